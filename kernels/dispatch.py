@@ -1,0 +1,135 @@
+"""The slow path of a public function: whatever its compiled front hands back to Python."""
+
+import ctypes
+import importlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from qrun.kernels.dtypes import Array, DType, OperandType, can_store, is_float, promote
+from qrun.kernels.loops import layout
+from qrun.kernels.loops.layout import Status
+from qrun.kernels.op import Op
+from qrun.kernels.thread_limit import LIMIT
+
+Entry: TypeAlias = "ctypes.Array[ctypes.c_int64]"
+# A rough model of one core, good enough to decide when threads pay.
+PICOSECONDS_PER_BYTE, PICOSECONDS_PER_FLOP = 6, 6
+
+
+def operand_type(operand: Any) -> OperandType:
+    return operand.dtype if isinstance(operand, np.ndarray) else type(operand)
+
+
+def type_names(*types: OperandType) -> str:
+    return "_".join(f"py{kind.__name__}" if isinstance(kind, type) else kind.name for kind in types)
+
+
+def native_array(value: Any) -> Array:
+    if type(value) is not np.ndarray and np.ma.isMaskedArray(value):
+        raise TypeError("masked arrays are not supported: their mask would be ignored")
+    array = np.asarray(value)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def _not_loaded(*arguments: Any) -> int:
+    return int(Status.UNUSUAL_ARGUMENTS)
+
+
+class Dispatch(ABC):
+    """An op's compiled kernels. numba is first imported when one is needed."""
+
+    front: str  # the module in `loops` that holds the compiled front
+
+    def __init__(self, op: Op) -> None:
+        self.op = op
+        self.enter: Callable[..., Any] = _not_loaded
+        self._table = (ctypes.c_int64 * layout.TABLE_WORDS)()
+        self._table[layout.INPUTS] = op.inputs
+        self.table = ctypes.addressof(self._table)
+        self.entries: list[tuple[Entry, list[OperandType], DType]] = []
+
+    @abstractmethod
+    def compile(self, inputs: Sequence[OperandType], out: DType) -> int:
+        """The address of the kernel for these types."""
+
+    @abstractmethod
+    def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> Any:
+        """Remove the cause of a status that only this loop shape gives, or return the result."""
+
+    def call(self, inputs: list[Any], out: Any, options: Any, repeats: int = 1) -> Any:
+        """`inputs` are native arrays or Python numbers."""
+        if self.enter is _not_loaded:
+            from qrun.kernels.loops import runtime
+
+            self._table[layout.RUNTIME] = runtime.ADDRESS
+            self.enter = importlib.import_module(f"qrun.kernels.loops.{self.front}").enter
+        if out is not None and not isinstance(out, np.ndarray):
+            raise TypeError(f"{self.op.name}: out must be a NumPy array, not {type(out).__name__}")
+        target = None if out is None else native_array(out)
+        while (
+            type(
+                result := self.enter(
+                    self.table, tuple(inputs), target, options, LIMIT.get(), repeats
+                )
+            )
+            is int
+        ):
+            if result < 0:
+                self._add_entry(-result, inputs, target)
+            elif (result := self._handle(Status(result), inputs, target, options)) is not None:
+                break
+        if out is not None and not out.dtype.isnative:
+            out[...] = result
+        return result if out is None else out
+
+    def _add_entry(self, key: int, inputs: list[Any], out: Array | None) -> None:
+        types = [operand_type(x) for x in inputs]
+        result = self.op.result_dtype(types)
+        if out is not None and not can_store(result, out.dtype):
+            raise TypeError(f"{self.op.name}: cannot store a {result} result in {out.dtype} out")
+        stored = result if out is None else out.dtype
+        sizes = [stored.itemsize, *(0 if isinstance(t, type) else t.itemsize for t in types)]
+        common = promote(types)
+        limits = np.iinfo(np.int64 if is_float(result) else common)
+        entry = (ctypes.c_int64 * layout.ENTRY_WORDS)()
+        entry[layout.KEY], entry[layout.DESCRIPTOR] = key, id(stored)
+        entry[layout.KERNEL] = self.compile(types, stored)
+        entry[layout.COST] = self.cost(sizes, common)
+        entry[layout.SMALLEST], entry[layout.LARGEST] = limits.min, min(limits.max, 2**63 - 1)
+        for k, size in enumerate(sizes):
+            entry[layout.ITEM_SIZES + k] = size
+        self.entries.append((entry, types, stored))
+        entry[layout.NEXT] = self._table[layout.FIRST_ENTRY]
+        self._table[layout.FIRST_ENTRY] = ctypes.addressof(entry)
+
+    def cost(self, item_sizes: Sequence[int], common: DType) -> int:
+        arithmetic = self.op.flops * PICOSECONDS_PER_FLOP * common.itemsize // 4
+        return max(sum(item_sizes) * PICOSECONDS_PER_BYTE, arithmetic)
+
+    def _handle(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> Any:
+        name = self.op.name
+        match status:
+            case Status.OVERLAP:
+                inputs[:] = [x.copy("K") if np.may_share_memory(x, out) else x for x in inputs]
+            case Status.NUMBER_TOO_LARGE:
+                dtype = self.op.result_dtype([operand_type(x) for x in inputs])
+                if not is_float(dtype):
+                    raise OverflowError(f"{name}: a Python integer is out of bounds for {dtype}")
+                inputs[:] = [float(x) if type(x) is int else x for x in inputs]
+            case Status.SHAPES_DIFFER:
+                shapes = " ".join(str(np.shape(x)) for x in inputs)
+                target = "" if out is None else f" and an out of shape {out.shape}"
+                raise ValueError(f"{name}: inputs of shape {shapes}{target} do not fit together")
+            case Status.READ_ONLY:
+                raise ValueError(f"{name}: out is read-only")
+            case Status.NO_MEMORY:
+                raise MemoryError(f"{name}: the result does not fit in memory")
+            case Status.UNUSUAL_ARGUMENTS:
+                types = ", ".join(str(np.asarray(x).dtype) for x in (*inputs, out) if x is not None)
+                raise TypeError(f"{name} does not take {types}")
+            case _:
+                return self.remedy(status, inputs, out, options)
+        return None

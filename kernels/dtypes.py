@@ -1,0 +1,82 @@
+"""The element types that kernels handle, and how they combine."""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, Any]
+DType: TypeAlias = np.dtype[Any]
+Shape: TypeAlias = tuple[int, ...]
+# A Python number has no dtype of its own: it takes that of the arrays beside it.
+OperandType: TypeAlias = DType | type[int] | type[float]
+
+BOOL: DType = np.dtype(np.bool_)
+INT64: DType = np.dtype(np.int64)
+FLOAT16: DType = np.dtype(np.float16)
+FLOAT32: DType = np.dtype(np.float32)
+FLOAT64: DType = np.dtype(np.float64)
+
+INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+NUMBERS = INTEGERS + FLOATS
+SIGNED = tuple(name for name in NUMBERS if name != "uint8")
+QUANTIZED = ("qint8", "qint32")
+
+
+def storage(name: str) -> DType:
+    """The NumPy dtype that holds values of the named type."""
+    if name == "bfloat16":
+        import ml_dtypes  # takes 0.4 s, so only those who use the type pay for it
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(name.removeprefix("q"))
+
+
+def is_bfloat16(dtype: DType) -> bool:
+    return dtype.type.__name__ == "bfloat16"
+
+
+def is_float(dtype: DType) -> bool:
+    return dtype.kind == "f" or is_bfloat16(dtype)
+
+
+def is_short_float(dtype: DType) -> bool:
+    return is_float(dtype) and dtype.itemsize == 2
+
+
+def float_info(dtype: DType) -> Any:
+    if is_bfloat16(dtype):
+        import ml_dtypes
+
+        return ml_dtypes.finfo(dtype)
+    return np.finfo(dtype)
+
+
+def is_number(dtype: DType) -> bool:
+    """Whether kernels can load and store this type."""
+    return (dtype.kind in "iu" or is_float(dtype)) and dtype.itemsize <= 8 and dtype.isnative
+
+
+def arithmetic_type(dtype: DType) -> DType:
+    """16-bit floats are computed in float32 and rounded once."""
+    return FLOAT32 if is_short_float(dtype) else dtype
+
+
+def promote(operands: Iterable[OperandType]) -> DType:
+    """NumPy's promotion, with bfloat16 ranked beside float16."""
+    operands = list(operands)
+    dtypes = {operand for operand in operands if isinstance(operand, np.dtype)}
+    numbers = [operand() for operand in operands if isinstance(operand, type)]
+    bfloats = set(filter(is_bfloat16, dtypes))
+    if not bfloats:
+        return np.result_type(*dtypes, *numbers)
+    as_half = np.result_type(FLOAT16, *(dtypes - bfloats))
+    if as_half != FLOAT16:
+        return as_half
+    return FLOAT32 if FLOAT16 in dtypes else bfloats.pop()
+
+
+def can_store(result: DType, out: DType) -> bool:
+    """NumPy's `same_kind` rule for an `out` array."""
+    return is_number(out) and (is_float(out) or np.can_cast(result, out, "same_kind"))

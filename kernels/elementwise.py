@@ -1,0 +1,173 @@
+"""Element-wise ops: the `elementwise` decorator makes a formula a record and a public function."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.dispatch import Dispatch, native_array, operand_type, type_names
+from qrun.kernels.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    Array,
+    DType,
+    OperandType,
+    Shape,
+    is_float,
+    is_number,
+    promote,
+    storage,
+)
+from qrun.kernels.loops.layout import Status
+from qrun.kernels.loops.map_kernel import MapKernel
+from qrun.kernels.op import Exact, Op, Params, register
+from qrun.kernels.thread_limit import LIMIT
+from qrun.kernels.vector.values import Vector
+
+HEAVY_FLOPS = 40  # formulas this long run out of registers if four are filled at once
+
+
+def smallest_float(integer: DType) -> DType:
+    """What NumPy's float-only functions turn an integer type into."""
+    return promote([integer, FLOAT16])
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Elementwise(Op):
+    formula: Callable[..., Vector]
+    # The type that integer inputs become, in an op that is defined on floats.
+    integers_become: Callable[[DType], DType] | None = None
+
+    def common_dtype(self, inputs: Sequence[OperandType]) -> DType:
+        """The type that the formula's operands are rounded to."""
+        if all(isinstance(kind, type) or is_number(kind) for kind in inputs):
+            common = promote(inputs)
+            if is_float(common) or "int32" in self.dtypes:
+                return common
+            if self.integers_become:
+                return self.integers_become(common)
+        raise self._refusal(inputs)
+
+    def _refusal(self, inputs: Sequence[OperandType]) -> TypeError:
+        given = ", ".join(getattr(kind, "__name__", str(kind)) for kind in inputs)
+        return TypeError(f"{self.name} takes {', '.join(self.dtypes)}, not {given}")
+
+    def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
+        return self.common_dtype(inputs)
+
+    def result_shape(self, shapes: Sequence[Shape], params: Params) -> Shape:
+        return np.broadcast_shapes(*shapes)
+
+    def oracle(self, inputs: Sequence[Any], params: Params, pick: Any = ...) -> Exact:
+        common = self.common_dtype([operand_type(x) for x in inputs])
+        exact = FLOAT64 if is_float(common) else common
+        picked = [np.asarray(x[pick]) for x in np.broadcast_arrays(*inputs)]
+        with np.errstate(all="ignore"):
+            return self._evaluate([x.astype(common).astype(exact) for x in picked], params)
+
+    @cached_property
+    def _dispatch(self) -> "MapDispatch":
+        return MapDispatch(self)
+
+    def repeat(self, count: int, inputs: Sequence[Any], out: Any, params: Params) -> Any:
+        if len(inputs) == self.inputs + 1 and out is None:
+            *inputs, out = inputs
+        if len(inputs) != self.inputs:
+            raise TypeError(f"{self.name} takes {self.inputs} input(s), not {len(inputs)}")
+        if isinstance(out, tuple) and len(out) == 1:
+            (out,) = out
+        operands = [_as_operand(x) for x in inputs]
+        return self._dispatch.call(
+            operands, out, tuple(self.checked_params(params).values()), count
+        )
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        dispatch, table, threads = self._dispatch, self._dispatch.table, LIMIT.get
+
+        @lru_cache(maxsize=256, typed=True)
+        def in_order(**params: float) -> tuple[float, ...]:
+            return tuple(self.checked_params(params).values())
+
+        defaults = in_order()
+
+        def function(*inputs: Any, out: Any = None, **params: float) -> Any:
+            values = in_order(**params) if params else defaults
+            result = dispatch.enter(table, inputs, out, values, threads(), 1)
+            return self.repeat(1, inputs, out, params) if type(result) is int else result
+
+        shown = list(inspect.signature(self.formula).parameters.values())
+        shown.insert(self.inputs, inspect.Parameter("out", shown[0].kind, default=None))
+        signature = inspect.Signature([p.replace(annotation=p.empty) for p in shown])
+        return self.published(function, signature)
+
+
+def _as_operand(value: Any) -> Any:
+    if type(value) in (int, float):
+        return value
+    return int(value) if isinstance(value, bool) else native_array(value)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Requantizing(Elementwise):
+    """Integer codes in, int8 codes out, and float32 between."""
+
+    def common_dtype(self, inputs: Sequence[OperandType]) -> DType:
+        codes = [storage(name) for name in self.dtypes]
+        if not all(kind is int if isinstance(kind, type) else kind in codes for kind in inputs):
+            raise self._refusal(inputs)
+        return FLOAT32
+
+    def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
+        self.common_dtype(inputs)
+        return storage("qint8")
+
+
+class MapDispatch(Dispatch):
+    front = "map_driver"
+    op: Elementwise
+
+    def compile(self, inputs: Sequence[OperandType], out: DType) -> int:
+        from qrun.kernels.jit import traced_address
+
+        op = self.op
+        registers = 2 if op.flops >= HEAVY_FLOPS else 4
+        types = op.common_dtype(inputs), op.result_dtype(inputs), out
+        kernel = MapKernel(op.formula, list(op.params), inputs, *types, registers)
+        return traced_address(f"{op.name}_{type_names(*inputs, out)}", kernel.write)
+
+    def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> None:
+        from qrun.kernels.loops.runtime import load_mover
+
+        arrays = [operand for operand in (*inputs, out) if isinstance(operand, np.ndarray)]
+        result = self.op.result_dtype([operand_type(x) for x in inputs])
+        for size in {result.itemsize, *(array.itemsize for array in arrays)}:
+            load_mover(size)
+
+
+def elementwise(
+    dtypes: Sequence[str],
+    reference: Callable[..., Any],
+    kind: type[Elementwise] = Elementwise,
+    **facts: Any,
+) -> Callable[[Callable[..., Vector]], Op]:
+    """The formula's positional arguments are the inputs, and its keyword-only ones parameters."""
+
+    def make(formula: Callable[..., Vector]) -> Op:
+        op = kind(
+            name=formula.__name__,
+            summary=inspect.getdoc(formula) or "",
+            inputs=formula.__code__.co_argcount,
+            params=formula.__kwdefaults__ or {},
+            dtypes=dtypes,
+            reference=reference,
+            formula=formula,
+            **facts,
+        )
+        return register(op)
+
+    return make

@@ -1,0 +1,191 @@
+"""Steps shared by the compiled fronts of the public functions.
+
+A front returns the result or, having changed nothing, a `Status` for Python to act on.
+"""
+
+from typing import Any
+
+from numba import types
+
+from qrun.kernels.loops import layout, objects
+from qrun.kernels.loops.layout import (
+    COST,
+    INPUTS,
+    ITEM_SIZES,
+    LARGEST,
+    LENGTH,
+    MAX_AXES,
+    OPERANDS,
+    POINTERS,
+    POOL,
+    SMALLEST,
+    SOURCE,
+    STRIDES,
+    UNWRAP_SCALAR,
+    WALK,
+    Status,
+)
+from qrun.kernels.loops.native import (
+    OBJECT,
+    Words,
+    as_object,
+    c_function,
+    call,
+    float_bits,
+    int32s,
+    jitted,
+    address_of,
+    shifted,
+    stack_words,
+    words,
+)
+from qrun.kernels.loops.nest import (
+    DEPTH,
+    ENTRY,
+    KERNEL,
+    NUMBERS,
+    PART_OFFSET,
+    RUNTIME,
+    STAGED,
+    axis_at,
+    element_count,
+)
+from qrun.kernels.loops.objects import ABSENT, FIRST_ARRAY_CODE, PYTHON_FLOAT, UNUSUAL
+from qrun.kernels.loops.pool import MAX_THREADS, run_parts
+
+# Below this much work each, handing a part to another core costs more than it saves.
+PICOSECONDS_PER_PART = 3_000_000
+NOT_IN_OUTPUT = -1
+# A front takes the op's table, the positional arguments, `out`, options, threads and repeats.
+SIGNATURE = OBJECT(types.int64, *[OBJECT] * 3, types.int64, types.int64)
+
+operand_space = stack_words(OPERANDS)
+shape_space = stack_words(MAX_AXES)
+release_interpreter = c_function("PyEval_SaveThread")
+regain_interpreter = c_function("PyEval_RestoreThread")
+
+
+@jitted
+def read_operands(table: Words, arguments: int, out: int, nest: Words, arrays: Words) -> int:
+    """Find the kernel and the operands' data. `arrays` gets each array object, or else zero."""
+    runtime, inputs = words(table[layout.RUNTIME]), table[INPUTS]
+    given = objects.tuple_size(arguments)
+    if given == inputs + 1 and out == runtime[layout.NONE]:
+        out = objects.tuple_item(arguments, inputs)
+    elif given != inputs:
+        return Status.UNUSUAL_ARGUMENTS.value
+    key = smallest = largest = 0
+    for k in range(OPERANDS):
+        arrays[k] = nest[POINTERS + k] = 0
+    for k in range(inputs + 1):
+        value = objects.tuple_item(arguments, k - 1) if k else out
+        code = objects.type_code(runtime, value)
+        key = key << objects.CODE_BITS | code
+        if code >= FIRST_ARRAY_CODE:
+            arrays[k], nest[POINTERS + k] = value, words(value)[objects.DATA]
+        elif code == UNUSUAL or (code == ABSENT) != (k == 0):
+            return Status.UNUSUAL_ARGUMENTS.value
+        elif code == PYTHON_FLOAT:
+            nest[NUMBERS + k] = float_bits(objects.float_value(value))
+        elif k:
+            overflow = operand_space()
+            number = nest[NUMBERS + k] = objects.int_value(value, overflow)
+            if int32s(address_of(overflow))[0]:
+                return Status.NUMBER_TOO_LARGE.value
+            smallest, largest = min(smallest, number), max(largest, number)
+        if k and not arrays[k]:
+            nest[POINTERS + k] = address_of(shifted(nest, NUMBERS + k))
+    entry = objects.find_entry(table, key)
+    if not entry:
+        return -key
+    if smallest < words(entry)[SMALLEST] or largest > words(entry)[LARGEST]:
+        return Status.NUMBER_TOO_LARGE.value
+    if arrays[0] and not objects.is_writeable(arrays[0]):
+        return Status.READ_ONLY.value
+    nest[RUNTIME], nest[ENTRY], nest[KERNEL] = (
+        table[layout.RUNTIME],
+        entry,
+        words(entry)[layout.KERNEL],
+    )
+    nest[DEPTH] = nest[STAGED] = nest[PART_OFFSET] = 0
+    return Status.DONE.value
+
+
+@jitted
+def item_sizes(nest: Words) -> Words:
+    return shifted(words(nest[ENTRY]), ITEM_SIZES)
+
+
+@jitted
+def has_shape(array: int, rank: int, shape: Words) -> bool:
+    same = objects.rank(array) == rank
+    for i in range(rank):
+        same = same and objects.shape(array)[i] == shape[i]
+    return same
+
+
+@jitted
+def attach_output(nest: Words, out: int, rank: int, shape: Words) -> int:
+    """A new reference to `out` or else to a new array laid out in the nest's order, or zero."""
+    if out:
+        objects.add_reference(out)
+    else:
+        strides, stride = shape_space(), item_sizes(nest)[0]
+        for depth in range(nest[DEPTH]):
+            axis = axis_at(nest, depth)
+            if axis[SOURCE] != NOT_IN_OUTPUT:
+                strides[axis[SOURCE]] = stride
+                stride *= max(axis[LENGTH], 1)
+        stride = item_sizes(nest)[0]
+        for i in range(rank - 1, -1, -1):
+            if shape[i] == 1:
+                strides[i] = stride
+            stride = strides[i] * shape[i]
+        out = objects.new_array(words(nest[RUNTIME]), words(nest[ENTRY]), rank, shape, strides)
+    if out:
+        nest[POINTERS] = words(out)[objects.DATA]
+        for depth in range(nest[DEPTH]):
+            axis = axis_at(nest, depth)
+            if axis[SOURCE] != NOT_IN_OUTPUT:
+                axis[STRIDES] = objects.strides(out)[axis[SOURCE]]
+    return out
+
+
+@jitted
+def parts_worth_running(nest: Words) -> int:
+    return int(element_count(nest) * words(nest[ENTRY])[COST] // PICOSECONDS_PER_PART)
+
+
+@jitted
+def part_count(nest: Words, threads: int) -> int:
+    return max(1, min(parts_worth_running(nest), threads, MAX_THREADS))
+
+
+@jitted
+def run(nest: Words, parts: int, repeats: int, last_step: Words) -> None:
+    """Walk the nest, and after it `last_step` if that is another one."""
+    runtime = words(nest[RUNTIME])
+    state = release_interpreter() if parts_worth_running(nest) else 0
+    for _ in range(repeats):
+        if parts > 1:
+            run_parts(words(runtime[POOL]), runtime[WALK], address_of(nest), parts)
+        elif nest[DEPTH] > 2 or nest[STAGED]:
+            call(runtime[WALK], nest, 0, 1)
+        else:
+            call(nest[KERNEL], nest)
+        if address_of(last_step) != address_of(nest):
+            call(last_step[KERNEL], last_step)
+    if state:
+        regain_interpreter(state)
+
+
+@jitted
+def refuse(status: int, result: int) -> Any:
+    objects.drop_reference(result)
+    return as_object(objects.new_int(status))
+
+
+@jitted
+def hand_over(nest: Words, result: int, out: int) -> Any:
+    """As in NumPy, a new result without axes is a scalar."""
+    return as_object(result if out else call(words(nest[RUNTIME])[UNWRAP_SCALAR], result))

@@ -1,0 +1,37 @@
+"""A kernel's view of its frame."""
+
+from dataclasses import dataclass
+
+from qrun.kernels.dtypes import FLOAT64, INT64
+from qrun.kernels.loops.layout import COLUMNS, LENGTH, OPERANDS, PARAMS, POINTERS, ROWS, STRIDES
+from qrun.kernels.vector.memory import load
+from qrun.kernels.vector.values import Operand, Vector
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where an operand's rows and columns lie."""
+
+    start: Vector
+    row_stride: Vector
+    step: Vector
+
+    def at(self, row: Operand, column: Operand = 0) -> Vector:
+        return self.start + self.row_stride * row + self.step * column
+
+
+class Frame:
+    def __init__(self, address: Vector) -> None:
+        self._address = address
+        self.rows = self._word(ROWS + LENGTH)
+        self.columns = self._word(COLUMNS + LENGTH)
+        self.out, *self.inputs = (
+            Grid(*(self._word(at + k) for at in (POINTERS, ROWS + STRIDES, COLUMNS + STRIDES)))
+            for k in range(OPERANDS)
+        )
+
+    def _word(self, index: int) -> Vector:
+        return load(self._address + 8 * index, INT64)
+
+    def param(self, index: int) -> Vector:
+        return self._word(PARAMS + index).view(FLOAT64)

@@ -1,0 +1,65 @@
+"""The arrays of 64-bit words through which Python, the driver and the kernels talk."""
+
+from enum import IntEnum
+
+OPERANDS = 4  # the output, which is operand 0, and up to three inputs
+MAX_PARAMS = 4
+MAX_AXES = 64  # NumPy's limit
+
+# A frame describes one call of a kernel: addresses, float64 parameters, then two axes.
+POINTERS = 0
+PARAMS = POINTERS + OPERANDS
+AXES = PARAMS + MAX_PARAMS
+# An axis, innermost first: its length, each operand's stride in bytes, and its place in the shape.
+LENGTH, STRIDES, SOURCE = 0, 1, 1 + OPERANDS
+AXIS_WORDS = SOURCE + 1
+COLUMNS, ROWS = AXES, AXES + AXIS_WORDS
+FRAME_WORDS = AXES + 2 * AXIS_WORDS
+
+# An entry describes a compiled kernel. The entries of an op form a linked list.
+(
+    NEXT,
+    KEY,  # the operands' type codes, as the driver computes them
+    KERNEL,
+    DESCRIPTOR,  # NumPy's dtype object for a new output
+    COST,  # estimated picoseconds per element
+    SMALLEST,  # the range that a Python integer must lie in
+    LARGEST,
+    PARTIAL_KERNEL,  # a reduction to 8-byte partial results...
+    FINAL_KERNEL,  # ...and from those to the output
+    ITEM_SIZES,
+) = range(10)
+ENTRY_WORDS = ITEM_SIZES + OPERANDS
+
+# The runtime is one per process: addresses that cached code cannot hold as constants.
+(
+    ARRAY_TYPE,
+    FLOAT_TYPE,
+    INT_TYPE,
+    NONE,
+    NEW_ARRAY,
+    UNWRAP_SCALAR,
+    WALK,
+    POOL,
+    MOVERS,  # indexed by item size
+) = range(9)
+RUNTIME_WORDS = MOVERS + 9
+
+# An op's table is what the driver is given.
+RUNTIME, FIRST_ENTRY, INPUTS = range(3)
+TABLE_WORDS = 3
+
+
+class Status(IntEnum):
+    """Why the driver did nothing. A negative status is minus a key that has no entry yet."""
+
+    DONE = 0
+    UNUSUAL_ARGUMENTS = 1
+    SHAPES_DIFFER = 2
+    READ_ONLY = 3
+    OVERLAP = 4
+    NUMBER_TOO_LARGE = 5
+    NO_MOVER = 6
+    NO_PARTIAL_KERNELS = 7
+    SEPARATE_AXES = 8
+    NO_MEMORY = 9

@@ -1,0 +1,128 @@
+"""The compiled front of every element-wise function."""
+
+from typing import Any
+
+from qrun.kernels.jit import python_entry
+from qrun.kernels.loops import driver, objects
+from qrun.kernels.loops.layout import (
+    COLUMNS,
+    LENGTH,
+    MOVERS,
+    OPERANDS,
+    PARAMS,
+    POINTERS,
+    ROWS,
+    SOURCE,
+    STRIDES,
+    Status,
+)
+from qrun.kernels.loops.native import Words, address_of, float_bits, jitted, shifted, words
+from qrun.kernels.loops.nest import (
+    DEPTH,
+    HEADER_WORDS,
+    RUNTIME,
+    SPLIT_AXIS,
+    STAGED,
+    append_axis,
+    axis_at,
+    axis_to_split,
+    element_count,
+    join_axes,
+    move_inwards,
+    nest_space,
+    overlaps_output,
+    sort_axes,
+)
+
+# Many short rows fill vectors badly, so they are gathered into long ones.
+SHORT_ROW, MANY_ROWS = 8, 16
+
+
+@jitted
+def _broadcast(nest: Words, arrays: Words, shape: Words) -> int:
+    """Give the nest the inputs' axes and `shape` the result's. The rank, or -1 on a mismatch."""
+    rank = 0
+    for k in range(OPERANDS):
+        if arrays[k]:
+            rank = max(rank, objects.rank(arrays[k]))
+    for back in range(1, rank + 1):
+        axis = append_axis(nest, 1)
+        for k in range(OPERANDS):
+            own = objects.rank(arrays[k]) - back if arrays[k] else -1
+            length = objects.shape(arrays[k])[own] if own >= 0 else 1
+            if length != 1:
+                if axis[LENGTH] != 1 and axis[LENGTH] != length:
+                    return -1
+                axis[LENGTH], axis[STRIDES + k] = length, objects.strides(arrays[k])[own]
+        shape[rank - back], axis[SOURCE] = axis[LENGTH], rank - back
+        nest[DEPTH] -= axis[LENGTH] == 1
+    return rank if not arrays[0] or driver.has_shape(arrays[0], rank, shape) else -1
+
+
+@jitted
+def _is_unsafe(nest: Words, k: int) -> bool:
+    """An input may share memory with the output only element for element."""
+    sizes = driver.item_sizes(nest)
+    same = nest[POINTERS + k] == nest[POINTERS] and sizes[k] == sizes[0]
+    for depth in range(nest[DEPTH]):
+        same &= axis_at(nest, depth)[STRIDES + k] == axis_at(nest, depth)[STRIDES]
+    return not same and overlaps_output(nest, k, sizes)
+
+
+@jitted
+def _plan_staging(nest: Words) -> bool:
+    """Mark the operands that the kernel cannot take as they lie. False if a mover is missing."""
+    sizes, movers = driver.item_sizes(nest), shifted(words(nest[RUNTIME]), MOVERS)
+    for k in range(1, OPERANDS):
+        finest = 0
+        for depth in range(1, nest[DEPTH]):
+            if 0 < abs(axis_at(nest, depth)[STRIDES + k]) < abs(axis_at(nest, finest)[STRIDES + k]):
+                finest = depth
+        move_inwards(nest, finest, 1)
+    short = nest[COLUMNS + LENGTH] <= SHORT_ROW and nest[ROWS + LENGTH] >= MANY_ROWS
+    for k in range(OPERANDS):
+        step = nest[COLUMNS + STRIDES + k]
+        strided = step != sizes[k] and (step != 0 or k == 0) and nest[COLUMNS + LENGTH] > 1
+        if strided or (short and nest[ROWS + STRIDES + k] != step * nest[COLUMNS + LENGTH]):
+            nest[STAGED] |= 1 << k
+            if not movers[sizes[k]]:
+                return False
+    return True
+
+
+def map_entry(table: int, arguments: Any, out: Any, params: Any, threads: int, repeats: int) -> Any:
+    nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
+    status = driver.read_operands(
+        words(table), address_of(arguments), address_of(out), nest, arrays
+    )
+    if status:
+        return driver.refuse(status, 0)
+    for i in range(objects.tuple_size(params)):
+        nest[PARAMS + i] = float_bits(objects.float_value(objects.tuple_item(params, i)))
+    shape = driver.shape_space()
+    rank = _broadcast(nest, arrays, shape)
+    if rank < 0:
+        return driver.refuse(Status.SHAPES_DIFFER.value, 0)
+    if nest[DEPTH] > 1:
+        sort_axes(nest, 0 if arrays[0] else 1, 0 if arrays[0] else OPERANDS - 1)
+    result = driver.attach_output(nest, arrays[0], rank, shape)
+    if not result:
+        return driver.refuse(Status.NO_MEMORY.value, 0)
+    if element_count(nest):
+        join_axes(nest, 0)
+        for k in range(1, OPERANDS):
+            if arrays[0] and arrays[k] and _is_unsafe(nest, k):
+                return driver.refuse(Status.OVERLAP.value, result)
+        while nest[DEPTH] < 2:
+            append_axis(nest, 1)
+        if not _plan_staging(nest):
+            return driver.refuse(Status.NO_MOVER.value, result)
+        parts = driver.part_count(nest, threads)
+        if parts > 1:
+            nest[SPLIT_AXIS] = axis_to_split(nest, parts, False)
+            parts = min(parts, axis_at(nest, nest[SPLIT_AXIS])[LENGTH])
+        driver.run(nest, parts, repeats, nest)
+    return driver.hand_over(nest, result, arrays[0])
+
+
+enter = python_entry(map_entry, driver.SIGNATURE)

@@ -1,0 +1,96 @@
+"""Python objects and NumPy arrays, read and made in compiled code.
+
+Reading the structs directly costs nanoseconds, where numba's own unboxing costs 100 ns an array
+and needs a compilation for every combination of dtype, rank and order.
+"""
+
+import sys
+
+from numba import types
+
+from qrun.kernels.loops.layout import (
+    ARRAY_TYPE,
+    DESCRIPTOR,
+    FIRST_ENTRY,
+    FLOAT_TYPE,
+    INT_TYPE,
+    KEY,
+    NEW_ARRAY,
+    NEXT,
+    NONE,
+)
+from qrun.kernels.loops.native import Words, c_function, call, int32s, jitted, octets, words
+
+HEAD = object.__basicsize__  # the bytes that every Python object starts with
+# Words of NumPy's PyArrayObject, after the head.
+DATA, RANK, SHAPE, STRIDES, _, DTYPE, FLAGS = range(HEAD // 8, HEAD // 8 + 7)
+WRITEABLE = 0x400
+# Bytes of its PyArray_Descr.
+BYTE_ORDER, TYPE_NUMBER = HEAD + 10, HEAD + 12
+SWAPPED = ord(">" if sys.byteorder == "little" else "<")
+
+CODE_BITS = 12
+UNUSUAL, ABSENT, PYTHON_FLOAT, PYTHON_INT, FIRST_ARRAY_CODE = range(5)
+
+tuple_size = c_function("PyTuple_Size")
+tuple_item = c_function("PyTuple_GetItem")
+float_value = c_function("PyFloat_AsDouble", types.float64)
+int_value = c_function("PyLong_AsLongLongAndOverflow")
+new_int = c_function("PyLong_FromLongLong")
+add_reference = c_function("Py_IncRef")
+drop_reference = c_function("Py_DecRef")
+clear_error = c_function("PyErr_Clear")
+
+
+@jitted
+def type_code(runtime: Words, value: int) -> int:
+    kind = words(value)[HEAD // 8 - 1]
+    if kind == runtime[ARRAY_TYPE]:
+        dtype = words(value)[DTYPE]
+        code: int = FIRST_ARRAY_CODE + int32s(dtype + TYPE_NUMBER)[0]
+        usual = octets(dtype)[BYTE_ORDER] != SWAPPED and FIRST_ARRAY_CODE <= code < 1 << CODE_BITS
+        return code if usual else UNUSUAL
+    if kind == runtime[FLOAT_TYPE]:
+        return PYTHON_FLOAT
+    if kind == runtime[INT_TYPE]:
+        return PYTHON_INT
+    return ABSENT if value == runtime[NONE] else UNUSUAL
+
+
+@jitted
+def rank(array: int) -> int:
+    return int(int32s(array + 8 * RANK)[0])
+
+
+@jitted
+def shape(array: int) -> Words:
+    return words(words(array)[SHAPE])
+
+
+@jitted
+def strides(array: int) -> Words:
+    return words(words(array)[STRIDES])
+
+
+@jitted
+def is_writeable(array: int) -> bool:
+    return bool(int32s(array + 8 * FLAGS)[0] & WRITEABLE)
+
+
+@jitted
+def find_entry(table: Words, key: int) -> int:
+    entry: int = table[FIRST_ENTRY]
+    while entry and words(entry)[KEY] != key:
+        entry = words(entry)[NEXT]
+    return entry
+
+
+@jitted
+def new_array(runtime: Words, entry: Words, rank: int, shape: Words, strides: Words) -> int:
+    """Zero if it cannot be allocated."""
+    dtype = entry[DESCRIPTOR]
+    add_reference(dtype)
+    array: int = call(runtime[NEW_ARRAY], runtime[ARRAY_TYPE], dtype, rank, shape, strides, 0, 0, 0)
+    if not array:
+        clear_error()
+    return array

@@ -1,0 +1,93 @@
+"""The op record: all that the planner, the checks, the docs and the tests know about an op."""
+
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias, cast
+
+import numpy as np
+
+from qrun.kernels.dtypes import Array, DType, OperandType, Shape, is_float
+
+Params: TypeAlias = Mapping[str, Any]
+Interval: TypeAlias = tuple[float, float]
+
+
+class Exact(NamedTuple):
+    values: Array
+    terms: Array  # the size that each value's error is judged against
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Op(ABC):
+    name: str
+    summary: str
+    inputs: int
+    dtypes: Sequence[str]
+    reference: Callable[..., Any]  # the definition, in plain NumPy
+    flops: int  # per element, as the kernel's algorithm takes them in float32
+    params: Params = field(default_factory=dict)  # with their defaults
+    positive_params: bool = False
+    # Where made-up inputs should lie, given the parameters; None is "anywhere".
+    domain: Callable[..., Sequence[Interval | None]] | None = None
+    # The size of the terms that make up each result, where those can cancel.
+    terms: Callable[..., Array] | None = None
+    ulps: float = 0.5  # the kernel's error bound in float32 and float64, on the result or its terms
+    takes_axis = False
+
+    @property
+    @abstractmethod
+    def function(self) -> Callable[..., Any]:
+        """The public function."""
+
+    @abstractmethod
+    def repeat(self, count: int, inputs: Sequence[Any], out: Any, params: Params) -> Any:
+        """The public function, with the work done `count` times in one compiled loop."""
+
+    @abstractmethod
+    def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
+        """Raises TypeError for types that the op does not take."""
+
+    @abstractmethod
+    def result_shape(self, shapes: Sequence[Shape], params: Params) -> Shape:
+        """Raises ValueError for shapes that do not fit."""
+
+    @abstractmethod
+    def oracle(self, inputs: Sequence[Any], params: Params, pick: Any = ...) -> Exact:
+        """The reference in float64 or exact integers, at the result's indices `pick`."""
+
+    def _evaluate(self, inputs: Sequence[Any], params: Params, **options: Any) -> Exact:
+        with np.errstate(all="ignore"):
+            values = np.asarray(self.reference(*inputs, **params, **options))
+            cancels = self.terms and is_float(values.dtype)
+            terms = self.terms(*inputs, **params) if self.terms and cancels else 0
+            return Exact(values, np.fmax(np.abs(values), terms))
+
+    def published(self, function: Any, signature: inspect.Signature) -> Callable[..., Any]:
+        """`function` under the op's name, for help() and pickle."""
+        function.__name__ = function.__qualname__ = self.name
+        function.__module__, function.__doc__ = "qrun.kernels", self.summary
+        function.__signature__ = signature
+        return cast(Callable[..., Any], function)
+
+    def checked_params(self, given: Params) -> dict[str, float]:
+        """All the parameters, in the op's order."""
+        for name, value in given.items():
+            if name not in self.params:
+                raise TypeError(f"{self.name} has no parameter {name!r}")
+            if isinstance(value, bool) or not isinstance(
+                value, int | float | np.integer | np.floating
+            ):
+                raise TypeError(f"{self.name}: {name} must be a number, not {value!r}")
+            if self.positive_params and not 0 < value < np.inf:
+                raise ValueError(f"{self.name}: {name} must be positive and finite, not {value}")
+        return {name: float(value) for name, value in {**self.params, **given}.items()}
+
+
+OPS: dict[str, Op] = {}
+
+
+def register(op: Op) -> Op:
+    OPS[op.name] = op
+    return op

@@ -1,0 +1,102 @@
+"""Reductions: their record and public function."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from qrun.kernels.dispatch import Dispatch, native_array, type_names
+from qrun.kernels.dtypes import Array, DType, OperandType, Shape, is_float, is_number
+from qrun.kernels.loops import layout
+from qrun.kernels.loops.layout import Status
+from qrun.kernels.loops.sum_kernel import SumKernel, total_type
+from qrun.kernels.op import Exact, Op, Params
+from qrun.kernels.thread_limit import LIMIT
+
+
+def _axes(axis: Any, rank: int) -> tuple[int, ...]:
+    return tuple(range(rank)) if axis is None else normalize_axis_tuple(axis, rank)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Reduction(Op):
+    kernel: type[SumKernel]
+    takes_axis = True
+
+    def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
+        dtype = np.dtype(inputs[0])
+        if not is_number(dtype):
+            raise TypeError(f"{self.name} takes {', '.join(self.dtypes)}, not {dtype}")
+        return dtype if is_float(dtype) else total_type(dtype)
+
+    def result_shape(self, shapes: Sequence[Shape], params: Params) -> Shape:
+        axes = _axes(params.get("axis"), len(shapes[0]))
+        return tuple(length for axis, length in enumerate(shapes[0]) if axis not in axes)
+
+    def oracle(self, inputs: Sequence[Any], params: Params, pick: Any = ...) -> Exact:
+        whole = self._evaluate(inputs, params, dtype=total_type(inputs[0].dtype))
+        return Exact(*(np.asarray(part[pick]) for part in whole))
+
+    @cached_property
+    def _dispatch(self) -> "ReduceDispatch":
+        return ReduceDispatch(self)
+
+    def repeat(self, count: int, inputs: Sequence[Any], out: Any, params: Params) -> Any:
+        x = native_array(inputs[0])
+        options = _axes(params.get("axis"), x.ndim), bool(params.get("keepdims"))
+        return self._dispatch.call([x], out, options, count)
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        dispatch, table, threads = self._dispatch, self._dispatch.table, LIMIT.get
+
+        def function(x: Any, axis: Any = None, *, out: Any = None, keepdims: bool = False) -> Any:
+            if type(x) is np.ndarray:
+                axes = axis if axis is None or type(axis) is tuple else (axis,)
+                result = dispatch.enter(
+                    table, (x,), out, (axes, 1.0 if keepdims else 0.0), threads(), 1
+                )
+                if type(result) is not int:
+                    return result
+            return self.repeat(1, [x], out, {"axis": axis, "keepdims": keepdims})
+
+        return self.published(function, inspect.signature(function))
+
+
+class ReduceDispatch(Dispatch):
+    front = "reduce_driver"
+    op: Reduction
+
+    def compile(self, inputs: Sequence[OperandType], out: DType) -> int:
+        from qrun.kernels.jit import traced_address
+
+        kernel = self.op.kernel(np.dtype(inputs[0]), out)
+        return traced_address(f"{self.op.name}_{type_names(*inputs, out)}", kernel.write)
+
+    def cost(self, item_sizes: Sequence[int], common: DType) -> int:
+        return super().cost(item_sizes[1:], common)
+
+    def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> Any:
+        (x,) = inputs
+        if status is Status.SEPARATE_AXES:
+            return self._axis_by_axis(x, out, *options)
+        total = total_type(x.dtype)
+        for entry, types, stored in self.entries:
+            if types == [x.dtype]:
+                entry[layout.PARTIAL_KERNEL] = self.compile(types, total)
+                entry[layout.FINAL_KERNEL] = self.compile([total], stored)
+        return None
+
+    def _axis_by_axis(self, x: Array, out: Array | None, axes: Shape, keep: bool) -> Any:
+        """Axes that do not join into one take a pass each, the longest first."""
+        longest = max(axes, key=lambda axis: x.shape[axis] if x.shape[axis] != 1 else -1)
+        shape = [1 if axis == longest else length for axis, length in enumerate(x.shape)]
+        partial = np.empty_like(x, total_type(x.dtype), shape=shape)
+        self.call([x], partial, ((longest,), True))
+        if out is not None:
+            return self.call([partial], out, (axes, keep))
+        return self.call([partial], None, (axes, keep)).astype(self.op.result_dtype([x.dtype]))

@@ -1,0 +1,22 @@
+"""How many threads a call may use."""
+
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from qrun.kernels.cpus import usable_cpus
+
+LIMIT = ContextVar("qrun_threads", default=usable_cpus())
+
+
+@contextmanager
+def threads(count: int) -> Iterator[None]:
+    """Let the calls that this thread or task makes in the block use at most `count` threads."""
+    if operator.index(count) < 1:
+        raise ValueError(f"the thread count must be at least 1, not {count}")
+    token = LIMIT.set(int(count))
+    try:
+        yield
+    finally:
+        LIMIT.reset(token)

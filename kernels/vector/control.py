@@ -1,0 +1,67 @@
+"""Loops, branches and variables in traced code."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from llvmlite import ir
+
+from qrun.kernels.dtypes import INT64
+from qrun.kernels.vector.trace import builder
+from qrun.kernels.vector.values import Operand, Vector, alike, llvm_type
+
+
+def _allocate(kind: ir.Type) -> ir.Value:
+    with builder().goto_entry_block():
+        return builder().alloca(kind)
+
+
+class Variable:
+    """A value that a loop or a branch changes."""
+
+    def __init__(self, initial: Operand) -> None:
+        (self._initial,) = alike(initial)
+        self._slot = _allocate(self._initial.value.type)
+        self.set(self._initial)
+
+    def get(self) -> Vector:
+        return Vector(builder().load(self._slot), self._initial.dtype)
+
+    def set(self, value: Operand) -> None:
+        builder().store(alike(value, self._initial)[0].value, self._slot)
+
+    def add(self, value: Operand) -> None:
+        self.set(self.get() + value)
+
+
+def scratch(size: int) -> Vector:
+    """The address of `size` bytes of stack, aligned to a cache line."""
+    slot = _allocate(ir.ArrayType(ir.IntType(8), size))
+    slot.align = 64
+    return Vector(builder().ptrtoint(slot, llvm_type(INT64)), INT64)
+
+
+@contextmanager
+def when(condition: Vector) -> Iterator[None]:
+    with builder().if_then(condition.value):
+        yield
+
+
+@contextmanager
+def loop(start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Vector]:
+    """`for index in range(start, stop, step)`, for a positive step."""
+    counter = Variable(start)
+    test, body, end = (builder().append_basic_block(name) for name in ("test", "body", "end"))
+    builder().branch(test)
+    builder().position_at_end(test)
+    index = counter.get()
+    builder().cbranch((index < stop).value, body, end)
+    builder().position_at_end(body)
+    yield index
+    counter.set(index + step)
+    # Traced code states its own width; LLVM's unrolling would only add compile time.
+    module = builder().module
+    hints = [module.add_metadata([f"llvm.loop.{hint}"]) for hint in ("unroll.disable",)]
+    identity = module.add_metadata([body.name, builder().function.name, *hints])
+    identity.operands = (identity, *hints)
+    builder().branch(test).set_metadata("llvm.loop", identity)
+    builder().position_at_end(end)

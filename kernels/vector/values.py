@@ -1,0 +1,201 @@
+"""`Vector`: lanes of one dtype with Python's operators. They are strict IEEE and never fuse."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+from llvmlite import ir
+
+from qrun.kernels.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
+from qrun.kernels.vector.trace import builder, call, register_bytes
+
+Operand: TypeAlias = "Vector | float"
+I32 = ir.IntType(32)
+
+
+def llvm_type(dtype: DType, lanes: int = 1) -> ir.Type:
+    """One lane is a plain scalar. 16-bit floats are held as their bits."""
+    special = {BOOL: ir.IntType(1), FLOAT32: ir.FloatType(), FLOAT64: ir.DoubleType()}
+    element = special.get(dtype) or ir.IntType(8 * dtype.itemsize)
+    return element if lanes == 1 else ir.VectorType(element, lanes)
+
+
+def _arithmetic(
+    on_floats: str, on_signed: str, on_unsigned: str = "", reflected: bool = False
+) -> Callable[[Vector, Operand], Vector]:
+    def method(self: Vector, other: Operand) -> Vector:
+        x, y = alike(other, self) if reflected else alike(self, other)
+        name = {"f": on_floats, "u": on_unsigned or on_signed}.get(x.dtype.kind, on_signed)
+        return Vector(getattr(builder(), name)(x.value, y.value), x.dtype)
+
+    return method
+
+
+def _comparison(relation: str) -> Callable[[Vector, Operand], Vector]:
+    def method(self: Vector, other: Operand) -> Vector:
+        x, y = alike(self, other)
+        name = {"f": "fcmp_ordered", "u": "icmp_unsigned"}.get(x.dtype.kind, "icmp_signed")
+        return Vector(getattr(builder(), name)(relation, x.value, y.value), BOOL)
+
+    return method
+
+
+class Vector:
+    def __init__(self, value: ir.Value, dtype: DType, widened_from: Vector | None = None) -> None:
+        self.value = value
+        self.dtype = dtype
+        self.lanes: int = getattr(value.type, "count", 1)
+        self.widened_from = widened_from
+
+    __add__ = __radd__ = _arithmetic("fadd", "add")
+    __mul__ = __rmul__ = _arithmetic("fmul", "mul")
+    __sub__ = _arithmetic("fsub", "sub")
+    __rsub__ = _arithmetic("fsub", "sub", reflected=True)
+    __truediv__ = _arithmetic("fdiv", "")
+    __rtruediv__ = _arithmetic("fdiv", "", reflected=True)
+    __floordiv__ = _arithmetic("", "sdiv", "udiv")
+    __and__ = _arithmetic("", "and_")
+    __or__ = _arithmetic("", "or_")
+    __xor__ = _arithmetic("", "xor")
+    __lshift__ = _arithmetic("", "shl")
+    __rshift__ = _arithmetic("", "ashr", "lshr")
+    __lt__ = _comparison("<")
+    __le__ = _comparison("<=")
+    __gt__ = _comparison(">")
+    __ge__ = _comparison(">=")
+    equals = _comparison("==")
+
+    def __bool__(self) -> bool:
+        raise TypeError("a Vector has no value while it is traced: use `where` or `when`")
+
+    def __neg__(self) -> Vector:
+        if self.dtype.kind == "f":
+            return Vector(builder().fneg(self.value), self.dtype)
+        return 0 - self
+
+    def __invert__(self) -> Vector:
+        return self ^ (1 if self.dtype == BOOL else -1)
+
+    def __abs__(self) -> Vector:
+        return lanewise("fabs", self) if self.dtype.kind == "f" else where(self < 0, -self, self)
+
+    def is_nan(self) -> Vector:
+        return ~self.equals(self)
+
+    def view(self, dtype: DType | str) -> Vector:
+        """The same bits as another dtype."""
+        dtype = np.dtype(dtype)
+        lanes = self.lanes * self.dtype.itemsize // dtype.itemsize
+        return Vector(builder().bitcast(self.value, llvm_type(dtype, lanes)), dtype)
+
+    def bits(self) -> Vector:
+        return self.view(f"int{8 * self.dtype.itemsize}")
+
+    def spread(self, lanes: int) -> Vector:
+        """A scalar in every lane."""
+        if self.lanes == lanes:
+            return self
+        empty = ir.Constant(llvm_type(self.dtype, lanes), None)
+        first = builder().insert_element(empty, self.value, I32(0))
+        zeros = ir.Constant(ir.VectorType(I32, lanes), None)
+        return Vector(builder().shuffle_vector(first, empty, zeros), self.dtype)
+
+    def pick(self, indices: Iterable[int], following: Vector | None = None) -> Vector:
+        """The lanes at `indices`, counting on into `following`."""
+        chosen = list(indices)
+        if len(chosen) == 1:
+            return Vector(builder().extract_element(self.value, I32(chosen[0])), self.dtype)
+        mask = ir.Constant(ir.VectorType(I32, len(chosen)), chosen)
+        second = self if following is None else following
+        return Vector(builder().shuffle_vector(self.value, second.value, mask), self.dtype)
+
+    def split(self, lanes: int) -> list[Vector]:
+        return [self.pick(range(start, start + lanes)) for start in range(0, self.lanes, lanes)]
+
+    def any(self) -> Vector:
+        packed = builder().bitcast(self.value, ir.IntType(self.lanes))
+        return Vector(builder().icmp_unsigned("!=", packed, packed.type(0)), BOOL)
+
+    def all(self) -> Vector:
+        return ~(~self).any()
+
+    @property
+    def suffix(self) -> str:
+        """How LLVM's intrinsics spell this type."""
+        element = f"{'f' if self.dtype.kind == 'f' else 'i'}{8 * self.dtype.itemsize}"
+        return element if self.lanes == 1 else f"v{self.lanes}{element}"
+
+
+def constant(number: float, dtype: DType = INT64, lanes: int = 1) -> Vector:
+    exact = float(dtype.type(number)) if dtype.kind == "f" else int(number)
+    return Vector(ir.Constant(llvm_type(dtype), exact), dtype).spread(lanes)
+
+
+def lane_numbers(dtype: DType, lanes: int) -> Vector:
+    return Vector(ir.Constant(llvm_type(dtype, lanes), list(range(lanes))), dtype)
+
+
+def alike(*operands: Operand, lanes: int = 1) -> list[Vector]:
+    """The operands in one width. Python numbers take the vectors' dtype, or else int64."""
+    vectors = [operand for operand in operands if isinstance(operand, Vector)]
+    (dtype,) = {vector.dtype for vector in vectors} or {INT64}
+    lanes = max([lanes, *(vector.lanes for vector in vectors)])
+    return [
+        operand.spread(lanes) if isinstance(operand, Vector) else constant(operand, dtype, lanes)
+        for operand in operands
+    ]
+
+
+def where(condition: Vector, chosen: Operand, otherwise: Operand) -> Vector:
+    x, y = alike(chosen, otherwise, lanes=condition.lanes)
+    return Vector(builder().select(condition.value, x.value, y.value), x.dtype)
+
+
+def at_least(x: Vector, bound: Operand) -> Vector:
+    """NaN in `x` passes through."""
+    return where(x < bound, bound, x)
+
+
+def at_most(x: Vector, bound: Operand) -> Vector:
+    return where(x > bound, bound, x)
+
+
+def clamp(x: Vector, low: Operand, high: Operand) -> Vector:
+    return at_most(at_least(x, low), high)
+
+
+def lanewise(intrinsic: str, *operands: Operand) -> Vector:
+    first, *_ = vectors = alike(*operands)
+    values = [vector.value for vector in vectors]
+    return Vector(call(f"llvm.{intrinsic}.{first.suffix}", first.value.type, *values), first.dtype)
+
+
+def fma(x: Operand, y: Operand, z: Operand) -> Vector:
+    """x * y + z, fused where the CPU can."""
+    return lanewise("fmuladd", x, y, z)
+
+
+def join(pieces: Sequence[Vector]) -> Vector:
+    """Concatenate a power-of-two number of equal vectors."""
+    if len(pieces) == 1:
+        return pieces[0]
+    low, high = join(pieces[: len(pieces) // 2]), join(pieces[len(pieces) // 2 :])
+    return low.pick(range(2 * low.lanes), high)
+
+
+def add_pairwise(terms: Sequence[Vector]) -> Vector:
+    if len(terms) == 1:
+        return terms[0]
+    return add_pairwise(terms[: len(terms) // 2]) + add_pairwise(terms[len(terms) // 2 :])
+
+
+def add_lanes(x: Vector) -> Vector:
+    while x.lanes > 1:
+        x = add_pairwise(x.split(x.lanes // 2))
+    return x
+
+
+def register_lanes(dtype: DType) -> int:
+    return register_bytes() // dtype.itemsize

@@ -1,0 +1,130 @@
+"""NumPy, writing every pass into `out` where the arithmetic allows. erf comes from SciPy."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.dtypes import Array
+from qrun.kernels.op import Params
+from qrun.runner.call import Call
+from qrun.runner.peers.peer import Peer
+
+BELOW_HALF = 0.49999997  # adding it and truncating rounds a float32 half away from zero
+
+
+def relu(x: Array, out: Array) -> None:
+    np.maximum(x, 0, out=out)
+
+
+def leaky_relu(x: Array, out: Array, slope: float) -> None:
+    if 0 < slope <= 1:
+        np.maximum(x, x * slope, out=out)
+    else:
+        out[...] = np.where(x < 0, x * slope, x)
+
+
+def fast_tanh(x: Array, out: Array) -> None:
+    square = np.square(x)
+    ratio = square + 27
+    square *= 9
+    square += 27
+    ratio /= square
+    np.multiply(x, ratio, out=out)
+
+
+def sigmoid(x: Array, out: Array) -> None:
+    np.exp(np.negative(x, out=out), out=out)
+    out += 1
+    np.divide(1, out, out=out)
+
+
+def gelu(erf: Callable[..., Array], x: Array, out: Array) -> None:
+    share = x * 0.5**0.5
+    erf(share, out=share)
+    share += 1
+    share *= 0.5
+    np.multiply(x, share, out=out)
+
+
+def silu(x: Array, out: Array) -> None:
+    divisor = np.negative(x)
+    np.exp(divisor, out=divisor)
+    divisor += 1
+    np.divide(x, divisor, out=out)
+
+
+def h_swish(x: Array, out: Array) -> None:
+    gate = x + 3
+    gate.clip(0, 6, out=gate)
+    gate *= 1 / 6
+    np.multiply(x, gate, out=out)
+
+
+def fuse_mul_add3(x: Array, y: Array, z: Array, out: Array) -> None:
+    np.add(np.multiply(x, y, out=out), z, out=out)
+
+
+def after_add(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda x, y, out: function(np.add(x, y, out=out), out)
+
+
+def requantizing(function: Callable[..., Array], signed: bool = False) -> Callable[..., None]:
+    def apply(*codes: Array, out: Array, scale_in: float, scale_out: float) -> None:
+        values = [np.multiply(q, scale_in, dtype=np.float32) for q in codes]
+        result = function(*values)
+        result /= scale_out
+        result.clip(-128, 127, out=result)
+        half = np.copysign(BELOW_HALF, result) if signed else BELOW_HALF
+        np.add(result, half, out=out, casting="unsafe")
+
+    return apply
+
+
+CALLS: dict[str, Callable[..., Any]] = {
+    "copy": np.copyto,
+    "neg": np.negative,
+    "abs": np.abs,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "log": np.log,
+    "tanh": np.tanh,
+    "erf": lambda erf, x, out: erf(x, out=out),
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "pow": np.power,
+    "minimum": np.minimum,
+    "maximum": np.maximum,
+    "fuse_add_relu": after_add(relu),
+    "fuse_add_sigmoid": after_add(sigmoid),
+    "fuse_add_tanh": after_add(np.tanh),
+    "qrelu": requantizing(lambda x: np.maximum(x, 0, out=x)),
+    "qabs": requantizing(lambda x: np.abs(x, out=x)),
+    "qadd": requantizing(np.add, signed=True),
+    "sum": np.add.reduce,
+    **{
+        f.__name__: f
+        for f in (relu, leaky_relu, fast_tanh, sigmoid, gelu, silu, h_swish, fuse_mul_add3)
+    },
+}
+
+
+def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
+    function = CALLS[op]
+    if op == "copy":
+        return Call(function, (out, *inputs))
+    if op == "relu":
+        return Call(np.maximum, (*inputs, 0), {"out": out})
+    if op in ("erf", "gelu"):
+        from scipy.special import erf
+
+        function = erf if op == "erf" else partial(gelu, erf)
+    if op == "sum":
+        params = {"axis": None, **params}
+    return Call(function, inputs, {"out": out, **params})
+
+
+NUMPY = Peer("numpy", "numpy", CALLS, bind)

@@ -1,0 +1,90 @@
+"""PyTorch in eager mode, on tensors that share the case's buffers."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import attrgetter
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from qrun.kernels.dtypes import Array, is_bfloat16
+from qrun.kernels.op import Params
+from qrun.runner.call import Call
+from qrun.runner.peers.numpy_peer import BELOW_HALF
+from qrun.runner.peers.peer import Peer, Unsupported
+
+Tensor: TypeAlias = Any
+TAKES_NUMBERS = ("pow",)  # it has faster paths for them; for the rest a tensor saves a conversion
+
+
+def fast_tanh(torch: Any, x: Tensor, out: Tensor) -> None:
+    square = x * x
+    torch.mul(x, (square + 27).div_(square.mul_(9).add_(27)), out=out)
+
+
+def requantizing(function: Callable[..., Tensor], signed: bool = False) -> Callable[..., None]:
+    def apply(torch: Any, *codes: Tensor, out: Tensor, scale_in: float, scale_out: float) -> None:
+        values = [q.float().mul_(scale_in) for q in codes]
+        result = function(*values).div_(scale_out).clamp_(-128, 127)
+        out.copy_(
+            result.add_(result.sign(), alpha=BELOW_HALF) if signed else result.add_(BELOW_HALF)
+        )
+
+    return apply
+
+
+# A name is a function in torch that takes `out`; a callable is given torch first.
+CALLS: dict[str, str | Callable[..., Any]] = {
+    **{name: name for name in ("neg", "abs", "sqrt", "exp", "log", "tanh", "sigmoid", "erf")},
+    **{name: name for name in ("add", "sub", "mul", "div", "pow", "minimum", "maximum", "sum")},
+    "copy": lambda torch, x, out: out.copy_(x),
+    "relu": lambda torch, x, out: torch.clamp_min(x, 0, out=out),
+    "leaky_relu": lambda torch, x, out, slope: torch._C._nn.leaky_relu(x, slope, out=out),
+    "fast_tanh": fast_tanh,
+    "gelu": "_C._nn.gelu",
+    "silu": "_C._nn.silu",
+    "h_swish": "_C._nn.hardswish",
+    "fuse_add_relu": lambda torch, x, y, out: torch.add(x, y, out=out).relu_(),
+    "fuse_add_sigmoid": lambda torch, x, y, out: torch.add(x, y, out=out).sigmoid_(),
+    "fuse_add_tanh": lambda torch, x, y, out: torch.add(x, y, out=out).tanh_(),
+    "fuse_mul_add3": lambda torch, x, y, z, out: torch.addcmul(z, x, y, out=out),
+    "qrelu": requantizing(lambda x: x.relu_()),
+    "qabs": requantizing(lambda x: x.abs_()),
+    "qadd": requantizing(lambda x, y: x + y, signed=True),
+}
+
+
+def as_tensor(array: Array) -> Tensor:
+    import torch
+
+    if any(stride < 0 for stride in array.strides):
+        raise Unsupported("torch has no negative strides")
+    if not array.flags.aligned:
+        raise Unsupported("torch needs each element aligned to its size")
+    if is_bfloat16(array.dtype):
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
+    import torch
+
+    target = as_tensor(out)
+    operands = [
+        as_tensor(x)
+        if isinstance(x, np.ndarray)
+        else x
+        if op in TAKES_NUMBERS
+        else torch.tensor(x, dtype=target.dtype)
+        for x in inputs
+    ]
+    if op == "sum":
+        if out.dtype == np.uint64:
+            target = target.view(torch.int64)
+        params = {"dim": params.get("axis")}
+    how = CALLS[op]
+    function = attrgetter(how)(torch) if isinstance(how, str) else partial(how, torch)
+    return Call(function, operands, {"out": target, **params})
+
+
+TORCH = Peer("torch", "torch", CALLS, bind)

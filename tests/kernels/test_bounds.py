@@ -1,0 +1,37 @@
+"""Operands that end at an unreadable page. test_targets.py repeats this for other CPUs."""
+
+import ctypes
+import mmap
+import sys
+
+import numpy as np
+import pytest
+
+from qrun import kernels as k
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+USABLE = 16 * mmap.PAGESIZE
+
+
+def fenced(dtype):
+    memory = np.frombuffer(mmap.mmap(-1, USABLE + 2 * mmap.PAGESIZE), np.uint8)
+    for fence in (0, mmap.PAGESIZE + USABLE):
+        address = ctypes.c_void_p(memory.ctypes.data + fence)
+        assert ctypes.CDLL(None).mprotect(address, mmap.PAGESIZE, 0) == 0
+    return memory[mmap.PAGESIZE : -mmap.PAGESIZE].view(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float16", "float32", "float64"])
+def test_no_load_or_store_passes_either_end(dtype):
+    x, out = fenced(dtype), fenced(dtype)
+    x[:] = 1
+    for length in [*range(1, 131), 1024, 1025]:
+        for step in (1, -1, 2, 3, 4):
+            span = (length - 1) * abs(step) + 1
+            for part in (slice(span), slice(-span, None)):
+                assert (k.add(x[part][::step], x[-length:], out=out[part][::step]) == 2).all()
+                assert k.sum(x[part][::step]) == length
+    for rows, columns in [(16, 16), (17, 33), (48, 16), (3, 70)]:
+        grid = x[-rows * columns :].reshape(rows, columns)
+        assert (k.copy(grid.T, out=out[-grid.size :].reshape(columns, rows)) == 1).all()
+        assert (k.sum(grid, axis=0) == rows).all()

@@ -1,0 +1,113 @@
+"""Threads, forks and the kernel cache."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from qrun import kernels as k
+from qrun.kernels import cpus
+
+
+def run_python(code, cwd=None, **env):
+    result = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env={**os.environ, **env}, cwd=cwd, capture_output=True, text=True, timeout=120,
+    )  # fmt: skip
+    assert result.returncode == 0, result.stderr
+    return result.stdout.split()
+
+
+def test_concurrent_callers_each_get_their_own_result():
+    def work(seed):
+        x = np.full(300_000, seed, np.float32)
+        with k.threads(3):
+            return all(
+                (k.add(x, x) == 2 * seed).all() and k.sum(x) == seed * x.size for _ in range(30)
+            )
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(8)))
+
+
+def test_the_thread_limit_bounds_the_threads_started():
+    counts = run_python("""
+        import numpy as np, psutil
+        from qrun import kernels as k
+        x = np.ones(4_000_000)
+        k.exp(x[:1])
+        before = psutil.Process().num_threads()
+        for limit, size in ((1, x.size), (3, 100), (3, x.size)):
+            with k.threads(limit):
+                k.exp(x[:size])
+            print(psutil.Process().num_threads() - before)
+    """)
+    assert counts == ["0", "0", "2"]
+    with pytest.raises(ValueError, match="at least 1"), k.threads(0):
+        pass
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_can_use_threads():
+    assert run_python("""
+        import os, numpy as np
+        from qrun import kernels as k
+        x = np.ones(4_000_000)
+        with k.threads(2):
+            k.add(x, x)
+            if os.fork() == 0:
+                os._exit(int(k.sum(k.add(x, x)) != 8e6))
+        print(os.wait()[1])
+    """) == ["0"]
+
+
+def test_importing_the_kernels_does_not_import_numba():
+    assert run_python("import sys, qrun.kernels; print('numba' in sys.modules)") == ["False"]
+
+
+def test_a_second_process_compiles_nothing_until_a_source_changes(tmp_path):
+    package = tmp_path / "qrun" / "kernels"
+    shutil.copytree(Path(k.__file__).parent, package)
+    (tmp_path / "qrun" / "__init__.py").touch()
+    program = """
+        import numpy as np
+        from numba.core import event
+        from qrun import kernels as k
+        with event.install_recorder("numba:compile") as compiled:
+            print(k.relu(np.float32([-2, 0, 1])[::2])[0], len(compiled.buffer) > 0)
+    """
+    options = {"cwd": tmp_path, "QRUN_CACHE_DIR": str(tmp_path / "cache")}
+    assert run_python(program, **options) == ["0.0", "True"]
+    assert run_python(program, **options) == ["0.0", "False"]
+    callee = package / "vector" / "values.py"
+    callee.write_text(callee.read_text().replace("where(x < bound, bound, x)", "x"))
+    (tmp_path / "a file").touch()
+    assert run_python(program, **options) == ["-2.0", "True"]
+    options["QRUN_CACHE_DIR"] = str(tmp_path / "a file" / "cannot be written")
+    assert run_python(program, **options) == ["-2.0", "True"]
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/job/step", {"job/cpu.max": "100000 100000", "job/step/cpu.max": "max 100000"}),
+        (
+            "3:cpu,cpuacct:/hidden",
+            {"cpu/cpu.cfs_quota_us": "150000", "cpu/cpu.cfs_period_us": "100000"},
+        ),
+    ],
+)
+def test_a_containers_quota_limits_the_usable_cpus(tmp_path, monkeypatch, membership, files):
+    for name, text in {"membership": membership, **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(cpus, "CGROUPS", tmp_path)
+    monkeypatch.setattr(cpus, "MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: set(range(64)), raising=False)
+    assert cpus.usable_cpus() == 1

@@ -1,0 +1,27 @@
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+TARGET_TESTS = ["test_every_op.py", "test_accuracy.py", "test_sum.py", "test_bounds.py"]
+
+
+@pytest.mark.parametrize("cpu", ["generic", "haswell"])
+def test_kernels_are_right_on_another_cpu(cpu):
+    from qrun.kernels.jit import cpu_features
+
+    if cpu == "haswell" and not (
+        platform.machine() in ("x86_64", "AMD64") and "avx2" in cpu_features()
+    ):
+        pytest.skip("this CPU cannot run Haswell's instructions")
+    files = [Path(__file__).with_name(name) for name in TARGET_TESTS]
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *files],
+        env={**os.environ, "NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ""},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
