@@ -4,7 +4,7 @@ import ctypes
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from qrun.kernels.loops.layout import Status
 from qrun.kernels.op import Op
 from qrun.kernels.thread_limit import LIMIT
 
-Entry: TypeAlias = "ctypes.Array[ctypes.c_int64]"
 # A rough model of one core, good enough to decide when threads pay.
 PICOSECONDS_PER_BYTE, PICOSECONDS_PER_FLOP = 6, 6
 
@@ -49,10 +48,10 @@ class Dispatch(ABC):
         self._table = (ctypes.c_int64 * layout.TABLE_WORDS)()
         self._table[layout.INPUTS] = op.inputs
         self.table = ctypes.addressof(self._table)
-        self.entries: list[tuple[Entry, list[OperandType], DType]] = []
+        self._alive: list[object] = []  # what the table points to
 
     @abstractmethod
-    def compile(self, inputs: Sequence[OperandType], out: DType) -> int:
+    def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
         """The address of the kernel for these types."""
 
     @abstractmethod
@@ -96,12 +95,12 @@ class Dispatch(ABC):
         limits = np.iinfo(np.int64 if is_float(result) else common)
         entry = (ctypes.c_int64 * layout.ENTRY_WORDS)()
         entry[layout.KEY], entry[layout.DESCRIPTOR] = key, id(stored)
-        entry[layout.KERNEL] = self.compile(types, stored)
+        entry[layout.KERNEL] = self.compile(types, stored, key % 2**layout.VARIANT_BITS)
         entry[layout.COST] = self.cost(sizes, common)
         entry[layout.SMALLEST], entry[layout.LARGEST] = limits.min, min(limits.max, 2**63 - 1)
         for k, size in enumerate(sizes):
             entry[layout.ITEM_SIZES + k] = size
-        self.entries.append((entry, types, stored))
+        self._alive += [entry, stored]
         entry[layout.NEXT] = self._table[layout.FIRST_ENTRY]
         self._table[layout.FIRST_ENTRY] = ctypes.addressof(entry)
 

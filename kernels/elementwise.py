@@ -22,13 +22,11 @@ from qrun.kernels.dtypes import (
     promote,
     storage,
 )
-from qrun.kernels.loops.layout import Status
+from qrun.kernels.loops.layout import STEP_BITS, STEPS, Status
 from qrun.kernels.loops.map_kernel import MapKernel
 from qrun.kernels.op import Exact, Op, Params, register
 from qrun.kernels.thread_limit import LIMIT
 from qrun.kernels.vector.values import Vector
-
-HEAVY_FLOPS = 40  # formulas this long run out of registers if four are filled at once
 
 
 def smallest_float(integer: DType) -> DType:
@@ -131,14 +129,15 @@ class MapDispatch(Dispatch):
     front = "map_driver"
     op: Elementwise
 
-    def compile(self, inputs: Sequence[OperandType], out: DType) -> int:
+    def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
         from qrun.kernels.jit import traced_address
 
         op = self.op
-        registers = 2 if op.flops >= HEAVY_FLOPS else 4
+        places = [(variant >> k * STEP_BITS) % 2**STEP_BITS for k in range(1 + op.inputs)]
+        steps = [(*STEPS, None)[place] for place in places]
         types = op.common_dtype(inputs), op.result_dtype(inputs), out
-        kernel = MapKernel(op.formula, list(op.params), inputs, *types, registers)
-        return traced_address(f"{op.name}_{type_names(*inputs, out)}", kernel.write)
+        kernel = MapKernel(op.formula, op.flops, list(op.params), inputs, *types, steps)
+        return traced_address(f"{op.name}_{type_names(*inputs, out)}_{variant:o}", kernel.write)
 
     def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> None:
         from qrun.kernels.loops.runtime import load_mover

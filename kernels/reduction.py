@@ -11,8 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from qrun.kernels.dispatch import Dispatch, native_array, type_names
 from qrun.kernels.dtypes import Array, DType, OperandType, Shape, is_float, is_number
-from qrun.kernels.loops import layout
-from qrun.kernels.loops.layout import Status
+from qrun.kernels.loops.layout import DIRECT, FROM_PARTIALS, TO_PARTIALS, Status
 from qrun.kernels.loops.sum_kernel import SumKernel, total_type
 from qrun.kernels.op import Exact, Op, Params
 from qrun.kernels.thread_limit import LIMIT
@@ -71,28 +70,21 @@ class ReduceDispatch(Dispatch):
     front = "reduce_driver"
     op: Reduction
 
-    def compile(self, inputs: Sequence[OperandType], out: DType) -> int:
+    def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
         from qrun.kernels.jit import traced_address
 
-        kernel = self.op.kernel(np.dtype(inputs[0]), out)
-        return traced_address(f"{self.op.name}_{type_names(*inputs, out)}", kernel.write)
+        source = np.dtype(inputs[0])
+        total = total_type(source)
+        routes = {DIRECT: (source, out), TO_PARTIALS: (source, total), FROM_PARTIALS: (total, out)}
+        types = routes[variant]
+        return traced_address(f"{self.op.name}_{type_names(*types)}", self.op.kernel(*types).write)
 
     def cost(self, item_sizes: Sequence[int], common: DType) -> int:
         return super().cost(item_sizes[1:], common)
 
     def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> Any:
-        (x,) = inputs
-        if status is Status.SEPARATE_AXES:
-            return self._axis_by_axis(x, out, *options)
-        total = total_type(x.dtype)
-        for entry, types, stored in self.entries:
-            if types == [x.dtype]:
-                entry[layout.PARTIAL_KERNEL] = self.compile(types, total)
-                entry[layout.FINAL_KERNEL] = self.compile([total], stored)
-        return None
-
-    def _axis_by_axis(self, x: Array, out: Array | None, axes: Shape, keep: bool) -> Any:
         """Axes that do not join into one take a pass each, the longest first."""
+        (x,), (axes, keep) = inputs, options
         longest = max(axes, key=lambda axis: x.shape[axis] if x.shape[axis] != 1 else -1)
         shape = [1 if axis == longest else length for axis, length in enumerate(x.shape)]
         partial = np.empty_like(x, total_type(x.dtype), shape=shape)

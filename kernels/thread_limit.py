@@ -7,7 +7,8 @@ from contextvars import ContextVar
 
 from qrun.kernels.cpus import usable_cpus
 
-LIMIT = ContextVar("qrun_threads", default=usable_cpus())
+DEFAULT = usable_cpus()
+LIMIT = ContextVar("qrun_threads", default=DEFAULT)
 
 
 @contextmanager

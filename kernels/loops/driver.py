@@ -28,13 +28,13 @@ from qrun.kernels.loops.layout import (
 from qrun.kernels.loops.native import (
     OBJECT,
     Words,
+    address_of,
     as_object,
     c_function,
     call,
     float_bits,
     int32s,
     jitted,
-    address_of,
     shifted,
     stack_words,
     words,
@@ -95,6 +95,7 @@ def read_operands(table: Words, arguments: int, out: int, nest: Words, arrays: W
             smallest, largest = min(smallest, number), max(largest, number)
         if k and not arrays[k]:
             nest[POINTERS + k] = address_of(shifted(nest, NUMBERS + k))
+    key <<= layout.VARIANT_BITS
     entry = objects.find_entry(table, key)
     if not entry:
         return -key
@@ -108,6 +109,16 @@ def read_operands(table: Words, arguments: int, out: int, nest: Words, arrays: W
         words(entry)[layout.KERNEL],
     )
     nest[DEPTH] = nest[STAGED] = nest[PART_OFFSET] = 0
+    return Status.DONE.value
+
+
+@jitted
+def use_variant(table: Words, nest: Words, variant: int) -> int:
+    key = words(nest[ENTRY])[layout.KEY] | variant
+    entry = objects.find_entry(table, key)
+    if not entry:
+        return int(-key)
+    nest[KERNEL] = words(entry)[layout.KERNEL]
     return Status.DONE.value
 
 

@@ -1,11 +1,11 @@
 """A kernel's view of its frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from qrun.kernels.dtypes import FLOAT64, INT64
+from qrun.kernels.dtypes import FLOAT64, INT64, DType
 from qrun.kernels.loops.layout import COLUMNS, LENGTH, OPERANDS, PARAMS, POINTERS, ROWS, STRIDES
 from qrun.kernels.vector.memory import load
-from qrun.kernels.vector.values import Operand, Vector
+from qrun.kernels.vector.values import Operand, Vector, constant
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,10 @@ class Grid:
 
     def at(self, row: Operand, column: Operand = 0) -> Vector:
         return self.start + self.row_stride * row + self.step * column
+
+    def with_step(self, step: int | None, dtype: DType) -> "Grid":
+        """With its step as a constant, if that is known in elements."""
+        return self if step is None else replace(self, step=constant(step * dtype.itemsize))
 
 
 class Frame:

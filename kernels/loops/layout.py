@@ -19,17 +19,23 @@ FRAME_WORDS = AXES + 2 * AXIS_WORDS
 # An entry describes a compiled kernel. The entries of an op form a linked list.
 (
     NEXT,
-    KEY,  # the operands' type codes, as the driver computes them
+    KEY,  # the operands' type codes and the variant, as the driver computes them
     KERNEL,
     DESCRIPTOR,  # NumPy's dtype object for a new output
     COST,  # estimated picoseconds per element
     SMALLEST,  # the range that a Python integer must lie in
     LARGEST,
-    PARTIAL_KERNEL,  # a reduction to 8-byte partial results...
-    FINAL_KERNEL,  # ...and from those to the output
     ITEM_SIZES,
-) = range(10)
+) = range(8)
 ENTRY_WORDS = ITEM_SIZES + OPERANDS
+
+# A key's low bits name a variant of the kernel. A map's variant has a field for each operand:
+# its step's place in `STEPS`, or one more for any other step.
+STEPS = (1, 0, -1, 2, 3, 4)
+STEP_BITS = 3
+VARIANT_BITS = OPERANDS * STEP_BITS
+# A reduction's variants go straight to the output, to 8-byte partial results, and on from those.
+DIRECT, TO_PARTIALS, FROM_PARTIALS = range(3)
 
 # The runtime is one per process: addresses that cached code cannot hold as constants.
 (
@@ -60,6 +66,5 @@ class Status(IntEnum):
     OVERLAP = 4
     NUMBER_TOO_LARGE = 5
     NO_MOVER = 6
-    NO_PARTIAL_KERNELS = 7
-    SEPARATE_AXES = 8
-    NO_MEMORY = 9
+    SEPARATE_AXES = 7
+    NO_MEMORY = 8

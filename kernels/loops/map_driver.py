@@ -13,6 +13,8 @@ from qrun.kernels.loops.layout import (
     POINTERS,
     ROWS,
     SOURCE,
+    STEP_BITS,
+    STEPS,
     STRIDES,
     Status,
 )
@@ -35,7 +37,8 @@ from qrun.kernels.loops.nest import (
 )
 
 # Many short rows fill vectors badly, so they are gathered into long ones.
-SHORT_ROW, MANY_ROWS = 8, 16
+SHORT_ROW, MANY_ROWS = 5, 16
+FEW_ROWS = 5  # a transposed operand with fewer is read with a step instead
 
 
 @jitted
@@ -71,7 +74,7 @@ def _is_unsafe(nest: Words, k: int) -> bool:
 
 @jitted
 def _plan_staging(nest: Words) -> bool:
-    """Mark the operands that the kernel cannot take as they lie. False if a mover is missing."""
+    """Mark the operands that are faster through a buffer. False if a mover is missing."""
     sizes, movers = driver.item_sizes(nest), shifted(words(nest[RUNTIME]), MOVERS)
     for k in range(1, OPERANDS):
         finest = 0
@@ -82,12 +85,26 @@ def _plan_staging(nest: Words) -> bool:
     short = nest[COLUMNS + LENGTH] <= SHORT_ROW and nest[ROWS + LENGTH] >= MANY_ROWS
     for k in range(OPERANDS):
         step = nest[COLUMNS + STRIDES + k]
-        strided = step != sizes[k] and (step != 0 or k == 0) and nest[COLUMNS + LENGTH] > 1
-        if strided or (short and nest[ROWS + STRIDES + k] != step * nest[COLUMNS + LENGTH]):
+        row_stride = nest[ROWS + STRIDES + k]
+        transposed = k > 0 and 0 < abs(row_stride) < abs(step) and nest[ROWS + LENGTH] >= FEW_ROWS
+        if transposed or (short and row_stride != step * nest[COLUMNS + LENGTH]):
             nest[STAGED] |= 1 << k
             if not movers[sizes[k]]:
                 return False
     return True
+
+
+@jitted
+def _variant(nest: Words, arrays: Words) -> int:
+    variant = 0
+    for k in range(OPERANDS):
+        if (arrays[k] or k == 0) and not nest[STAGED] >> k & 1 and nest[COLUMNS + LENGTH] > 1:
+            place = 0
+            step, size = nest[COLUMNS + STRIDES + k], driver.item_sizes(nest)[k]
+            while place < len(STEPS) and STEPS[place] * size != step:
+                place += 1
+            variant |= place << (k * STEP_BITS)
+    return variant
 
 
 def map_entry(table: int, arguments: Any, out: Any, params: Any, threads: int, repeats: int) -> Any:
@@ -117,6 +134,9 @@ def map_entry(table: int, arguments: Any, out: Any, params: Any, threads: int, r
             append_axis(nest, 1)
         if not _plan_staging(nest):
             return driver.refuse(Status.NO_MOVER.value, result)
+        status = driver.use_variant(words(table), nest, _variant(nest, arrays))
+        if status:
+            return driver.refuse(status, result)
         parts = driver.part_count(nest, threads)
         if parts > 1:
             nest[SPLIT_AXIS] = axis_to_split(nest, parts, False)

@@ -1,78 +1,115 @@
-"""The map loop: rows of contiguous or repeated inputs, to rows of contiguous output."""
+"""The map loop: a formula over rows, compiled for the operands' types and steps."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from qrun.kernels.dtypes import FLOAT64, INT64, DType, OperandType, arithmetic_type
 from qrun.kernels.loops.frame import Frame, Grid
-from qrun.kernels.vector.control import loop, scratch, when
+from qrun.kernels.vector.control import Variable, loop, when
 from qrun.kernels.vector.convert import convert, widen
-from qrun.kernels.vector.memory import load, store
+from qrun.kernels.vector.memory import load, move_bytes
+from qrun.kernels.vector.strided import Step, load_stepped, store_stepped, stores_whole_vectors
+from qrun.kernels.vector.trace import has_avx512
 from qrun.kernels.vector.values import Vector, register_lanes, where
 
 # Aligning the stores costs one partial vector, which short rows do not earn back.
 ALIGN_FROM_VECTORS = 16
+# Long chains of arithmetic need more registers in flight to hide their latency.
+LONG_FORMULA_FLOPS = 24
+# For arithmetic this light, gathering scattered elements into a vector costs more than it saves.
+SHORT_FORMULA_FLOPS = 2
+SCALAR_RUN = 8
+# From here the C library's copy is faster: it overwrites cache lines without reading them.
+LIBRARY_COPY_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
 class MapKernel:
     formula: Callable[..., Vector]
+    flops: int
     params: Sequence[str]
     inputs: Sequence[OperandType]
     common: DType  # what the inputs are promoted to
     result: DType
     out: DType
-    registers: int  # how many to fill in each turn of the main loop
+    steps: Sequence[Step]  # the output's, then each input's
+
+    @cached_property
+    def _is_dense(self) -> bool:
+        return self.steps[0] == 1 and all(step in (0, 1) for step in self.steps)
 
     def write(self, address: Vector) -> None:
         frame = Frame(address)
+        if self.flops == 0 and list(self.inputs) == [self.out] and set(self.steps) == {1}:
+            size = frame.columns * self.out.itemsize
+            with when(size >= LIBRARY_COPY_BYTES), loop(0, frame.rows) as row:
+                move_bytes(frame.out.at(row), frame.inputs[0].at(row), size)
+            frame.rows = where(size >= LIBRARY_COPY_BYTES, 0, frame.rows)
         working = arithmetic_type(self.common)
-        lanes = register_lanes(working)
-        wide = lanes * self.registers
-        size = self.out.itemsize
         params = {name: convert(frame.param(i), working) for i, name in enumerate(self.params)}
-        readers = [
-            self._reader(*pair, wide) for pair in zip(self.inputs, frame.inputs, strict=False)
-        ]
+        scattered = None in self.steps or not stores_whole_vectors(self.out, self.steps[0])
+        is_light = self.flops <= SHORT_FORMULA_FLOPS and working == self.common
 
         with loop(0, frame.rows) as row:
-            out = frame.out.at(row)
-            sources = [reader(row) for reader in readers]
+            operands = zip(self.inputs, frame.inputs, self.steps[1:], strict=False)
+            readers = [self._reader(*operand, row) for operand in operands]
+            out = frame.out.with_step(self.steps[0], self.out)
 
             def apply(column: Vector, lanes: int, count: Vector | None = None) -> None:
-                values = [source(column, lanes, count) for source in sources]
-                result = convert(self.formula(*values, **params), self.result)
-                store(out + column * size, convert(result, self.out), count)
+                values = [read(column, lanes, count) for read in readers]
+                result = convert(convert(self.formula(*values, **params), self.result), self.out)
+                store_stepped(out.at(row, column), result, self.steps[0], out.step, count)
 
-            to_boundary = (-out & (lanes * size - 1)) // size
-            head = where(frame.columns >= ALIGN_FROM_VECTORS * lanes, to_boundary, 0)
-            with when(head > 0):
-                apply(head * 0, lanes, head)
-            tail = frame.columns - ((frame.columns - head) & (wide - 1))
-            with loop(head, tail, wide) as column:
-                apply(column, wide)
-            with loop(tail, frame.columns, lanes) as column:
-                apply(column, lanes, frame.columns - column)
+            if scattered and is_light:
+                _run_singly(apply, frame.columns)
+            else:
+                self._run_vectors(apply, frame.columns, register_lanes(working), out.at(row))
 
-    def _promoted(self, x: Vector) -> Vector:
-        return widen(convert(x, self.common))
+    def _run_vectors(
+        self, apply: Callable[..., None], columns: Vector, lanes: int, out: Vector
+    ) -> None:
+        def whole_vectors(start: Vector, width: int) -> Vector:
+            # A stepped load takes in the gap after its last element, which the row may not have.
+            has_gap = any(step is not None and step > 1 for step in self.steps[1:])
+            stop = start + ((columns - int(has_gap) - start) & -width)
+            with loop(start, stop, width) as column:
+                apply(column, width)
+            return stop
+
+        done = Variable(0)
+        if self._is_dense:
+            wide = lanes * (8 if self.flops >= LONG_FORMULA_FLOPS and has_avx512() else 4)
+            with when(columns >= wide):
+                head = (-out & (lanes * self.out.itemsize - 1)) // self.out.itemsize
+                with when((columns >= ALIGN_FROM_VECTORS * lanes) & (head > 0)):
+                    apply(done.get(), lanes, head)
+                    done.set(head)
+                done.set(whole_vectors(done.get(), wide))
+        tail = whole_vectors(done.get(), lanes)
+        with when(tail < columns):
+            apply(tail, lanes, columns - tail)
 
     def _reader(
-        self, kind: OperandType, grid: Grid, wide: int
-    ) -> Callable[[Vector], Callable[..., Vector]]:
-        """Given a row, the function that loads this input from a column on."""
-        if isinstance(kind, type):
-            number = self._promoted(load(grid.start, FLOAT64 if kind is float else INT64))
-            return lambda row: lambda column, lanes, count: number.spread(lanes)
-
-        def read_row(row: Vector) -> Callable[..., Vector]:
-            # A repeated value is read from a buffer full of it, so one loop serves both steps.
-            repeated, buffer = grid.step.equals(0), scratch(wide * kind.itemsize)
-            with when(repeated):
-                store(buffer, load(grid.at(row), kind).spread(wide))
-            start = where(repeated, buffer, grid.at(row))
-            return lambda column, lanes, count: self._promoted(
-                load(start + column * grid.step, kind, lanes, count)
+        self, kind: OperandType, grid: Grid, step: Step, row: Vector
+    ) -> Callable[..., Vector]:
+        """The function that loads this input from a column on."""
+        dtype = kind if not isinstance(kind, type) else FLOAT64 if kind is float else INT64
+        if isinstance(kind, type) or step == 0:
+            repeated = widen(convert(load(grid.at(row), dtype), self.common))
+            return lambda column, lanes, count: repeated.spread(lanes)
+        grid = grid.with_step(step, dtype)
+        return lambda column, lanes, count: widen(
+            convert(
+                load_stepped(grid.at(row, column), dtype, lanes, step, grid.step, count),
+                self.common,
             )
+        )
 
-        return read_row
+
+def _run_singly(apply: Callable[..., None], columns: Vector) -> None:
+    with loop(0, columns & -SCALAR_RUN, SCALAR_RUN) as column:
+        for i in range(SCALAR_RUN):
+            apply(column + i, 1)
+    with loop(columns & -SCALAR_RUN, columns) as column:
+        apply(column, 1)

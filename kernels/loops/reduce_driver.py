@@ -7,22 +7,20 @@ from qrun.kernels.loops import driver, layout, objects
 from qrun.kernels.loops.driver import NOT_IN_OUTPUT
 from qrun.kernels.loops.layout import (
     COLUMNS,
-    FINAL_KERNEL,
     FRAME_WORDS,
+    FROM_PARTIALS,
     LENGTH,
-    PARTIAL_KERNEL,
     POINTERS,
     ROWS,
     SOURCE,
     STRIDES,
+    TO_PARTIALS,
     Status,
 )
 from qrun.kernels.loops.native import Words, address_of, c_function, jitted, shifted, words
 from qrun.kernels.loops.nest import (
     DEPTH,
-    ENTRY,
     HEADER_WORDS,
-    KERNEL,
     PART_OFFSET,
     RUNTIME,
     SPLIT_AXIS,
@@ -97,31 +95,32 @@ def _bring_reduced_axis_in(nest: Words) -> bool:
 
 
 @jitted
-def _run_through_partials(nest: Words, parts: int, repeats: int) -> int:
+def _run_through_partials(table: Words, nest: Words, parts: int, repeats: int) -> int:
     """Each thread reduces a share of the reduced axis, and a last step joins their results."""
-    entry = words(nest[ENTRY])
-    if not entry[FINAL_KERNEL]:
-        return Status.NO_PARTIAL_KERNELS.value
+    last = shifted(nest_space(), HEADER_WORDS)
+    copy_words(last, nest, -HEADER_WORDS, FRAME_WORDS)
+    status = driver.use_variant(table, nest, TO_PARTIALS)
+    status = status or driver.use_variant(table, last, FROM_PARTIALS)
+    if status:
+        return status
     nest[SPLIT_AXIS] = 1 if nest[COLUMNS + STRIDES] else 0
     kept = axis_at(nest, 1 - nest[SPLIT_AXIS])
     nest[PART_OFFSET] = (kept[LENGTH] * PARTIAL_BYTES + 127) & -64
     partials = allocate(parts * nest[PART_OFFSET])
     if not partials:
         return Status.NO_MEMORY.value
-    last = shifted(nest_space(), HEADER_WORDS)
-    copy_words(last, nest, 0, FRAME_WORDS)
-    last[KERNEL], last[POINTERS + 1] = entry[FINAL_KERNEL], partials
+    last[POINTERS + 1] = partials
     last[COLUMNS + LENGTH], last[ROWS + LENGTH] = kept[LENGTH], parts
     last[COLUMNS + STRIDES], last[ROWS + STRIDES] = kept[STRIDES] or PARTIAL_BYTES, 0
     last[COLUMNS + STRIDES + 1], last[ROWS + STRIDES + 1] = PARTIAL_BYTES, nest[PART_OFFSET]
-    nest[KERNEL], nest[POINTERS], kept[STRIDES] = entry[PARTIAL_KERNEL], partials, PARTIAL_BYTES
+    nest[POINTERS], kept[STRIDES] = partials, PARTIAL_BYTES
     driver.run(nest, parts, repeats, last)
     free(partials)
     return Status.DONE.value
 
 
 @jitted
-def _reduce(nest: Words, into_given_array: bool, threads: int, repeats: int) -> int:
+def _reduce(table: Words, nest: Words, into_given_array: bool, threads: int, repeats: int) -> int:
     join_axes(nest, 1)
     if into_given_array and overlaps_output(nest, 1, driver.item_sizes(nest)):
         return Status.OVERLAP.value
@@ -132,7 +131,7 @@ def _reduce(nest: Words, into_given_array: bool, threads: int, repeats: int) -> 
         split = nest[SPLIT_AXIS] = axis_to_split(nest, parts, True)
         length = axis_at(nest, split)[LENGTH] if split >= 0 else 1
         if nest[DEPTH] == 2 and length < parts * (ROWS_PER_PART if split else COLUMNS_PER_PART):
-            return _run_through_partials(nest, parts, repeats)
+            return _run_through_partials(table, nest, parts, repeats)
         parts = min(parts, length)
     driver.run(nest, parts, repeats, nest)
     return Status.DONE.value
@@ -163,7 +162,7 @@ def reduce_entry(
     outputs = 1
     for i in range(rank):
         outputs *= shape[i]
-    status = _reduce(nest, arrays[0] != 0, threads, repeats) if outputs else 0
+    status = _reduce(words(table), nest, arrays[0] != 0, threads, repeats) if outputs else 0
     if status:
         return driver.refuse(status, result)
     return driver.hand_over(nest, result, arrays[0])

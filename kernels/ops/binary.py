@@ -6,6 +6,7 @@ from qrun.kernels.dtypes import FLOAT64, FLOATS, NUMBERS, SIGNED
 from qrun.kernels.elementwise import elementwise, smallest_float
 from qrun.kernels.ops import references
 from qrun.kernels.vector import math
+from qrun.kernels.vector.power import power
 from qrun.kernels.vector.values import Vector, at_least, at_most, where
 
 
@@ -35,10 +36,10 @@ def div(x: Vector, y: Vector) -> Vector:
     return x / y
 
 
-@elementwise(FLOATS, np.power, flops=100, ulps=2, domain=lambda: [(0.1, 4.0), (-2.0, 2.0)])
+@elementwise(FLOATS, np.power, flops=70, ulps=2, domain=lambda: [(0.1, 4.0), (-2.0, 2.0)])
 def pow(x: Vector, y: Vector) -> Vector:
     """x to the power y"""
-    return math.power(x, y)
+    return power(x, y)
 
 
 @elementwise(NUMBERS, np.minimum, flops=1)

@@ -91,7 +91,7 @@ def erf(x: Vector) -> Vector:
 @elementwise(
     FLOATS,
     lambda x: x / 2 * (1 + references.erf(x * 0.5**0.5)),
-    flops=44,
+    flops=40,
     ulps=4,
     terms=lambda x: np.minimum(np.abs(x), 1) / 2,
     **REAL,

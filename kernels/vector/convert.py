@@ -85,7 +85,8 @@ def _to_half(x: Vector) -> Vector:
 def _to_bfloat(x: Vector) -> Vector:
     # AVX-512's own instruction for this flushes subnormals to zero.
     bits = x.view("uint32")
-    return convert(where(x.is_nan(), bits | 0x400000, _round_bits(bits, 16)) >> 16, UINT16)
+    rounded = where(x.is_nan(), bits | 0x400000, _round_bits(bits, 16))
+    return rounded.view(UINT16).pick(range(1, 2 * x.lanes, 2))
 
 
 def _round_bits(bits: Vector, count: int) -> Vector:

@@ -99,17 +99,17 @@ def frexp(x: Vector) -> tuple[Vector, Vector]:
     return mantissa, where(size.equals(0), -math.inf, where(size < math.inf, exponent, size))
 
 
-def exact_product(x: Vector, y: Operand) -> tuple[Vector, Vector]:
-    """The rounded product and what rounding took from it."""
+def precise_fma(x: Vector, y: Operand, z: Operand) -> Vector:
+    """x * y + z without rounding the product, for a `z` that cancels most of it."""
     x, y = alike(x, y)
-    product = x * y
     if has("fma") or is_arm():
-        return product, lanewise("fma", x, y, -product)
+        return lanewise("fma", x, y, z)
     # Dekker's method. Masking, unlike Veltkamp's multiplication, cannot overflow.
-    low_bits = _fraction_bits(x) // 2 + 1
+    product, low_bits = x * y, _fraction_bits(x) // 2 + 1
     x_high, y_high = ((v.bits() & -(1 << low_bits)).view(v.dtype) for v in (x, y))
     x_low, y_low = x - x_high, y - y_high
-    return product, x_high * y_high - product + x_high * y_low + x_low * y_high + x_low * y_low
+    lost = x_high * y_high - product + x_high * y_low + x_low * y_high + x_low * y_low
+    return product + z + lost
 
 
 def exact_sum(larger: Vector, smaller: Vector) -> tuple[Vector, Vector]:

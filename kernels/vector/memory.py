@@ -1,13 +1,21 @@
-"""Loads and stores at any alignment. With `count`, no byte past that many lanes is touched."""
+"""Loads and stores at any alignment. With `count`, only that many first lanes touch memory."""
 
 import numpy as np
 from llvmlite import ir
 
-from qrun.kernels.dtypes import DType
+from qrun.kernels.dtypes import INT64, Array, DType
 from qrun.kernels.vector.control import scratch
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.trace import builder, call, has, has_avx512
-from qrun.kernels.vector.values import Vector, at_most, constant, lane_numbers, llvm_type
+from qrun.kernels.vector.values import (
+    Vector,
+    constant,
+    from_lanes,
+    join,
+    lane_numbers,
+    llvm_type,
+    register_lanes,
+)
 
 BYTE = ir.IntType(8)
 
@@ -21,13 +29,13 @@ def has_masks(dtype: DType) -> bool:
 
 
 def _first_lanes(count: Vector, dtype: DType, lanes: int) -> Vector:
-    counter = np.dtype(f"uint{8 * dtype.itemsize}")
-    return lane_numbers(counter, lanes) < convert(at_most(count, lanes), counter)
+    counter = np.dtype(f"int{8 * dtype.itemsize}")
+    return lane_numbers(counter, lanes) < convert(count, counter)
 
 
-def _copy_bytes(target: Vector, source: Vector, size: Vector) -> None:
+def move_bytes(target: Vector, source: Vector, size: Vector) -> None:
     arguments = pointer(target), pointer(source), size.value, ir.IntType(1)(0)
-    call("llvm.memcpy.p0.p0.i64", ir.VoidType(), *arguments)
+    call("llvm.memmove.p0.p0.i64", ir.VoidType(), *arguments)
 
 
 def load(address: Vector, dtype: DType, lanes: int = 1, count: Vector | None = None) -> Vector:
@@ -38,11 +46,11 @@ def load(address: Vector, dtype: DType, lanes: int = 1, count: Vector | None = N
     zeros = Vector(ir.Constant(kind, None), dtype)
     if has_masks(dtype):
         mask = _first_lanes(count, dtype, lanes).value
-        name = f"llvm.masked.load.{_suffix(zeros)}.p0"
+        name = f"llvm.masked.load.{zeros.suffix}.p0"
         return Vector(call(name, kind, pointer(address), mask, zeros.value), dtype)
     padded = scratch(lanes * dtype.itemsize)
     store(padded, zeros)
-    _copy_bytes(padded, address, at_most(count, lanes) * dtype.itemsize)
+    move_bytes(padded, address, count * dtype.itemsize)
     return load(padded, dtype, lanes)
 
 
@@ -54,11 +62,11 @@ def store(address: Vector, x: Vector, count: Vector | None = None) -> None:
     else:
         padded = scratch(x.lanes * x.dtype.itemsize)
         store(padded, x)
-        _copy_bytes(address, padded, at_most(count, x.lanes) * x.dtype.itemsize)
+        move_bytes(address, padded, count * x.dtype.itemsize)
 
 
 def store_where(address: Vector, x: Vector, mask: Vector) -> None:
-    name = f"llvm.masked.store.{_suffix(x)}.p0"
+    name = f"llvm.masked.store.{x.suffix}.p0"
     call(name, ir.VoidType(), x.value, pointer(address), mask.value)
 
 
@@ -68,5 +76,22 @@ def prefetch(address: Vector) -> None:
     call("llvm.prefetch.p0", ir.VoidType(), pointer(address), for_reading, keep_close, data)
 
 
-def _suffix(x: Vector) -> str:
-    return x.bits().suffix if x.dtype.itemsize == 2 else x.suffix
+def lookup(table: Array, index: Vector) -> Vector:
+    """Entries of a 128-byte table, by the low bits of each lane of `index`."""
+    lanes = register_lanes(table.dtype)
+    if has_avx512() and index.lanes >= lanes:
+        halves = [
+            ir.Constant(llvm_type(table.dtype, lanes), half.tolist()) for half in np.split(table, 2)
+        ]
+        name = f"llvm.x86.avx512.vpermi2var.{'ps' if table.itemsize == 4 else 'pd'}.512"
+        found = (
+            call(name, halves[0].type, halves[0], i.value, halves[1]) for i in index.split(lanes)
+        )
+        return join([Vector(value, table.dtype) for value in found])
+    module = builder().module
+    contents = ir.Constant(llvm_type(table.dtype, table.size), table.tolist())
+    stored = ir.GlobalVariable(module, contents.type, module.get_unique_name("table"))
+    stored.initializer, stored.global_constant, stored.linkage = contents, True, "private"
+    start = Vector(builder().ptrtoint(stored, llvm_type(INT64)), INT64)
+    offsets = ((index & (table.size - 1)) * table.itemsize).split(1)
+    return from_lanes([load(start + convert(offset, INT64), table.dtype) for offset in offsets])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from operator import and_, xor
 from typing import TypeAlias
 
 import numpy as np
@@ -72,14 +73,21 @@ class Vector:
 
     def __neg__(self) -> Vector:
         if self.dtype.kind == "f":
-            return Vector(builder().fneg(self.value), self.dtype)
+            return Vector(builder().fneg(self.value), self.dtype, self._narrow(xor, -0x8000))
         return 0 - self
 
     def __invert__(self) -> Vector:
         return self ^ (1 if self.dtype == BOOL else -1)
 
     def __abs__(self) -> Vector:
-        return lanewise("fabs", self) if self.dtype.kind == "f" else where(self < 0, -self, self)
+        if self.dtype.kind == "f":
+            return Vector(lanewise("fabs", self).value, self.dtype, self._narrow(and_, 0x7FFF))
+        return where(self < 0, -self, self)
+
+    def _narrow(self, change: Callable[[Vector, int], Vector], mask: int) -> Vector | None:
+        """The same change of sign on the 16-bit original, which saves rounding back to it."""
+        source = self.widened_from
+        return None if source is None else change(source.bits(), mask).view(source.dtype)
 
     def is_nan(self) -> Vector:
         return ~self.equals(self)
@@ -124,12 +132,12 @@ class Vector:
     @property
     def suffix(self) -> str:
         """How LLVM's intrinsics spell this type."""
-        element = f"{'f' if self.dtype.kind == 'f' else 'i'}{8 * self.dtype.itemsize}"
+        element = f"{'f' if self.dtype in (FLOAT32, FLOAT64) else 'i'}{8 * self.dtype.itemsize}"
         return element if self.lanes == 1 else f"v{self.lanes}{element}"
 
 
 def constant(number: float, dtype: DType = INT64, lanes: int = 1) -> Vector:
-    exact = float(dtype.type(number)) if dtype.kind == "f" else int(number)
+    exact = float(dtype.type(number)) if dtype in (FLOAT32, FLOAT64) else int(number)
     return Vector(ir.Constant(llvm_type(dtype), exact), dtype).spread(lanes)
 
 
@@ -183,6 +191,13 @@ def join(pieces: Sequence[Vector]) -> Vector:
         return pieces[0]
     low, high = join(pieces[: len(pieces) // 2]), join(pieces[len(pieces) // 2 :])
     return low.pick(range(2 * low.lanes), high)
+
+
+def from_lanes(scalars: Sequence[Vector]) -> Vector:
+    value = ir.Constant(llvm_type(scalars[0].dtype, len(scalars)), None)
+    for lane, scalar in enumerate(scalars):
+        value = builder().insert_element(value, scalar.value, I32(lane))
+    return Vector(value, scalars[0].dtype)
 
 
 def add_pairwise(terms: Sequence[Vector]) -> Vector:

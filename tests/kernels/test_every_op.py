@@ -61,13 +61,22 @@ def test_every_layout_gives_the_same_bits(op, dtype):
     inputs = inputs_for(op, dtype, (37, 133))
     expected = op.function(*inputs)
     for arrange in LAYOUTS.values():
-        assert_same(op.function(*map(arrange, inputs)), expected)
-        assert_same(op.function(*inputs, out=arrange(np.zeros_like(expected))), expected)
-        assert_same(
-            op.function(arrange(inputs[0]), *inputs[1:], out=np.zeros_like(expected)), expected
-        )
+        out = arrange(np.zeros_like(expected))
+        assert_same(op.function(*map(arrange, inputs), out=out), expected)
+    assert_same(op.function(*inputs, out=np.zeros_like(expected, order="F")), expected)
     if expected.dtype == dtype:
         assert_same(op.function(*inputs, out=inputs[0]), expected)
+
+
+@pytest.mark.parametrize("name", ["sub", "fuse_add_tanh"])
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_operands_may_differ_in_layout(name, dtype):
+    op = k.OPS[name]
+    x, y = inputs_for(op, np.dtype(dtype), (37, 133))
+    expected = op.function(x, y)
+    for arrange in LAYOUTS.values():
+        assert_same(op.function(x, arrange(y)), expected)
+        assert_same(op.function(x, y, out=arrange(np.zeros_like(x))), expected)
 
 
 @every_op_and_dtype

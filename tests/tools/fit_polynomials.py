@@ -30,13 +30,15 @@ def expm1_tail(terms):
     return fit(lambda r: (mp.expm1(r) - r) / r**2, lambda r: r, -HALF_LN2, HALF_LN2, terms)
 
 
-def atanh_tail(terms, skipped):
-    """The series of 2 atanh(s) / s in z = s^2, less its first `skipped` terms."""
-
+def atanh_tail(terms):
     def tail(z):
-        return mp.fsum(2 * z ** (n - skipped) / (2 * n + 1) for n in range(skipped, 40))
+        return mp.fsum(2 * z**n / (2 * n + 3) for n in range(40))
 
-    return fit(tail, lambda z: z**skipped, 0, LARGEST_Z, terms)
+    return fit(tail, lambda z: z, 0, LARGEST_Z, terms)
+
+
+def log1p_tail(terms, reach):
+    return fit(lambda r: (mp.log1p(r) - r + r**2 / 2) / r**3, lambda r: r**2, -reach, reach, terms)
 
 
 def log_erfc(terms, limit):
@@ -48,8 +50,8 @@ def log_erfc(terms, limit):
 
 TABLES = [
     ("EXPM1", "exp(r) = 1 + r + r^2 P(r) for |r| <= ln(2)/2", expm1_tail, (5,), (10,)),
-    ("LOG", "2 atanh(s) = 2s + s^3 P(s^2) for |s| <= 3 - 2 sqrt(2)", atanh_tail, (3, 1), (7, 1)),
-    ("LONG_LOG", "2 atanh(s) = 2s + 2/3 s^3 + s^5 P(s^2), likewise", atanh_tail, (3, 2), (7, 2)),
+    ("LOG", "2 atanh(s) = 2s + s^3 P(s^2) for |s| <= 3 - 2 sqrt(2)", atanh_tail, (3,), (7,)),
+    ("LOG1P", "log(1 + r) = r - r^2/2 + r^3 P(r) for small r", log1p_tail, (4, 0.026), (10, 0.055)),
     ("ERFC", "erfc(a) = exp(-a - a P(a)) up to 4 (float32) or 6", log_erfc, (8, 4), (21, 6)),
 ]
 

@@ -1,0 +1,53 @@
+"""Loads and stores whose lanes lie `stride` bytes apart.
+
+`step` is that distance in elements, where it is known while tracing, and otherwise None.
+"""
+
+from typing import TypeAlias
+
+from qrun.kernels.dtypes import DType
+from qrun.kernels.vector.control import loop, scratch
+from qrun.kernels.vector.memory import has_masks, load, store, store_where
+from qrun.kernels.vector.values import Vector, constant, from_lanes, lane_numbers
+
+Step: TypeAlias = int | None
+
+
+def load_stepped(
+    address: Vector, dtype: DType, lanes: int, step: Step, stride: Vector, count: Vector | None
+) -> Vector:
+    """With a step above 1 and no count, this also reads the gap after the last lane."""
+    if step == 1 or lanes == 1:
+        return load(address, dtype, lanes, count)
+    if count is not None:
+        packed = scratch(lanes * dtype.itemsize)
+        store(packed, constant(0, dtype, lanes))
+        with loop(0, count) as lane:
+            store(packed + lane * dtype.itemsize, load(address + lane * stride, dtype))
+        return load(packed, dtype, lanes)
+    if step is None:
+        return from_lanes([load(address + stride * lane, dtype) for lane in range(lanes)])
+    run = load(address + stride * (lanes - 1 if step < 0 else 0), dtype, lanes * abs(step))
+    return run.pick(range(run.lanes)[::step])
+
+
+def stores_whole_vectors(dtype: DType, step: Step) -> bool:
+    return step == 1 or (step == 2 and has_masks(dtype))
+
+
+def store_stepped(
+    address: Vector, x: Vector, step: Step, stride: Vector, count: Vector | None
+) -> None:
+    if step == 1 or x.lanes == 1:
+        store(address, x, count)
+    elif count is None and stores_whole_vectors(x.dtype, step):
+        even = (lane_numbers(x.bits().dtype, 2 * x.lanes) & 1).equals(0)
+        store_where(address, x.pick(i // 2 for i in range(2 * x.lanes)), even)
+    elif count is None:
+        for lane, value in enumerate(x.split(1)):
+            store(address + stride * lane, value)
+    else:
+        packed = scratch(x.lanes * x.dtype.itemsize)
+        store(packed, x)
+        with loop(0, count) as index:
+            store(address + index * stride, load(packed + index * x.dtype.itemsize, x.dtype))
