@@ -5,10 +5,8 @@ is one file, written by an atomic rename, in a folder named by a hash of all tha
 """
 
 import hashlib
-import os
 import pickle
 import sys
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -25,6 +23,7 @@ from numba.extending import intrinsic
 
 from qrun.kernels.cache_folder import cache_folder, source_hash
 from qrun.kernels.dtypes import INT64
+from qrun.kernels.files import write_together
 from qrun.kernels.vector.trace import tracing
 from qrun.kernels.vector.values import Vector
 
@@ -55,17 +54,6 @@ def _folder() -> Path:
     return cache_folder() / "kernels" / digest[:16]
 
 
-def _save(path: Path, result: CompileResult) -> None:
-    with suppress(OSError):  # an unwritable cache only costs compile time
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            with Path(folder, path.name).open("wb") as draft:
-                pickle.dump(result._reduce(), draft)
-                draft.flush()
-                os.fsync(draft.fileno())
-            Path(draft.name).replace(path)
-
-
 def _compiled(name: str, function: Callable[..., Any], signature: Any, **options: bool) -> Any:
     with global_compiler_lock:
         if name not in _loaded:
@@ -77,7 +65,8 @@ def _compiled(name: str, function: Callable[..., Any], signature: Any, **options
                 function.__qualname__ = name  # machine code is linked by this name
                 dispatcher = numba.njit(signature, **OPTIONS, **options)(function)
                 _loaded[name] = dispatcher.overloads[signature.args]
-                _save(path, _loaded[name])
+                with suppress(OSError):  # an unwritable cache only costs compile time
+                    write_together({path: pickle.dumps(_loaded[name]._reduce())})
         return _loaded[name]
 
 

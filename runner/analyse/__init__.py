@@ -1,0 +1,1 @@
+"""From results to ratios, verdicts and recommendations. All of it is pure."""

@@ -1,0 +1,1 @@
+"""From an analysis to bytes. The same results always give the same bytes."""

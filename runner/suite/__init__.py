@@ -1,0 +1,1 @@
+"""From YAML text to a validated `Suite` whose values keep their line and column."""

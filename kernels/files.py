@@ -1,0 +1,25 @@
+"""Replacing files so that a full disk or a kill leaves the old ones whole."""
+
+import os
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """No file is replaced until every one has been written in full."""
+    drafts = {
+        path: path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.draft") for path in contents
+    }
+    try:
+        for path, content in contents.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with drafts[path].open("wb") as draft:
+                draft.write(content)
+                draft.flush()
+                os.fsync(draft.fileno())
+        for path, written in drafts.items():
+            written.replace(path)
+    finally:
+        for leftover in filter(Path.exists, drafts.values()):
+            leftover.unlink()

@@ -1,0 +1,3 @@
+from qrun.runner.cli import main
+
+main()

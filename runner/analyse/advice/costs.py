@@ -1,0 +1,75 @@
+"""What changing one key costs or buys, with all else the same."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from qrun.runner.analyse.advice.phrases import importance, labelled, listing, ratios, scope
+from qrun.runner.analyse.advice.rule import Advice, rule
+from qrun.runner.analyse.analysis import Analysis, Entry, grouped
+from qrun.runner.statistics import Estimate
+
+# Two cases are not timed in pairs, so the machine's drift between them needs a wider margin.
+UNPAIRED_MARGIN = 1.15
+LAYOUT_KEYS = ("orders", "strides", "offsets", "inplace", "cache")
+USUAL_VALUES = ("C", "1", "0", "false", "warm", "default", "float32")
+
+
+class Change(NamedTuple):
+    entry: Entry
+    label: str
+    value: str
+    usual: str
+    factor: Estimate  # at least 1
+    is_slower: bool
+
+
+def changes(analysis: Analysis, key: str) -> Iterator[Change]:
+    for family in analysis.families(key):
+        usual = next((entry for entry in family if entry.values[key] in USUAL_VALUES), family[0])
+        for entry in family:
+            for label, row in entry.timed.items():
+                before = usual.timed[label].time if label in usual.timed else None
+                if before and row.time and entry is not usual and entry.elements and usual.elements:
+                    ratio = (row.time.value / entry.elements) / (before.value / usual.elements)
+                    factor = Estimate(
+                        max(ratio, 1 / ratio), math.hypot(row.time.spread, before.spread)
+                    )
+                    if factor.low > UNPAIRED_MARGIN:
+                        yield Change(
+                            entry, label, entry.values[key], usual.values[key], factor, ratio > 1
+                        )
+
+
+def _sentences(analysis: Analysis, key: str, found: Sequence[Change]) -> Iterator[Advice]:
+    for (value, usual, is_slower), group in grouped(
+        found, lambda c: (c.value, c.usual, c.is_slower)
+    ).items():
+        by_impl = grouped(group, lambda change: change.label)
+        # One sentence names only the implementations for which it holds in all of its cases.
+        for entries, labels in grouped(
+            by_impl, lambda label: tuple(c.entry for c in by_impl[label])
+        ).items():
+            factors = {label: [change.factor for change in by_impl[label]] for label in labels}
+            effects = listing(f"{label} {ratios(own)}" for label, own in factors.items())
+            text = f"{labelled(key, value)} makes {effects} {'slower' if is_slower else 'faster'} than {labelled(key, usual)}"
+            weight = max(map(importance, factors.values())) / 2
+            yield Advice(f"{scope(entries, analysis, [key])}: {text}.", weight, entries)
+
+
+@rule
+def layout_costs(analysis: Analysis) -> Iterator[Advice]:
+    for key in LAYOUT_KEYS:
+        yield from _sentences(analysis, key, list(changes(analysis, key)))
+
+
+@rule
+def thread_gains(analysis: Analysis) -> Iterator[Advice]:
+    return _sentences(analysis, "threads", list(changes(analysis, "threads")))
+
+
+@rule
+def slow_data(analysis: Analysis) -> Iterator[Advice]:
+    return _sentences(
+        analysis, "data", [change for change in changes(analysis, "data") if change.is_slower]
+    )

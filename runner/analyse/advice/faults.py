@@ -1,0 +1,28 @@
+"""Wrong and failed results, which come before all else."""
+
+from collections.abc import Iterator
+
+from qrun.runner.analyse.advice.phrases import listing, scope
+from qrun.runner.analyse.advice.rule import Advice, rule
+from qrun.runner.analyse.analysis import Analysis, grouped
+from qrun.runner.results.records import FAILED
+
+MOST_FAULTS = 4
+VERBS = {"wrong": "is wrong", "error": "failed", "timeout": "timed out"}
+
+
+@rule
+def failures(analysis: Analysis) -> Iterator[Advice]:
+    failed = [
+        (e, row.impl) for e in analysis.entries for row in e.rows if row.impl.status in FAILED
+    ]
+    groups = list(grouped(failed, lambda pair: (pair[1].label, pair[1].status)).values())
+    groups.sort(key=lambda group: not group[0][1].ours)
+    for place, group in enumerate(groups[:MOST_FAULTS]):
+        entries, impl = [entry for entry, _ in group], group[0][1]
+        example = "" if len({impl.reason for _, impl in group}) == 1 else ", for example"
+        text = f"{scope(entries, analysis)}: {impl.label} {VERBS[impl.status]} and is not ranked{example}: {impl.reason}"
+        yield Advice(text.rstrip(".") + ".", MOST_FAULTS - place, entries, is_fault=True)
+    if rest := [pair for group in groups[MOST_FAULTS:] for pair in group]:
+        text = f"Also wrong or failed: {listing(impl.label for _, impl in rest)}."
+        yield Advice(text, 0, [entry for entry, _ in rest], is_fault=True)

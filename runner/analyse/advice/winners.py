@@ -1,0 +1,108 @@
+"""Which implementation is fastest, and from what size."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from qrun.runner.analyse.advice.phrases import importance, listing, plural, ratios, scope
+from qrun.runner.analyse.advice.rule import Advice, rule
+from qrun.runner.analyse.analysis import Analysis, Entry, grouped
+from qrun.runner.statistics import Estimate, speedup_of, verdict_of
+from qrun.runner.suite.functions import KERNELS
+from qrun.runner.units import format_count
+
+MOST_RUNS = 3  # a lead that changes more often than this is no story about size
+LEAST_WEIGHT = 1.0  # who wins is the first question, even when it is close
+
+
+class Ranking(NamedTuple):
+    leaders: tuple[str, ...]  # the fastest, and those not shown to be slower
+    rival: str  # the fastest of the rest, if there are any
+    is_tie: bool  # among the leaders, rather than too noisy to tell
+
+
+class Outcome(NamedTuple):
+    entry: Entry
+    ranking: Ranking
+    lead: Estimate  # of the slowest leader over the rival
+
+
+def outcome_of(entry: Entry) -> Outcome:
+    def gain(label: str, over: str) -> Estimate:
+        return speedup_of(entry.timed[label].impl.replicates, entry.timed[over].impl.replicates)
+
+    first = next(iter(entry.timed))
+    order = sorted(entry.timed, key=lambda label: -gain(label, first).value)
+    verdicts = {label: verdict_of(gain(order[0], label), entry.case.margin) for label in order[1:]}
+    leaders = tuple(label for label in entry.timed if verdicts.get(label) != "faster")
+    is_tie = all(verdicts.get(label, "tie") == "tie" for label in leaders)
+    for rival in (label for label in order if label not in leaders):
+        lead = min(gain(label, rival) for label in leaders)
+        if verdict_of(lead, entry.case.margin) == "faster":
+            return Outcome(entry, Ranking(leaders, rival, is_tie), lead)
+    return Outcome(
+        entry, Ranking(leaders, "", is_tie and len(leaders) == len(order)), Estimate(1.0, 0.0)
+    )
+
+
+def _claim(outcomes: Sequence[Outcome]) -> str:
+    leaders, _, is_tie = outcomes[0].ranking
+    rivals = [outcome.ranking.rival for outcome in outcomes]
+    if not rivals[0]:
+        return f"{listing(leaders)} tie" if is_tie else "it is too close to call"
+    rival = (
+        rivals[0]
+        if len(set(rivals)) == 1
+        else f"the next fastest, {listing(rivals).replace(' and ', ' or ')}"
+    )
+    rival = rival.replace(KERNELS, "qrun's own kernel") if rival == KERNELS else rival
+    leads = ratios([outcome.lead for outcome in outcomes])
+    return (
+        f"{plural(leaders, 'is', 'tie, and are' if is_tie else 'are')} {leads} faster than {rival}"
+    )
+
+
+def _kind(outcome: Outcome) -> tuple[object, ...]:
+    leaders, rival, is_tie = outcome.ranking
+    return (leaders, bool(rival), is_tie) if rival or is_tie else ()
+
+
+def _sizes(run: Sequence[Outcome], is_first: bool, is_last: bool) -> str:
+    smallest, largest = (format_count(pick(o.entry.elements for o in run)) for pick in (min, max))
+    if smallest == largest:
+        return f"at {smallest} elements"
+    if is_first or is_last:
+        return f"up to {largest} elements" if is_first else f"from {smallest} elements up"
+    return f"from {smallest} to {largest} elements"
+
+
+def _weight(outcomes: Sequence[Outcome]) -> float:
+    decided = [outcome for outcome in outcomes if outcome.ranking.rival]
+    return LEAST_WEIGHT + (importance([outcome.lead for outcome in decided]) if decided else 0)
+
+
+@rule
+def winners(analysis: Analysis) -> Iterator[Advice]:
+    outcomes = {entry: outcome_of(entry) for entry in analysis.timed if len(entry.timed) > 1}
+    crossings = []
+    for series in analysis.size_series:
+        own = [outcomes[entry] for entry in series if entry in outcomes]
+        runs = [list(run) for _, run in groupby(own, _kind)]
+        if len(runs) <= MOST_RUNS and len({_kind(outcome) for outcome in own} - {()}) > 1:
+            crossings.append(runs)
+    for alike in grouped(
+        crossings, lambda runs: tuple((_kind(r[0]), r[0].entry.elements, len(r)) for r in runs)
+    ).values():
+        runs = [[outcome for run in same for outcome in run] for same in zip(*alike, strict=True)]
+        clauses = [f"{_sizes(run, run is runs[0], run is runs[-1])}, {_claim(run)}" for run in runs]
+        told = [outcomes.pop(outcome.entry) for run in runs for outcome in run]
+        entries = [outcome.entry for outcome in told]
+        yield Advice(
+            f"{scope(entries, analysis, ['shapes'])}: {'; '.join(reversed(clauses))}.",
+            _weight(told),
+            entries,
+        )
+    for kind, group in grouped(outcomes.values(), _kind).items():
+        entries = [outcome.entry for outcome in group]
+        if kind:
+            yield Advice(f"{scope(entries, analysis)}: {_claim(group)}.", _weight(group), entries)

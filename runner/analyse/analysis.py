@@ -1,0 +1,100 @@
+"""The rows of a run, and the groups of cases that are alike enough to compare."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from qrun.runner.analyse.rows import Row, rows_of
+from qrun.runner.results.records import CaseResult, Results
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+@dataclass(eq=False)
+class Entry:
+    """A case with its rows."""
+
+    number: int  # its place in the plan
+    case: CaseResult
+    rows: list[Row]
+
+    @cached_property
+    def values(self) -> dict[str, str]:
+        """Of the sweep keys and the parameters."""
+        params = {
+            f"params.{n}" if n in self.case.keys else n: v for n, v in self.case.params.items()
+        }
+        return self.case.keys | params
+
+    @cached_property
+    def timed(self) -> dict[str, Row]:
+        return {row.impl.label: row for row in self.rows if row.time}
+
+    @property
+    def elements(self) -> int:
+        return self.rows[0].elements
+
+    def apart_from(self, key: str) -> Hashable:
+        return self.case.benchmark, tuple(item for item in self.values.items() if item[0] != key)
+
+    @property
+    def form(self) -> Hashable:
+        """What shapes share when they differ in size alone: ranks, and who broadcasts where."""
+        operands = [shape.split("x") for shape in self.values["shapes"].split("/")]
+        return tuple(tuple(length in ("1", "scalar") for length in shape) for shape in operands)
+
+
+class Analysis:
+    def __init__(self, results: Results) -> None:
+        self.results = results
+        self.entries = [
+            Entry(n, case, rows_of(case, results.machine)) for n, case in enumerate(results.cases)
+        ]
+        self.rows = [row for entry in self.entries for row in entry.rows]
+        self.timed = [entry for entry in self.entries if entry.timed]
+
+    @cached_property
+    def varied(self) -> list[str]:
+        return varying_keys(self.entries)
+
+    def families(self, key: str) -> list[list[Entry]]:
+        """Timed cases that differ in this key alone."""
+        if key not in self.varied:
+            return []
+        return [
+            group
+            for group in grouped(self.timed, lambda e: e.apart_from(key)).values()
+            if len(group) > 1
+        ]
+
+    @cached_property
+    def size_series(self) -> list[list[Entry]]:
+        """Timed cases that differ in size alone, smallest first."""
+        alike = (
+            group
+            for family in self.families("shapes")
+            for group in grouped(family, lambda e: e.form).values()
+        )
+        # Two shapes of one size differ in something other than size.
+        distinct = (
+            group for group in alike if 1 < len(group) == len({entry.elements for entry in group})
+        )
+        return [sorted(group, key=lambda entry: entry.elements) for group in distinct]
+
+
+def varying_keys(entries: Iterable[Entry]) -> list[str]:
+    seen: dict[str, set[str]] = defaultdict(set)
+    for entry in entries:
+        for key, value in entry.values.items():
+            seen[key].add(value)
+    return [key for key, values in seen.items() if len(values) > 1]

@@ -1,0 +1,79 @@
+"""One row for each case and implementation, with its estimates and verdict."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from qrun.runner.analyse.bounds import Bound, bound_of
+from qrun.runner.results.records import CaseResult, ImplResult, Machine, Results
+from qrun.runner.statistics import Estimate, Verdict, speedup_of, time_of, verdict_of
+
+
+@dataclass(eq=False)
+class Row:
+    case: CaseResult
+    impl: ImplResult
+    machine: Machine
+    time: Estimate | None = None
+    speedup: Estimate | None = None
+    verdict: Verdict | None = None
+
+    @cached_property
+    def bound(self) -> Bound | None:
+        return self.time and bound_of(self.case, self.time.value, self.machine)
+
+    def per_second(self, count: float | None) -> float | None:
+        return count * 1e9 / self.time.value if self.time and count else None
+
+    @property
+    def elements(self) -> int:
+        return self.case.work.elements if self.case.work else 0
+
+    @property
+    def bytes_moved(self) -> int:
+        return self.case.work.bytes_read + self.case.work.bytes_written if self.case.work else 0
+
+    @cached_property
+    def mean_and_stdev(self) -> tuple[float, float | None]:
+        """Over all the slices."""
+        replicates = self.impl.replicates
+        count = sum(r.slices for r in replicates)
+        mean = sum(r.slices * r.mean for r in replicates) / count
+        squares = sum(r.slices * (r.stdev**2 + (r.mean - mean) ** 2) for r in replicates)
+        return mean, math.sqrt(squares / (count - 1)) if count > 1 else None
+
+    @property
+    def payback_calls(self) -> int | None:
+        """After how many calls the time saved over the baseline has paid for compiling."""
+        if not (self.impl.compile_s and self.speedup and self.time and self.verdict == "faster"):
+            return None
+        return math.ceil(self.impl.compile_s * 1e9 / (self.time.value * (self.speedup.value - 1)))
+
+    @property
+    def allocates(self) -> bool:
+        """More than the small objects that any call makes."""
+        work = self.case.work
+        return (self.impl.peak_memory_bytes or 0) >= max(
+            4096, work.bytes_written // 2 if work else 0
+        )
+
+
+def rows_of(case: CaseResult, machine: Machine) -> list[Row]:
+    rows = [
+        Row(case, impl, machine, time_of(impl.replicates) if impl.replicates else None)
+        for impl in case.impls
+    ]
+    baseline = next(
+        (row.impl for row in rows if row.impl.label == case.baseline and row.time), None
+    )
+    for row in rows:
+        if row.impl is baseline:
+            row.speedup, row.verdict = Estimate(1.0, 0.0), "baseline"
+        elif baseline and row.time:
+            row.speedup = speedup_of(row.impl.replicates, baseline.replicates)
+            row.verdict = verdict_of(row.speedup, case.margin)
+    return rows
+
+
+def analyse_rows(results: Results) -> list[Row]:
+    return [row for case in results.cases for row in rows_of(case, results.machine)]

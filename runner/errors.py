@@ -1,0 +1,53 @@
+"""Faults in what the user gave, which end in a message and exit status 2."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import NamedTuple
+
+LISTED_NAMES = 16
+SHOWN_PROBLEMS = 100
+
+
+class QrunError(Exception):
+    """A bad suite, call or result file."""
+
+
+class Mark(NamedTuple):
+    source: str
+    line: int = 0  # from 1; 0 where the source has no lines
+    column: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.source}:{self.line}:{self.column}" if self.line else self.source
+
+
+class Problem(QrunError):
+    def __init__(self, mark: Mark, message: str) -> None:
+        super().__init__(f"{mark}: {message}")
+        self.mark = mark
+
+
+class SuiteError(QrunError):
+    """All of a suite's problems, in the order of its lines."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = sorted({str(p): p for p in problems}.values(), key=lambda p: p.mark)
+        lines = [str(problem) for problem in self.problems[:SHOWN_PROBLEMS]]
+        if len(self.problems) > SHOWN_PROBLEMS:
+            lines.append(f"and {len(self.problems) - SHOWN_PROBLEMS} more")
+        super().__init__("\n".join(lines))
+
+
+def quote(text: str) -> str:
+    return repr(str(text) if len(text) <= 60 else text[:57] + "...")
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """A message that names the nearest valid name, or else lists some."""
+    names = {candidate.lower(): candidate for candidate in known}
+    message = f"unknown {kind} {quote(name)}"
+    if nearest := get_close_matches(name[:100].lower(), names, n=1):
+        return f"{message}; did you mean {quote(names[nearest[0]])}?"
+    listed = list(names.values())
+    more = ", ..." if len(listed) > LISTED_NAMES else ""
+    return f"{message}; choose from {', '.join(listed[:LISTED_NAMES])}{more}" if listed else message

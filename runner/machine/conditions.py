@@ -1,0 +1,57 @@
+"""Whether anything else was using or holding back the machine during a run."""
+
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import psutil
+
+from qrun.kernels.cpus import cgroup_values
+from qrun.runner.results.records import Conditions
+
+THROTTLE_KEYS = {"throttled_usec": 1e-6, "throttled_time": 1e-9}
+
+
+class Counters(NamedTuple):
+    """In seconds."""
+
+    wall: float
+    busy: float  # on the CPUs that this process may run on
+    ours: float
+    stolen: float
+    throttled: float
+
+
+def _allowed_cpu_times() -> list[Any]:
+    times = psutil.cpu_times(percpu=True)
+    affinity = getattr(psutil.Process(), "cpu_affinity", None)
+    allowed = affinity() if affinity else range(len(times))
+    return [times[cpu] for cpu in allowed if cpu < len(times)] or times
+
+
+def read_counters() -> Counters:
+    cpus = _allowed_cpu_times()
+    us = psutil.Process()
+    ours = sum(us.cpu_times()[:4])
+    for child in us.children(recursive=True):
+        with suppress(psutil.Error):
+            ours += sum(child.cpu_times()[:4])
+    throttled = 0.0
+    for words in cgroup_values("cpu", "cpu.stat"):
+        pairs = zip(words[::2], words[1::2], strict=True)
+        throttled = max(
+            throttled, sum(int(value) * THROTTLE_KEYS.get(key, 0) for key, value in pairs)
+        )
+    busy = sum(cpu.user + cpu.nice + cpu.system for cpu in cpus)
+    stolen = sum(getattr(cpu, "steal", 0) for cpu in cpus) / len(cpus)
+    return Counters(time.monotonic(), busy, ours, stolen, throttled)
+
+
+def conditions_since(start: Counters) -> Conditions:
+    spent = Counters(*(now - then for now, then in zip(read_counters(), start, strict=True)))
+    wall = max(spent.wall, 1.0)  # the counters tick too coarsely to judge less
+    return Conditions(
+        other_cores=round(max(0.0, spent.busy - spent.ours) / wall, 2),
+        stolen_share=round(spent.stolen / wall, 3),
+        throttled_share=round(spent.throttled / wall, 3),
+    )

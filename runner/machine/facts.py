@@ -1,0 +1,89 @@
+"""What the operating system says about the machine. All of it is quick to ask."""
+
+import importlib.metadata
+import importlib.util
+import platform
+import shutil
+import subprocess
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from qrun.kernels.cpus import cgroup_values
+from qrun.runner.peers import PEERS
+
+CACHE_FOLDER = Path("/sys/devices/system/cpu/cpu0/cache")
+MAC_CACHES = {"L1": "hw.l1dcachesize", "L2": "hw.l2cachesize", "L3": "hw.l3cachesize"}
+UNITS = {"K": 2**10, "M": 2**20}
+# A control group's limit, its usage, and the part of that which is idle file cache.
+MEMORY_FILES = [
+    ("memory.max", "memory.current", "inactive_file"),
+    ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+]
+
+
+def _output(*command: str) -> str:
+    if shutil.which(command[0]):
+        with suppress(subprocess.SubprocessError):
+            return subprocess.run(
+                command, capture_output=True, text=True, timeout=10, check=True
+            ).stdout
+    return ""
+
+
+def cache_sizes() -> dict[str, int]:
+    """Bytes of data cache that one core sees at each level."""
+    if platform.system() == "Darwin":
+        answers = {
+            level: _output("sysctl", "-n", name).strip() for level, name in MAC_CACHES.items()
+        }
+        return {level: int(size) for level, size in answers.items() if size not in ("", "0")}
+    sizes = {}
+    for size_file in sorted(CACHE_FOLDER.glob("index*/size")):
+        level, kind, size = (
+            size_file.with_name(name).read_text().strip() for name in ("level", "type", "size")
+        )
+        if kind != "Instruction":
+            sizes[f"L{level}"] = int(size[:-1]) * UNITS[size[-1]]
+    return sizes
+
+
+def memory() -> tuple[int, int]:
+    """Total and available bytes, within a container's limit."""
+    system = psutil.virtual_memory()
+    total, available = system.total, system.available
+    for limit_file, usage_file, idle_key in MEMORY_FILES:
+        for limit, usage, *statistics in cgroup_values(
+            "memory", limit_file, usage_file, "memory.stat"
+        ):
+            if limit.isdigit():
+                idle = dict(zip(statistics[::2], statistics[1::2], strict=True)).get(idle_key, 0)
+                total, available = (
+                    min(total, int(limit)),
+                    min(available, int(limit) - int(usage) + int(idle)),
+                )
+    return total, available
+
+
+def gpus() -> list[str]:
+    nvidia = _output("nvidia-smi", "--query-gpu=name", "--format=csv,noheader").splitlines()
+    displays = [
+        line
+        for line in _output("lspci").splitlines()
+        if "VGA" in line or "Display" in line or "3D" in line
+    ]
+    return nvidia or [line.partition(": ")[2] for line in displays]
+
+
+def installed_peers() -> list[str]:
+    return [name for name, peer in PEERS.items() if importlib.util.find_spec(peer.module)]
+
+
+def versions(distributions: Iterable[str] = ()) -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for name in ("qrun-bench", "numpy", "numba", "llvmlite", "scipy", "torch", *distributions):
+        with suppress(importlib.metadata.PackageNotFoundError):
+            found[name] = importlib.metadata.version(name)
+    return found

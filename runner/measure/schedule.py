@@ -1,0 +1,63 @@
+"""The order of work: a chunk of cases at a time, each pass over it in the next worker."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from time import monotonic
+
+from qrun.runner.measure.process import WORKERS, Workers
+from qrun.runner.measure.scrub import Scrubber
+from qrun.runner.measure.trial import Trial
+from qrun.runner.peers import PEERS
+from qrun.runner.plan.case import Case
+from qrun.runner.plan.world import World
+from qrun.runner.results.records import CaseResult
+from qrun.runner.suite.functions import KERNELS
+
+# A chunk spreads each case's replicates over a few seconds, and bounds what a kill can lose.
+FIRST_PASS_S, MOST_CASES = 0.4, 32
+
+
+def _modules_to_preload(cases: Sequence[Case]) -> list[str]:
+    targets = {impl.target for case in cases for impl in case.runnable()}
+    modules = [peer.module for name, peer in PEERS.items() if name in targets]
+    modules += ["numba"] * (KERNELS in targets)
+    has_bfloat16 = any("bfloat16" in case.point.dtypes for case in cases)
+    return [*modules, *["ml_dtypes"] * has_bfloat16, "numpy.random", "threadpoolctl"]
+
+
+class Schedule:
+    def __init__(self, workers: Workers, world: World, folder: Path) -> None:
+        self.workers, self.world, self.scrub = workers, world, Scrubber(folder)
+        self._open: list[Trial] = []
+
+    def cut_short(self) -> list[CaseResult]:
+        """The unfinished cases that have times already."""
+        return [trial.result for trial in self._open if trial.has_times]
+
+    def run(self, cases: Sequence[Case]) -> Iterator[CaseResult]:
+        """Each case's result as it finishes, which is not quite in order."""
+        if any(case.runnable() for case in cases):
+            is_timed = any(case.settings.time or case.settings.iterations for case in cases)
+            named = dict.fromkeys(function for case in cases for function in case.functions())
+            functions = [
+                function for function in named if not self.world.functions[function].failure
+            ]
+            self.workers.start(WORKERS if is_timed else 1, _modules_to_preload(cases), functions)
+        waiting = deque(cases)
+        while waiting:
+            start = monotonic()
+            while waiting and len(self._open) < MOST_CASES and monotonic() - start < FIRST_PASS_S:
+                self._open.append(Trial(waiting.popleft(), self.world, self.scrub))
+                yield from self._step(self._open[-1])
+            while self._open:
+                for trial in list(self._open):
+                    yield from self._step(trial)
+            self.workers.retire_bloated()
+
+    def _step(self, trial: Trial) -> Iterator[CaseResult]:
+        if not trial.is_finished:
+            trial.advance(self.workers)
+        if trial.is_finished:
+            yield trial.result
+            self._open.remove(trial)

@@ -1,0 +1,130 @@
+"""One case on its way from the plan to a result."""
+
+from dataclasses import replace
+
+from qrun.runner.machine import facts
+from qrun.runner.measure.process import WORKERS, Workers
+from qrun.runner.measure.scrub import Scrubber
+from qrun.runner.measure.stopping import NextVisit, Progress, next_visit
+from qrun.runner.plan.case import Case
+from qrun.runner.plan.estimate import memory_needed
+from qrun.runner.plan.world import World
+from qrun.runner.results.records import CaseResult, ImplResult
+from qrun.runner.suite.functions import REFERENCE
+from qrun.runner.suite.point import SWEEP_KEYS
+from qrun.runner.suite.scalars import spell
+from qrun.runner.units import format_bytes
+from qrun.runner.worker.messages import ORACLE, Checked, Failure, Outline, Profile, Visit
+
+ALWAYS_FITS_BYTES = 2**24
+POSITIVE_NOTE = "the default data is positive here, as the op is not defined on negative values"
+
+
+class Trial:
+    def __init__(self, case: Case, world: World, scrub: Scrubber) -> None:
+        self.case, self.world, self.scrub = case, world, scrub
+        self.result = CaseResult(
+            id=case.id,
+            benchmark=case.benchmark,
+            keys={name: key.spell(getattr(case.point, name)) for name, key in SWEEP_KEYS.items()},
+            params={name: spell(value) for name, value in case.params.items()},
+            threads=case.threads,
+            baseline=case.baseline,
+            margin=case.settings.margin,
+            impls=[ImplResult(impl.label, case.is_ours(impl)) for impl in case.impls],
+        )
+        self._outline: Outline | None = None
+        self._profiles: dict[int, Profile] = {}
+        self._spent = dict.fromkeys(range(len(case.impls)), 0.0)
+        self._visits = 0
+        self._next: NextVisit | None = None
+        self._rule_out()
+
+    def _passing(self) -> list[int]:
+        places = [place for place, impl in enumerate(self.result.impls) if impl.status == "ok"]
+        return sorted(places, key=lambda place: self.case.impls[place].label != self.case.baseline)
+
+    @property
+    def is_finished(self) -> bool:
+        return not self._passing() or (self._outline is not None and self._next is None)
+
+    @property
+    def has_times(self) -> bool:
+        return self._visits > 0
+
+    def _rule_out(self) -> None:
+        reason = self.case.skip or self._beyond_this_machine()
+        for place, impl in enumerate(self.case.impls):
+            function = self.case.function_of(impl)
+            if reason or impl.skip:
+                self._fail(Failure(place, "skipped", reason or impl.skip))
+            elif function and (found := self.world.functions[function]).failure:
+                self._fail(Failure(place, "error", found.failure, found.detail))
+
+    def _beyond_this_machine(self) -> str:
+        if self.case.threads > self.world.cpus:
+            return f"{self.case.threads} threads, but only {self.world.cpus} CPUs may be used"
+        needed = memory_needed(self.case)
+        if needed > ALWAYS_FITS_BYTES and needed > (available := facts.memory()[1]):
+            return f"it needs about {format_bytes(needed)} of memory, and {format_bytes(available)} is available"
+        return ""
+
+    def advance(self, workers: Workers) -> None:
+        """Take the next step: the check and first visit, or a visit in the next worker."""
+        place = self._visits % WORKERS
+        try:
+            if self._outline is None:
+                self._take_check(workers[place].ask("check", self.case, self._passing()))
+            if self._next and self._outline:
+                profiles = {p: self._profiles[p] for p in self._next.places}
+                visit = Visit(self._visits, place, profiles, *self._next[1:])
+                for p, (replicates, seconds) in (
+                    workers[place].ask("visit", self.case, self._outline, visit).items()
+                ):
+                    self.result.impls[p].replicates += replicates
+                    self._spent[p] += seconds
+                    self._profiles[p] = self._profiles[p]._replace(
+                        call_s=replicates[-1].median * 1e-9
+                    )
+                self._visits += 1
+        except Failure as failure:
+            if failure.status == "wrong":
+                workers[place].stop()  # its memory can no longer be trusted
+            self._fail(failure)
+        self._plan()
+
+    def _take_check(self, checked: Checked) -> None:
+        self._outline, self._profiles = checked.outline, checked.profiles
+        self.result.work = checked.outline.work
+        self.result.note = POSITIVE_NOTE if checked.outline.positive_data else ""
+        for place, result in checked.results.items():
+            self.result.impls[place] = replace(
+                result, reason=self.scrub(result.reason), detail=self.scrub(result.detail)
+            )
+        self._plan()
+
+    def _plan(self) -> None:
+        progress = {
+            p: Progress(self.result.impls[p].replicates, self._spent[p]) for p in self._passing()
+        }
+        self._next = next_visit(progress, self.case.settings)
+
+    def _fail(self, failure: Failure) -> None:
+        """A failure of the inputs or the oracle is every implementation's."""
+        for place in [failure.culprit] if failure.culprit >= 0 else self._passing():
+            impl = self.case.impls[place]
+            status, reason, ours = failure.status, failure.reason, self.case.is_ours(impl)
+            if status == "timeout":
+                reason += f" of {self.case.settings.timeout:g} s"
+            if failure.culprit < 0 and status != "skipped":
+                ours = True
+                if failure.culprit != ORACLE:
+                    reason = f"building the inputs failed: {reason}"
+                elif impl.target != REFERENCE:
+                    status, reason = (
+                        "error",
+                        f"the reference failed, so this cannot be checked: {reason}",
+                    )
+            self.result.impls[place] = ImplResult(
+                impl.label, ours, status, self.scrub(reason), self.scrub(failure.detail)
+            )

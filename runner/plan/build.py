@@ -1,0 +1,211 @@
+"""One combination of a block's values as a `Case`: its canonical form, its id and its operands."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from qrun.kernels import OPS
+from qrun.kernels.dtypes import FLOATS, can_store, storage
+from qrun.kernels.op import Op
+from qrun.runner.plan import impls, operands
+from qrun.runner.plan.case import Case, Impl, Layout, Operand, item_size
+from qrun.runner.plan.operands import CannotRun, of_output, per_input, shortest
+from qrun.runner.plan.world import World
+from qrun.runner.suite.data import Distribution, Tensor
+from qrun.runner.suite.functions import Function
+from qrun.runner.suite.load import Block
+from qrun.runner.suite.point import ALL, DEFAULT_POINT, SWEEP_KEYS, Point
+from qrun.runner.suite.scalars import spell
+from qrun.runner.suite.settings import Settings, Tolerance
+from qrun.runner.suite.shapes import LEVELS, spell_shape
+
+ALWAYS_IN_ID = ("ops", "shapes", "dtypes")
+LAYOUT_KEYS = ("orders", "strides", "offsets")
+FLOAT_SHARES = ("nan", "inf", "subnormal")
+
+
+class CaseBuilder:
+    """Builds the cases of one op in one block."""
+
+    def __init__(self, op: str | Function, block: Block, world: World) -> None:
+        self.op, self.world = op, world
+        self.builtin = OPS[op] if isinstance(op, str) else None
+        self.name: str = block.options.get("name") or ""
+        self.tags = block.options.get("tags") or ()
+        self.settings = Settings(**block.settings)
+        self.tolerance = block.options.get("tolerance") or Tolerance()
+        listed, baseline = block.options.get("impls"), block.options.get("baseline")
+        self.impls = impls.labelled(listed) if listed else impls.default_impls(op, baseline, world)
+        self.baseline = impls.choose_baseline(baseline, self.impls)
+        self.params = sorted(name for name in block.named("params") if self.takes(name))
+        self._impls_by_mode: dict[tuple[bool, bool], tuple[Impl, ...]] = {}
+
+    def takes(self, name: str) -> bool:
+        """A parameter may also be a knob of one of the user's variants."""
+        variants = [
+            self.world.functions[i.target] for i in self.impls if isinstance(i.target, Function)
+        ]
+        if isinstance(self.op, Function):
+            by_op = self.world.functions[self.op].takes(name)
+        else:
+            by_op = name in OPS[self.op].params or (name == "axis" and OPS[self.op].takes_axis)
+        return by_op or (name != "axis" and any(name in facts.named for facts in variants))
+
+    def build(self, values: Mapping[str, Any]) -> Case:
+        given = {key: values[key] for key in SWEEP_KEYS if key in values}
+        params, shown_params = self._params(values)
+        given["shapes"] = shapes = self._shapes(values)
+        count = self.builtin.inputs if self.builtin else self._own_inputs(len(shapes), params)
+        if self.builtin or self._own_inputs(1, params) == count:
+            given["shapes"] = shortest(shapes, count) if len(shapes) == count else shapes
+        self._shorten(given, count)
+        point = Point(**given)
+        case = Case(
+            self._id(point, given, shown_params),
+            self.name,
+            point,
+            params,
+            (),
+            of_output(point.dtypes, count),
+            Layout(),
+            self.world.cpus if point.threads == ALL else int(point.threads),
+            self._impls(point.inplace, point.calls == "native"),
+            self.baseline,
+            self.tolerance,
+            self.settings,
+            self.tags,
+        )
+        try:
+            self._add_operands(case, count)
+            if self.builtin:
+                _check_builtin(self.builtin, case)
+        except CannotRun as reason:
+            case.skip = str(reason)
+        return case
+
+    def _params(self, values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """All of them, and those that the id must name."""
+        given = {name: values[f"params.{name}"] for name in self.params}
+        if not (self.builtin and self.builtin.params):
+            return given, given
+        defaults = self.builtin.params
+        params = given | self.builtin.checked_params(
+            {n: v for n, v in given.items() if n in defaults}
+        )
+        return params, {
+            n: params[n] for n in given if n not in defaults or params[n] != defaults[n]
+        }
+
+    def _shapes(self, values: Mapping[str, Any]) -> tuple[Any, ...]:
+        if "shapes" not in values:
+            own = [getattr(source, "shape", None) for source in values["data"]]
+            first = next(shape for shape in own if shape is not None)
+            return shortest(tuple(first if shape is None else shape for shape in own), len(own))
+        return tuple(
+            shape
+            if isinstance(shape, str)
+            else tuple([n if type(n) is int else values[f"dims.{n}"] for n in shape])
+            for shape in values["shapes"]
+        )
+
+    def _own_inputs(self, shapes: int, params: Mapping[str, Any]) -> int:
+        assert isinstance(self.op, Function)
+        return shapes if shapes > 1 else self.world.functions[self.op].input_count(params)
+
+    def _shorten(self, given: dict[str, Any], count: int) -> None:
+        for key in LAYOUT_KEYS:
+            if len(given.get(key, ())) > 1:
+                given[key] = shortest(given[key], count, given[key][0])
+        if len(dtypes := given.get("dtypes", ())) > 1:
+            usual = _result_dtype(self.builtin, dtypes[:count]) if self.builtin else None
+            given["dtypes"] = shortest(dtypes, count, usual)
+        if len(given.get("data", ())) > 1:
+            given["data"] = shortest(given["data"], count)
+        if "axes" in given and (not self.takes("axis") or (self.builtin and given["axes"] == ALL)):
+            del given["axes"]
+
+    def _id(self, point: Point, given: Mapping[str, Any], params: Mapping[str, Any]) -> str:
+        parts = [self.name] if self.name else []
+        parts += [SWEEP_KEYS[key].spell(getattr(point, key)) for key in ALWAYS_IN_ID]
+        for key, value in given.items():
+            if key not in ALWAYS_IN_ID and value != getattr(DEFAULT_POINT, key):
+                parts.append(f"{key}={SWEEP_KEYS[key].spell(value)}")
+        for name, value in params.items():
+            parts.append(f"{'params.' * (name in SWEEP_KEYS)}{name}={spell(value)}")
+        return ":".join(parts)
+
+    def _impls(self, inplace: bool, native: bool) -> tuple[Impl, ...]:
+        if (inplace, native) not in self._impls_by_mode:
+            self._impls_by_mode[inplace, native] = tuple(
+                impl._replace(skip=impls.reason_to_skip(impl, self.op, inplace, native, self.world))
+                for impl in self.impls
+            )
+        return self._impls_by_mode[inplace, native]
+
+    def _add_operands(self, case: Case, count: int) -> None:
+        point = case.point
+        shapes: Any = per_input(point.shapes, count, "shapes", has_output=False)
+        dtypes = per_input(point.dtypes, count, "dtypes")
+        *layouts, case.out_layout = operands.layouts(
+            point.orders, point.strides, point.offsets, count
+        )
+        if str in map(type, shapes):
+            output = self._output_bytes(case, dtypes) if any(s in LEVELS for s in shapes) else 0
+            shapes = operands.resolve_shapes(shapes, dtypes, layouts, output, self.world.caches)
+        case.inputs = tuple(map(Operand, shapes, dtypes, layouts))
+        if point.inplace and (shapes[0] is None or case.out_layout != layouts[0]):
+            raise CannotRun("in place, the first input must be an array laid out as the output is")
+        if point.data != DEFAULT_POINT.data:
+            for source, operand in zip(
+                per_input(point.data, count, "data specs", False), case.inputs, strict=True
+            ):
+                _check_source(source, operand)
+
+    def _output_bytes(self, case: Case, dtypes: tuple[str, ...]) -> int:
+        if case.point.inplace or (self.builtin and self.builtin.takes_axis):
+            return 0
+        usual = self.builtin and _result_dtype(self.builtin, dtypes)
+        return item_size(case.out_dtype or usual or dtypes[0]) * abs(case.out_layout.stride)
+
+
+@lru_cache(maxsize=4096)
+def _result_dtype(op: Op, dtypes: tuple[str, ...]) -> str | None:
+    """By the name that the op's own types have."""
+    if dtypes[0] in op.dtypes and set(dtypes) == {"bfloat16"}:
+        return "bfloat16"
+    with suppress(TypeError):
+        name = op.result_dtype([storage(dtype) for dtype in dtypes]).name
+        return f"q{name}" if f"q{name}" in op.dtypes else name
+    return None
+
+
+def _check_source(source: Any, operand: Operand) -> None:
+    if isinstance(source, Distribution) and operand.dtype not in FLOATS:
+        for name, _ in source.shares:
+            if name in FLOAT_SHARES:
+                raise CannotRun(f"{operand.dtype} has no {name} values")
+    if isinstance(source, Tensor) and Operand(source.shape, "", Layout()).size < operand.size:
+        raise CannotRun(f"a tensor of shape {spell_shape(source.shape)} has too few values")
+
+
+def _check_builtin(op: Op, case: Case) -> None:
+    for operand in case.inputs:
+        if operand.dtype not in op.dtypes:
+            raise CannotRun(f"{op.name} does not take {operand.dtype}")
+    shapes = [operand.shape for operand in case.inputs if operand.shape is not None]
+    if not shapes:
+        raise CannotRun("at least one input must be an array")
+    try:
+        fits = len(set(shapes)) == 1 and not op.takes_axis
+        shape = shapes[0] if fits else op.result_shape(shapes, case.arguments)
+    except ValueError as error:
+        is_axis = "axis" in case.arguments
+        raise CannotRun(str(error) if is_axis else "the shapes do not broadcast") from None
+    if case.out_dtype or case.point.inplace:
+        result = op.result_dtype([operand.type for operand in case.inputs])
+        stored = storage(case.out_dtype) if case.out_dtype else result
+        if not can_store(result, stored):
+            raise CannotRun(f"a {result} result cannot be stored as {stored}")
+        if case.point.inplace and (shape, stored) != (shapes[0], storage(case.inputs[0].dtype)):
+            raise CannotRun("in place, the first input must have the result's shape and dtype")

@@ -1,0 +1,106 @@
+"""What the planner hands to the measurement."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from qrun.kernels import OPS
+from qrun.kernels.dtypes import OperandType, Shape, is_float, storage
+from qrun.kernels.op import Op
+from qrun.runner.suite.functions import KERNELS, REFERENCE, Function
+from qrun.runner.suite.point import ALL, Point
+from qrun.runner.suite.settings import Settings, Tolerance
+
+
+class Layout(NamedTuple):
+    order: str = "C"
+    stride: int = 1
+    offset: int = 0
+
+
+class Operand(NamedTuple):
+    shape: Shape | None  # None for a Python number
+    dtype: str
+    layout: Layout
+
+    @property
+    def type(self) -> OperandType:
+        if self.shape is None:
+            return float if is_float(storage(self.dtype)) else int
+        return storage(self.dtype)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape or ())
+
+    @property
+    def bytes(self) -> int:
+        return 0 if self.shape is None else self.size * item_size(self.dtype)
+
+    @property
+    def footprint(self) -> int:
+        """The bytes that it spans, gaps included."""
+        return self.bytes * abs(self.layout.stride)
+
+
+def item_size(dtype: str) -> int:
+    return 2 if dtype == "bfloat16" else storage(dtype).itemsize
+
+
+class Impl(NamedTuple):
+    label: str
+    target: str | Function
+    skip: str = ""
+
+
+@dataclass(slots=True)
+class Case:
+    id: str
+    benchmark: str
+    point: Point  # in canonical form
+    params: dict[str, Any]  # with the op's defaults
+    inputs: tuple[Operand, ...]
+    out_dtype: str | None  # where the suite states one
+    out_layout: Layout
+    threads: int
+    impls: tuple[Impl, ...]
+    baseline: str
+    tolerance: Tolerance
+    settings: Settings
+    tags: tuple[str, ...]
+    skip: str = ""
+
+    @property
+    def builtin(self) -> Op | None:
+        return OPS[self.point.ops] if isinstance(self.point.ops, str) else None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What is passed by name, to a function that takes it."""
+        if (axes := self.point.axes) is None:
+            return self.params
+        return {**self.params, "axis": None if axes == ALL else axes}
+
+    def builtin_arguments(self, op: Op) -> dict[str, Any]:
+        """Without the parameters that only the user's variants take."""
+        return {
+            name: value
+            for name, value in self.arguments.items()
+            if name in op.params or name == "axis"
+        }
+
+    def runnable(self) -> list[Impl]:
+        return [] if self.skip else [impl for impl in self.impls if not impl.skip]
+
+    def function_of(self, impl: Impl) -> Function | None:
+        """The user's function that this implementation runs, if it runs one."""
+        target = self.point.ops if impl.target == REFERENCE else impl.target
+        return target if isinstance(target, Function) else None
+
+    def is_ours(self, impl: Impl) -> bool:
+        """Whether its failure fails the run, as a peer's does not."""
+        return impl.target == KERNELS or self.function_of(impl) is not None
+
+    def functions(self) -> list[Function]:
+        targets = (self.point.ops, *self.point.data, *(impl.target for impl in self.impls))
+        return [target for target in targets if isinstance(target, Function)]

@@ -1,0 +1,167 @@
+"""Faults that lie between a suite's keys, or between the suite and the world."""
+
+import math
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+from qrun.kernels import OPS
+from qrun.runner.errors import Mark, Problem, quote, unknown
+from qrun.runner.plan import impls
+from qrun.runner.plan.build import CaseBuilder
+from qrun.runner.plan.world import World
+from qrun.runner.suite.data import Tensor, TensorFile
+from qrun.runner.suite.functions import LIBRARIES, Function
+from qrun.runner.suite.limits import MAX_CASES
+from qrun.runner.suite.load import Block, LoadedSuite
+from qrun.runner.suite.nodes import Text
+from qrun.runner.suite.sweeps import Range
+
+
+def listed(block: Block, key: str) -> list[Any]:
+    return list(block.sweeps[key].listed()) if key in block.sweeps else []
+
+
+def sources(block: Block) -> list[Any]:
+    return [source for data in listed(block, "data") for source in data]
+
+
+def named_functions(block: Block) -> list[Function]:
+    variants = [impl.target for impl in block.options.get("impls") or []]
+    return [
+        f for f in (*listed(block, "ops"), *sources(block), *variants) if isinstance(f, Function)
+    ]
+
+
+def used_dims(block: Block) -> list[Text]:
+    shapes = (
+        shape for value in listed(block, "shapes") for shape in value if isinstance(shape, tuple)
+    )
+    return [length for shape in shapes for length in shape if isinstance(length, Text)]
+
+
+def matching_tensors(source: TensorFile, world: World) -> list[Tensor]:
+    shapes = world.tensors[source.path]
+    if isinstance(shapes, str):
+        raise Problem(source.mark, f"cannot read {quote(source.path)}: {shapes}")
+    wanted = [pattern for pattern in source.patterns if not pattern.startswith("!")] or ["*"]
+    unwanted = [pattern[1:] for pattern in source.patterns if pattern.startswith("!")]
+
+    def matches(name: str, patterns: list[str]) -> bool:
+        return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+
+    for pattern in wanted:
+        if not any(matches(name, [pattern]) for name in shapes):
+            raise Problem(source.mark, f"no tensor matches: {unknown('tensor', pattern, shapes)}")
+    names = [name for name in shapes if matches(name, wanted) and not matches(name, unwanted)]
+    if not names:
+        raise Problem(source.mark, "these patterns exclude every tensor")
+    return [Tensor(source.path, name, shapes[name]) for name in names]
+
+
+def refuse_too_many(sizes: Iterator[tuple[Mark, list[int]]]) -> None:
+    total = 0
+    for mark, lengths in sizes:
+        total += math.prod(lengths)
+        if total > MAX_CASES:
+            count = f"{total:,}" if total < 10**15 else f"about 10^{int(math.log10(total))}"
+            raise Problem(mark, f"this makes {count} cases; the limit is {MAX_CASES:,}")
+
+
+def problems_between_keys(suite: LoadedSuite, world: World) -> Iterator[Problem]:
+    """What one block ignores is still a fault only if every block that sees it does."""
+    unused: dict[Mark, str] = {}
+    used: set[Mark] = set()
+    for block in suite.blocks():
+        yield from _block_problems(block, world)
+        for mark, complaint in _uses(block, world, bool(suite.overrides)):
+            if complaint:
+                unused.setdefault(mark, complaint)
+            else:
+                used.add(mark)
+    yield from (Problem(mark, complaint) for mark, complaint in unused.items() if mark not in used)
+
+
+def _block_problems(block: Block, world: World) -> Iterator[Problem]:
+    essential = [*listed(block, "ops"), *sources(block)]
+    for function in named_functions(block):
+        facts = world.functions[function]
+        if facts.failure and (facts.is_misnamed or function in essential):
+            yield Problem(function.mark, f"{facts.failure}\n{facts.detail}".strip())
+    for source in sources(block):
+        try:
+            if isinstance(source, TensorFile):
+                matching_tensors(source, world)
+        except Problem as problem:
+            yield problem
+    labels = [impl.label for impl in impls.labelled(block.options.get("impls") or [])]
+    for label in {label for label in labels if labels.count(label) > 1}:
+        yield Problem(block.mark, f"two implementations are labelled {quote(label)}")
+    for op in listed(block, "ops"):
+        yield from _parameter_problems(op, block) if isinstance(op, str) else ()
+    if block.is_misspelt:
+        return
+    dims = block.named("dims")
+    yield from (
+        Problem(name.mark, unknown("dim", name, dims))
+        for name in used_dims(block)
+        if name not in dims
+    )
+    if "ops" not in block.sweeps:
+        yield Problem(block.mark, "a benchmark needs ops")
+    from_files = all(any(isinstance(s, TensorFile) for s in data) for data in listed(block, "data"))
+    if "shapes" not in block.sweeps and not ("data" in block.sweeps and from_files):
+        yield Problem(block.mark, "a benchmark needs shapes, unless its data comes from a file")
+
+
+def _parameter_problems(op: str, block: Block) -> Iterator[Problem]:
+    for name, sweep in block.named("params").items():
+        for part in sweep.parts if name in OPS[op].params else ():
+            try:
+                for value in part.ends() if isinstance(part, Range) else part:
+                    OPS[op].checked_params({name: value})
+            except (TypeError, ValueError) as error:
+                yield Problem(sweep.mark, str(error))
+
+
+def _uses(block: Block, world: World, is_overridden: bool) -> Iterator[tuple[Mark, str]]:
+    """Each name that the block could ignore, with a complaint if it does."""
+    builders = [CaseBuilder(op, block, world) for op in listed(block, "ops")]
+    facts = [world.functions[function] for function in named_functions(block)]
+    is_unsure = (
+        block.is_misspelt or block.is_damaged("ops") or block.options.get("impls", True) is None
+    )
+    is_unsure = is_unsure or any(f.failure for f in facts)
+
+    def excused(mark: Mark) -> bool:
+        return is_unsure or (is_overridden and not mark.source.startswith("--set"))
+
+    known = {name for b in builders if b.builtin for name in b.builtin.params}
+    known |= {name for f in facts for name in f.named} - {"out", "axis"}
+    for name, sweep in block.named("params").items():
+        is_taken = excused(sweep.mark) or any(name in builder.params for builder in builders)
+        yield (
+            sweep.mark,
+            "" if is_taken else f"no op here takes it: {unknown('parameter', name, sorted(known))}",
+        )
+    wanted = used_dims(block)
+    for name, sweep in block.named("dims").items():
+        is_used = excused(sweep.mark) or block.is_damaged("shapes") or name in wanted
+        yield sweep.mark, "" if is_used else f"no shape uses the dim {quote(name)}"
+    if baseline := block.options.get("baseline"):
+        is_found = excused(baseline.mark) or any(
+            impls.named_baseline(baseline, b.impls) for b in builders
+        )
+        labels = [impl.label for builder in builders for impl in builder.impls] or LIBRARIES
+        yield (
+            baseline.mark,
+            ""
+            if is_found
+            else f"the baseline must be one of impls: {unknown('implementation', baseline, labels)}",
+        )
+    for entry in block.options.get("exclude") or []:
+        for group in ("dims", "params"):
+            names = [*block.named(group), *(known if group == "params" else ())]
+            for name in getattr(entry, group) or {}:
+                is_known = excused(name.mark) or name in names
+                yield name.mark, "" if is_known else unknown(group.removesuffix("s"), name, names)

@@ -1,0 +1,128 @@
+"""The cartesian products of a suite, less exclusions and duplicates."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+from qrun.runner.errors import Problem, SuiteError, quote
+from qrun.runner.plan import checks
+from qrun.runner.plan.build import CaseBuilder
+from qrun.runner.plan.case import Case
+from qrun.runner.plan.select import Selection
+from qrun.runner.plan.world import World
+from qrun.runner.suite.data import TensorFile
+from qrun.runner.suite.load import Block, LoadedSuite, Rows, entries
+from qrun.runner.suite.sweeps import noting
+
+
+def refuse_oversized(suite: LoadedSuite) -> None:
+    """By counting, before anything is imported, opened or expanded."""
+    sizes = ((block.mark, [len(s) for s in block.sweeps.values()]) for block in suite.blocks())
+    try:
+        checks.refuse_too_many(sizes)
+    except Problem as problem:
+        raise SuiteError([*suite.problems, problem]) from None
+
+
+def plan_cases(suite: LoadedSuite, world: World, selection: Selection) -> list[Case]:
+    problems = [*suite.problems, *checks.problems_between_keys(suite, world)]
+    cases: dict[str, Case] = {}
+    if not problems:
+        with noting(problems):
+            expansions = [
+                [_Expansion(block, world) for block in rows.blocks] for rows in suite.benchmarks
+            ]
+            checks.refuse_too_many(
+                (e.block.mark, [len(v) for v in e.values.values()])
+                for row in expansions
+                for e in row
+            )
+            for rows, row_expansions in zip(suite.benchmarks, expansions, strict=True):
+                with noting(problems):
+                    _add_benchmark(
+                        cases, rows, row_expansions, selection, must_run=not suite.overrides
+                    )
+    if problems:
+        raise SuiteError(problems)
+    return list(cases.values())
+
+
+class _Expansion:
+    def __init__(self, block: Block, world: World) -> None:
+        self.block = block
+        self.values = {key: list(sweep) for key, sweep in block.sweeps.items()}
+        if "data" in self.values:
+            self.values["data"] = [
+                data for written in self.values["data"] for data in _with_tensors(written, world)
+            ]
+        self.builders = {op: CaseBuilder(op, block, world) for op in self.values["ops"]}
+        self.exclusions = [
+            {key: {*sweep, *self._tensors(key, sweep, world)} for key, sweep in entries(entry)}
+            for entry in block.options.get("exclude") or []
+        ]
+
+    def _tensors(self, key: str, values: Any, world: World) -> Iterator[Any]:
+        for written in values if key == "data" else ():
+            if all(
+                source.path in world.tensors for source in written if isinstance(source, TensorFile)
+            ):
+                yield from _with_tensors(written, world)
+
+    def cases(self, outer: Mapping[str, Any]) -> Iterator[Case]:
+        keys = [key for key in self.values if key not in outer]
+        for combination in product(*(self.values[key] for key in keys)):
+            values = {**outer, **dict(zip(keys, combination, strict=True))}
+            case = self.builders[values["ops"]].build(values)
+            if not any(_matches(entry, values, case) for entry in self.exclusions):
+                yield case
+
+
+def _with_tensors(data: Sequence[Any], world: World) -> Iterator[tuple[Any, ...]]:
+    return product(
+        *(checks.matching_tensors(s, world) if isinstance(s, TensorFile) else [s] for s in data)
+    )
+
+
+def _matches(entry: Mapping[str, set[Any]], values: Mapping[str, Any], case: Case) -> bool:
+    """A value matches as it was written or in its canonical form."""
+
+    def forms(key: str) -> list[Any]:
+        group, _, name = key.partition(".")
+        if group == "params":
+            return [case.params[name]] if name in case.params else []
+        written = [values[key]] if key in values else []
+        return written if name else [*written, getattr(case.point, key)]
+
+    return bool(entry) and all(not wanted.isdisjoint(forms(key)) for key, wanted in entry.items())
+
+
+def _add_benchmark(
+    cases: dict[str, Case],
+    rows: Rows,
+    expansions: list[_Expansion],
+    selection: Selection,
+    must_run: bool,
+) -> None:
+    reason, can_run = "exclude drops every case", False
+    for combination in product(*(expansions[0].values[key] for key in rows.outer_keys)):
+        outer = dict(zip(rows.outer_keys, combination, strict=True))
+        for expansion in expansions:
+            for case in expansion.cases(outer):
+                if not can_run:
+                    can_run, reason = bool(case.runnable()), case.skip or case.impls[0].skip
+                if selection.admits(case):
+                    twin = cases.get(case.id)
+                    cases[case.id] = case if twin is None else _merged(twin, case, expansion.block)
+    if must_run and not can_run:
+        raise Problem(rows.blocks[0].mark, f"this benchmark has nothing left to run: {reason}")
+
+
+def _merged(first: Case, second: Case, block: Block) -> Case:
+    """Duplicates collapse into one case, which has the implementations of both."""
+    impls = tuple(dict.fromkeys(first.impls + second.impls))
+    agree = (first.settings, first.tolerance) == (second.settings, second.tolerance)
+    if not agree or len({impl.label for impl in impls}) < len(impls):
+        message = "comes twice with different settings or labels; give each benchmark a name"
+        raise Problem(block.mark, f"the case {quote(first.id)} {message}")
+    return first if impls == first.impls else replace(first, impls=impls)

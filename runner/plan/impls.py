@@ -1,0 +1,70 @@
+"""Which implementations a case has, what they are called, and which of them cannot run."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from qrun.runner.peers import PEERS
+from qrun.runner.plan.case import Impl
+from qrun.runner.plan.world import World
+from qrun.runner.suite.functions import KERNELS, LIBRARIES, REFERENCE, Function, ListedImpl
+
+PREFERRED_BASELINES = ("numpy", "ggml", REFERENCE)
+
+
+def labelled(listed: Sequence[ListedImpl]) -> list[Impl]:
+    """A function goes by its name, or in full where that is taken."""
+    listed = list(dict.fromkeys(listed))
+    short = [impl.label or getattr(impl.target, "name", str(impl.target)) for impl in listed]
+    uses = Counter(short)
+    return [
+        Impl(
+            impl.label or (str(impl.target) if uses[name] > 1 or name in LIBRARIES else name),
+            impl.target,
+        )
+        for impl, name in zip(listed, short, strict=True)
+    ]
+
+
+def default_impls(op: str | Function, baseline: str | None, world: World) -> list[Impl]:
+    if isinstance(op, Function):
+        return [Impl(REFERENCE, REFERENCE)]
+    names = [
+        KERNELS,
+        *(name for name in PEERS if name in world.installed and op in PEERS[name].ops),
+    ]
+    names += [name for name in LIBRARIES if name == str(baseline).lower() and name not in names]
+    return [Impl(name, name) for name in names]
+
+
+def named_baseline(written: str | None, impls: Sequence[Impl]) -> str | None:
+    by_target = {str(impl.target): impl.label for impl in impls}
+    names = by_target | {impl.label: impl.label for impl in impls}
+    return None if written is None else names.get(written) or names.get(written.lower())
+
+
+def choose_baseline(written: str | None, impls: Sequence[Impl]) -> str:
+    labels = [impl.label for impl in impls]
+    preferred = (label for label in PREFERRED_BASELINES if label in labels)
+    return named_baseline(written, impls) or next(preferred, labels[0])
+
+
+def reason_to_skip(
+    impl: Impl, op: str | Function, inplace: bool, native: bool, world: World
+) -> str:
+    target = op if impl.target == REFERENCE and isinstance(op, Function) else impl.target
+    if isinstance(target, Function):
+        facts = world.functions[target]
+        if facts.failure:
+            return ""  # reported as an error, not passed over
+        has_out, is_compiled = facts.has_out, facts.is_njit
+    elif target in PEERS and target not in world.installed:
+        return f"{target} is not installed"
+    elif isinstance(op, Function) or (target in PEERS and op not in PEERS[target].ops):
+        return f"{target} has no such op"
+    else:
+        has_out, is_compiled = target != REFERENCE, target == KERNELS
+    if inplace and not has_out:
+        return "it takes no out, so it cannot run in place"
+    if native and not is_compiled:
+        return "only built-in kernels and @njit functions can be called from a compiled loop"
+    return ""

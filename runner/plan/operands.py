@@ -1,0 +1,85 @@
+"""From per-operand values as written to each operand, and back to their shortest spelling."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from qrun.kernels.dtypes import Shape
+from qrun.runner.plan.case import Layout, item_size
+from qrun.runner.suite.shapes import LEVELS, SCALAR
+
+Value = TypeVar("Value")
+SMALLEST_RAM_SET = 256 * 2**20
+WHOLE_VECTORS = 64
+
+
+class CannotRun(Exception):
+    """A known combination that makes no sense, and so is skipped."""
+
+
+def per_input(
+    values: Sequence[Value], inputs: int, key: str, has_output: bool = True
+) -> tuple[Value, ...]:
+    if len(values) == 1:
+        return (values[0],) * inputs
+    if len(values) not in (inputs, inputs + has_output):
+        raise CannotRun(
+            f"{len(values)} {key} do not suit an op with {inputs} input{'s' * (inputs > 1)}"
+        )
+    return tuple(values[:inputs])
+
+
+def of_output(values: Sequence[Value], inputs: int) -> Value | None:
+    return values[inputs] if len(values) == inputs + 1 else None
+
+
+def shortest(values: tuple[Value, ...], inputs: int, usual_output: Any = None) -> tuple[Value, ...]:
+    """Without an output that is what it would be anyway, and as one value if the inputs agree."""
+    if len(values) == inputs + 1 and values[-1] == usual_output:
+        values = values[:-1]
+    return values[:1] if len(values) == inputs and len(set(values)) == 1 else values
+
+
+@lru_cache(maxsize=1024)
+def layouts(
+    orders: tuple[str, ...], strides: tuple[int, ...], offsets: tuple[int, ...], inputs: int
+) -> list[Layout]:
+    """Each input's, then the output's."""
+    columns: list[tuple[Any, ...]] = []
+    for key, values in (("orders", orders), ("strides", strides), ("offsets", offsets)):
+        output = values[inputs] if len(values) > inputs else values[0]
+        columns.append((*per_input(values, inputs, key), output))
+    return [Layout(*row) for row in zip(*columns, strict=True)]
+
+
+def working_set(level: str, caches: Mapping[str, int]) -> int:
+    """Bytes that sit well inside this level, and well outside the one before."""
+    if level == "RAM":
+        return max(SMALLEST_RAM_SET, 4 * max(caches.values(), default=0))
+    if level not in caches:
+        raise CannotRun(f"this machine reports no {level} cache")
+    return min(caches[level] // 2, 8 * caches.get("L2", caches[level]))
+
+
+def resolve_shapes(
+    shapes: Sequence[Any],
+    dtypes: Sequence[str],
+    layouts: Sequence[Layout],
+    output_bytes: int,
+    caches: Mapping[str, int],
+) -> list[Shape | None]:
+    """`output_bytes` is what the output adds to the working set for each element."""
+
+    def resolve(shape: Any) -> Shape | None:
+        if shape not in LEVELS:
+            return None if shape == SCALAR else shape
+        operands = zip(shapes, dtypes, layouts, strict=False)
+        each = sum(
+            item_size(dtype) * abs(layout.stride)
+            for other, dtype, layout in operands
+            if other == shape
+        )
+        length = working_set(shape, caches) // (each + output_bytes)
+        return (max(1, length // WHOLE_VECTORS) * WHOLE_VECTORS,)
+
+    return [resolve(shape) for shape in shapes]

@@ -1,0 +1,125 @@
+"""From suite files to plans: asks the world what the planner must know."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from qrun.kernels.cpus import usable_cpus
+from qrun.runner.errors import QrunError, quote, unknown
+from qrun.runner.machine import facts
+from qrun.runner.measure.process import Workers
+from qrun.runner.measure.scrub import Scrubber
+from qrun.runner.plan import checks
+from qrun.runner.plan.case import Case
+from qrun.runner.plan.expand import plan_cases, refuse_oversized
+from qrun.runner.plan.select import LONG, Selection
+from qrun.runner.plan.world import FunctionFacts, World
+from qrun.runner.results.records import NOT_IMPORTABLE
+from qrun.runner.suite.data import TensorFile
+from qrun.runner.suite.functions import Function
+from qrun.runner.suite.load import LoadedSuite, load_suite
+from qrun.runner.tensor_files import tensor_shapes
+from qrun.runner.worker.messages import Failure
+
+IMPORT_LIMIT_S = 120
+QUICK_TIME_S, QUICK_PRECISION = 0.02, 0.05
+
+
+@dataclass(frozen=True)
+class Options:
+    select: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    overrides: Sequence[str] = ()
+    quick: bool = False
+
+    def flags(self) -> list[str]:
+        """Those that make a run less than the whole suite."""
+        given = {
+            "-k": self.select,
+            "--tag": self.tags,
+            "--set": self.overrides,
+            "--quick": self.quick,
+        }
+        return [flag for flag, value in given.items() if value]
+
+
+@dataclass
+class Plan:
+    suite: LoadedSuite
+    world: World
+    cases: list[Case]
+    workers: Workers  # one of which may have imported the user's code already
+
+
+def _inspect(function: Function, workers: Workers, scrub: Scrubber) -> FunctionFacts:
+    try:
+        found: FunctionFacts = workers[0].ask("inspect", function, IMPORT_LIMIT_S)
+    except Failure as failure:
+        found = FunctionFacts(
+            failure=f"{NOT_IMPORTABLE} {function}: {failure.reason}", detail=failure.detail
+        )
+    return replace(found, failure=scrub(found.failure), detail=scrub(found.detail))
+
+
+def _survey(suite: LoadedSuite, workers: Workers) -> World:
+    functions = dict.fromkeys(f for block in suite.blocks() for f in checks.named_functions(block))
+    paths = {
+        s.path
+        for block in suite.blocks()
+        for s in checks.sources(block)
+        if isinstance(s, TensorFile)
+    }
+    scrub = Scrubber(suite.folder)
+    return World(
+        cpus=usable_cpus(),
+        caches=facts.cache_sizes(),
+        installed=facts.installed_peers(),
+        functions={function: _inspect(function, workers, scrub) for function in functions},
+        tensors={path: tensor_shapes(suite.folder / Path(path).expanduser()) for path in paths},
+    )
+
+
+def make_plans(suites: Sequence[str], options: Options, resources: ExitStack) -> list[Plan]:
+    """Every suite is checked before any runs. Suites of which nothing is selected are left out."""
+    selection = Selection(options.select, options.tags)
+    plans, complaints = [], []
+    for given in dict.fromkeys(suites):
+        try:
+            suite = load_suite(given, options.overrides)
+            refuse_oversized(suite)
+            workers = resources.enter_context(Workers(suite.folder))
+            world = _survey(suite, workers)
+            plans.append(Plan(suite, world, plan_cases(suite, world, selection), workers))
+        except QrunError as error:
+            complaints.append(str(error))
+    if complaints:
+        raise QrunError("\n".join(complaints))
+    _refuse_idle_filters(plans, options)
+    for plan, cases in zip(plans, selection.narrow([plan.cases for plan in plans]), strict=True):
+        plan.cases = [_roughened(case) for case in cases] if options.quick else cases
+    return [plan for plan in plans if plan.cases]
+
+
+def _refuse_idle_filters(plans: Sequence[Plan], options: Options) -> None:
+    blocks = [block for plan in plans for block in plan.suite.blocks()]
+    tags = dict.fromkeys(tag for block in blocks for tag in block.options.get("tags") or ())
+    for tag in options.tags:
+        if tag not in tags:
+            raise QrunError(f"--tag selects nothing: {unknown('tag', tag, tags)}")
+    hint = f"; cases tagged {LONG} need --tag {LONG}" if LONG in tags and not options.tags else ""
+    for text in options.select:
+        if not any(text in case.id for plan in plans for case in plan.cases):
+            raise QrunError(
+                f"-k selects nothing: no case id contains {quote(text)} (qrun plan lists them){hint}"
+            )
+    if not any(plan.cases for plan in plans):
+        raise QrunError(f"no case is selected{hint}")
+
+
+def _roughened(case: Case) -> Case:
+    usual = case.settings
+    rough = replace(
+        usual, time=min(usual.time, QUICK_TIME_S), precision=max(usual.precision, QUICK_PRECISION)
+    )
+    return replace(case, settings=rough)

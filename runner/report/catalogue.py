@@ -1,0 +1,39 @@
+"""The op records as a table, for `qrun ops` and docs/ops.md."""
+
+from qrun.kernels import OPS
+from qrun.kernels.dtypes import FLOATS, INTEGERS
+from qrun.kernels.op import Op
+from qrun.runner.peers import PEERS
+
+HEADINGS = ["op", "inputs", "computes", "dtypes", "parameters", "ULP", "peers"]
+
+
+def _dtypes(op: Op) -> str:
+    text = " ".join(op.dtypes)
+    for name, group in (
+        ("floats", FLOATS),
+        ("integers", INTEGERS),
+        ("signed", [n for n in INTEGERS if n[0] == "i"]),
+    ):
+        text = text.replace(" ".join(group), name)
+    return text.replace(" ", ", ")
+
+
+def catalogue() -> list[list[str]]:
+    return [
+        [
+            op.name,
+            str(op.inputs),
+            op.summary,
+            _dtypes(op),
+            ", ".join(
+                [
+                    *["axis"] * op.takes_axis,
+                    *(f"{name}={value}" for name, value in op.params.items()),
+                ]
+            ),
+            f"{op.ulps:g}" if "float32" in op.dtypes else "",
+            ", ".join(name for name, peer in PEERS.items() if op.name in peer.ops),
+        ]
+        for op in OPS.values()
+    ]

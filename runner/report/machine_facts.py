@@ -1,0 +1,46 @@
+"""The machine and its limits as lines of text, for reports and for `qrun machine`."""
+
+from collections.abc import Mapping
+
+from qrun.runner.analyse.bounds import RAM, bandwidth
+from qrun.runner.plan.operands import working_set
+from qrun.runner.results.records import PATTERNS, Machine
+from qrun.runner.units import counted, format_bytes, format_cache, format_rate, format_time
+
+
+def describe(machine: Machine, versions: Mapping[str, str]) -> dict[str, str]:
+    limits = machine.limits
+    lines = {
+        "CPU": machine.cpu,
+        "Usable cores": str(machine.cores),
+        "Instruction sets": " ".join(machine.instruction_sets),
+        "Caches, as one core sees them": ", ".join(
+            f"{level} {format_cache(size)}" for level, size in machine.caches.items()
+        ),
+        "RAM": format_bytes(machine.ram_bytes),
+        "OS": machine.os,
+        "GPU": ", ".join(machine.gpus) or "none found",
+        "Versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
+        "NumPy's cheapest call": format_time(limits.call_ns, 2),
+        "Timestamp counter": f"{limits.timestamp_hz / 1e9:.3g} GHz"
+        if limits.timestamp_hz
+        else "none",
+    }
+    for rates in limits.rates:
+        peaks = (
+            f"{format_rate(rate, 'FLOP')} in {dtype}" for dtype, rate in rates.flops_per_s.items()
+        )
+        lines[f"Peak arithmetic, {counted(rates.threads, 'thread')}"] = ", ".join(peaks)
+    return lines
+
+
+def bandwidth_table(machine: Machine) -> tuple[list[str], list[list[str]]]:
+    rows = []
+    for threads in (rates.threads for rates in machine.limits.rates):
+        for level in (*machine.caches, RAM):
+            size = working_set(level, machine.caches) * threads
+            figures = [
+                format_rate(bandwidth(machine, size, pattern, threads), "B") for pattern in PATTERNS
+            ]
+            rows.append([level, str(threads), *figures])
+    return ["bandwidth", "threads", *PATTERNS], rows

@@ -1,0 +1,141 @@
+"""What a result file holds. Changing these changes the format: see `store.FORMAT`."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Status = Literal["ok", "skipped", "wrong", "error", "timeout"]
+FAILED = ("wrong", "error", "timeout")
+NOT_IMPORTABLE = "cannot import"  # how that reason starts
+# Ways of streaming through memory: arrays read, arrays written, and whether one is both.
+PATTERNS = {
+    "read": (1, 0, False),
+    "copy": (1, 1, False),
+    "add": (2, 1, False),
+    "update": (1, 1, True),
+}
+# Less than these did not move the figures.
+BUSY_CORES, HELD_BACK_SHARE = 0.3, 0.02
+
+
+class Replicate(NamedTuple):
+    """One implementation on one fresh set of buffers. Times are nanoseconds a call, over slices."""
+
+    worker: int
+    slices: int
+    calls: int
+    median: float
+    mean: float
+    minimum: float
+    maximum: float
+    stdev: float
+    relative: float  # the median over rounds of its time over the anchor's, which all share
+
+
+@dataclass
+class ImplResult:
+    label: str
+    ours: bool  # a built-in kernel or a user's function, not a peer
+    status: Status = "ok"
+    reason: str = ""
+    detail: str = ""  # a traceback
+    max_abs_error: float | None = None
+    max_rel_error: float | None = None
+    peak_memory_bytes: int | None = None
+    compile_s: float | None = None
+    vectorized: bool | None = None
+    overwrites_input: bool = False
+    threads: dict[str, int] = field(default_factory=dict)  # as read back from each pool
+    replicates: list[Replicate] = field(default_factory=list)
+
+
+@dataclass
+class Work:
+    """What one call does."""
+
+    elements: int
+    bytes_read: int
+    bytes_written: int
+    working_set: int  # the bytes in the cache lines that it touches
+    flops: int | None
+    item_size: int  # of the arithmetic
+
+
+@dataclass
+class CaseResult:
+    id: str
+    benchmark: str
+    keys: dict[str, str]  # every sweep key's value, as a suite spells it
+    params: dict[str, str]
+    threads: int
+    baseline: str
+    margin: float
+    impls: list[ImplResult]
+    work: Work | None = None
+    note: str = ""
+    fingerprint: str = ""  # of all that it was measured from; empty if it was cut short
+
+
+@dataclass
+class Rates:
+    threads: int
+    bytes_per_s: dict[str, list[float]]  # by pattern, for each of `Limits.working_sets`
+    flops_per_s: dict[str, float]
+
+
+@dataclass
+class Limits:
+    working_sets: list[int]
+    rates: list[Rates]  # for one thread, and for all
+    call_ns: float  # NumPy's cheapest call
+    timestamp_hz: float | None
+
+
+@dataclass
+class Machine:
+    cpu: str
+    instruction_sets: list[str]
+    cores: int
+    caches: dict[str, int]
+    ram_bytes: int
+    os: str
+    gpus: list[str]
+    limits: Limits
+
+
+@dataclass
+class Conditions:
+    other_cores: float = 0.0  # kept busy by other programs
+    stolen_share: float = 0.0
+    throttled_share: float = 0.0
+
+    def troubles(self) -> list[str]:
+        findings = {
+            f"busy: other programs used {self.other_cores:.1f} cores": self.other_cores
+            >= BUSY_CORES,
+            f"busy: its host took {self.stolen_share:.0%} of the time": self.stolen_share
+            >= HELD_BACK_SHARE,
+            f"throttled by a CPU quota {self.throttled_share:.0%} of the time": self.throttled_share
+            >= HELD_BACK_SHARE,
+        }
+        return [finding for finding, holds in findings.items() if holds]
+
+
+@dataclass
+class Results:
+    name: str
+    command: list[str]  # the suite and its overrides, as given to qrun
+    partial: str  # why this is less than a whole run, if it is
+    machine: Machine
+    versions: dict[str, str]
+    conditions: Conditions
+    cases: list[CaseResult]
+
+    def failures(self) -> list[tuple[CaseResult, ImplResult]]:
+        return [(case, impl) for case in self.cases for impl in case.impls if impl.status in FAILED]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The CSV's rows, with None for what was not measured: `pandas.DataFrame(results.rows())`."""
+        from qrun.runner.analyse.rows import analyse_rows
+        from qrun.runner.report.columns import as_record
+
+        return [as_record(row) for row in analyse_rows(self)]

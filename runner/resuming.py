@@ -1,0 +1,51 @@
+"""Which earlier results still hold."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from qrun.kernels.cache_folder import source_hash
+from qrun.runner.errors import QrunError
+from qrun.runner.machine.describe import machine_key
+from qrun.runner.planning import Plan
+from qrun.runner.results import store
+from qrun.runner.results.journal import Journal
+from qrun.runner.results.records import CaseResult
+from qrun.runner.suite.data import Tensor
+from qrun.runner.worker.code_fingerprint import file_stamp
+
+
+def fingerprints(plan: Plan, versions: Mapping[str, str]) -> dict[str, str]:
+    """By case id: a hash of the case, its code and data, the libraries and the machine."""
+    setting = repr((machine_key(), versions, source_hash()))
+    stamps = {
+        path: file_stamp(plan.suite.folder / Path(path).expanduser()) for path in plan.world.tensors
+    }
+    prints = {}
+    for case in plan.cases:
+        code = [plan.world.functions[function].fingerprint for function in case.functions()]
+        data = [stamps[source.path] for source in case.point.data if isinstance(source, Tensor)]
+        prints[case.id] = hashlib.sha256(
+            repr((setting, replace(case, tags=()), code, data)).encode()
+        ).hexdigest()[:16]
+    return prints
+
+
+def reusable(
+    wanted: Mapping[str, str], files: Iterable[Path], journals: Iterable[Journal]
+) -> dict[str, CaseResult]:
+    """Later sources win. A case that was skipped, perhaps for lack of memory, is looked at again."""
+    sources: list[Iterable[CaseResult]] = []
+    for path in files:
+        with suppress(QrunError):
+            sources.append(store.load(path).cases)
+    earlier = chain(*sources, *(journal.cases() for journal in journals))
+    return {
+        case.id: case
+        for case in earlier
+        if case.fingerprint == wanted.get(case.id)
+        and any(impl.status != "skipped" for impl in case.impls)
+    }

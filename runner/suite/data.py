@@ -1,0 +1,128 @@
+"""Where a case's input values come from."""
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from qrun.kernels.dtypes import Shape
+from qrun.runner.errors import Mark, Problem, SuiteError, unknown
+from qrun.runner.suite.functions import Function, names_a_function, read_function, tidy_path
+from qrun.runner.suite.nodes import Fields, Node, Text, one_or_many, scalar
+from qrun.runner.suite.scalars import choice, read_number, read_share
+from qrun.runner.suite.sweeps import noting
+from qrun.runner.tensor_files import FORMATS
+
+DEFAULT = "default"  # whatever suits the op and dtype
+DISTRIBUTIONS = {
+    DEFAULT: (),
+    "uniform": ("low", "high"),
+    "normal": ("mean", "std"),
+    "constant": ("value",),
+    "cosine": ("low", "high"),
+    "lognormal": ("mean", "std"),
+    "laplace": ("mean", "std"),
+    "ramp": ("low", "high"),
+}
+PARAMETERS = ("low", "high", "mean", "std", "value")
+SHARES = ("nan", "inf", "zero", "subnormal", "outliers")
+TENSOR_SUFFIXES = tuple(FORMATS)
+
+_read_distribution = choice("distribution", DISTRIBUTIONS, {"gaussian": "normal"})
+
+
+@dataclass(frozen=True)
+class Distribution:
+    name: str = DEFAULT
+    params: tuple[tuple[str, float], ...] = ()
+    shares: tuple[tuple[str, float], ...] = ()
+
+    def __str__(self) -> str:
+        numbers = (
+            f"{key}={value!r}".removesuffix(".0") for key, value in self.params + self.shares
+        )
+        return ",".join([self.name, *numbers])
+
+
+@dataclass(frozen=True)
+class TensorFile:
+    path: str
+    patterns: tuple[str, ...]
+    mark: Mark = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """One of the tensors that a `TensorFile` stands for."""
+
+    path: str
+    name: str
+    shape: Shape
+
+    def __str__(self) -> str:
+        name = self.name if self.name.isprintable() else repr(self.name)
+        return f"{self.path}#{name}" if name else self.path
+
+
+Source: TypeAlias = Distribution | TensorFile | Tensor | Function
+
+
+def read_data(node: Node) -> tuple[Source, ...]:
+    """One source for all the inputs, or one for each."""
+    if not (isinstance(node, Fields) and "each" in node):
+        return (_read_source(node),)
+    _refuse_other_keys(node, ("each",))
+    sources = tuple(map(_read_source, one_or_many(node["each"])))
+    if not sources or any(isinstance(source, Function) for source in sources):
+        raise Problem(
+            node.mark, "each lists distributions or files; a function builds all the inputs"
+        )
+    return sources
+
+
+def _refuse_other_keys(node: Fields, known: tuple[str, ...]) -> None:
+    if strangers := [key for key in node if key not in known]:
+        raise SuiteError(Problem(key.mark, unknown("data key", key, known)) for key in strangers)
+
+
+def _read_source(node: Node) -> Source:
+    if isinstance(node, Text) and node.lower().endswith(TENSOR_SUFFIXES):
+        return TensorFile(tidy_path(node), (), node.mark)
+    if names_a_function(node):
+        return read_function(node)
+    if not isinstance(node, Fields):
+        return Distribution(_read_distribution(node))
+    if "file" not in node:
+        _refuse_other_keys(node, ("dist", *PARAMETERS, *SHARES, "file", "each"))
+        return _read_made_up(node)
+    _refuse_other_keys(node, ("file", "tensors"))
+    path = scalar(node["file"], "a path")
+    if not path.lower().endswith(TENSOR_SUFFIXES):
+        raise Problem(path.mark, f"a data file ends in {', '.join(TENSOR_SUFFIXES)}")
+    patterns = one_or_many(node["tensors"]) if "tensors" in node else []
+    return TensorFile(
+        tidy_path(path), tuple(str(scalar(p, "a pattern")) for p in patterns), path.mark
+    )
+
+
+def _read_made_up(node: Fields) -> Distribution:
+    given = [key for key in PARAMETERS if key in node]
+    implied = next(name for name, takes in DISTRIBUTIONS.items() if not given or given[0] in takes)
+    name = _read_distribution(node["dist"]) if "dist" in node else implied
+    problems: list[Problem] = []
+    numbers = {}
+    for key in (*given, *(key for key in SHARES if key in node)):
+        with noting(problems):
+            if key in given and key not in DISTRIBUTIONS[name]:
+                takes = " and ".join(DISTRIBUTIONS[name]) or "no parameters"
+                raise Problem(node[key].mark, f"{name} takes {takes}, not {key}")
+            numbers[key] = (read_number if key in given else read_share)(node[key])
+    shares = tuple((key, numbers[key]) for key in SHARES if numbers.get(key))
+    faults = {
+        "give both low and high, or neither": ("low" in node) != ("high" in node),
+        "low must not be above high": numbers.get("low", -1e308) > numbers.get("high", 1e308),
+        "std cannot be negative": numbers.get("std", 0) < 0,
+        "the shares add up to more than 100%": sum(share for _, share in shares) > 1 + 1e-9,
+    }
+    problems += [Problem(node.mark, message) for message, found in faults.items() if found]
+    if problems:
+        raise SuiteError(problems)
+    return Distribution(name, tuple((key, numbers[key]) for key in given), shares)

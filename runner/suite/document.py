@@ -1,0 +1,151 @@
+"""Builds nodes from PyYAML's events, within the limits and without YAML's guesses at types."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from qrun.runner.errors import Mark, Problem, quote
+from qrun.runner.suite.limits import MAX_DEPTH, MAX_NODES
+from qrun.runner.suite.nodes import Fields, Items, Node, Text, one_or_many
+
+LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+# What people most often did, by a phrase of the parser's complaint.
+HINTS = {
+    "tab": "indent with spaces, not tabs",
+    "cannot start any token": "indent with spaces, not tabs, and quote text that starts with @, % or `",
+    "alias": 'quote a pattern that starts with *, as in "*.weight"',
+    "tag": 'quote a pattern that starts with !, as in "!bias"',
+    "mapping values": "check the indentation, and that the colon on the line above has a space after it",
+    "expected ':'": "a colon needs a space after it",
+    "expected key": "check the indentation",
+    "expected '-'": "check the indentation",
+}
+
+
+def read_document(content: bytes | str, source: str, problems: list[Problem]) -> Node:
+    """Faults that leave the rest readable are added to `problems`, and the others raised."""
+    try:
+        return _Builder(yaml.parse(content, Loader=LOADER), source, problems).document()
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_problem(error, source) from None
+    except yaml.reader.ReaderError as error:
+        before = content[: error.position].splitlines() or [""]
+        mark = Mark(source, len(before), len(before[-1]) + 1)
+        raise Problem(mark, f"this is not UTF-8 text ({error.reason}); save it as UTF-8") from None
+
+
+def _syntax_problem(error: Any, source: str) -> Problem:
+    complaint = " ".join(filter(None, [error.problem, error.context]))
+    unclosed = "flow" in complaint or "quoted" in complaint or "simple key" in complaint
+    place = error.context_mark if unclosed and error.context_mark else error.problem_mark
+    hint = next((f"; {hint}" for phrase, hint in HINTS.items() if phrase in complaint), "")
+    return Problem(
+        Mark(source, place.line + 1, place.column + 1), f"not valid YAML: {complaint}{hint}"
+    )
+
+
+class _Builder:
+    def __init__(self, events: Iterator[Any], source: str, problems: list[Problem]) -> None:
+        self.events, self.source, self.problems = events, source, problems
+        self.anchors: dict[str, tuple[Node, int, int]] = {}  # with their size and height
+        self.size = 0
+        self.deepest = 0
+
+    def document(self) -> Node:
+        nodes = (self.node(event, 0) for event in self.events if isinstance(event, yaml.NodeEvent))
+        documents = [node for node in nodes if node != ""]
+        if len(documents) > 1:
+            raise Problem(documents[1].mark, "a second YAML document; a file holds one suite")
+        return documents[0] if documents else Text("", Mark(self.source, 1, 1))
+
+    def node(self, event: Any, depth: int) -> Node:
+        mark = Mark(self.source, event.start_mark.line + 1, event.start_mark.column + 1)
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise Problem(mark, f"no anchor &{event.anchor} ends before this; {HINTS['alias']}")
+            node, size, height = self.anchors[event.anchor]
+            self.count(size, depth + height, mark)
+            return node
+        size_before, deepest_before, self.deepest = self.size, self.deepest, 0
+        self.count(1, depth, mark)
+        if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
+            raise Problem(mark, f"YAML reads {quote(event.tag)} as a tag; {HINTS['tag']}")
+        if isinstance(event, yaml.ScalarEvent):
+            node = Text(event.value, mark, bool(event.style) or str(event.tag).endswith(":str"))
+        else:
+            children = []
+            while not isinstance(child := next(self.events), yaml.CollectionEndEvent):
+                children.append(self.node(child, depth + 1))
+            if isinstance(event, yaml.MappingStartEvent):
+                node = self.fields(children)
+            else:
+                node = Items(self.mend_commas(children) if event.flow_style else children)
+            node.mark = mark
+        if event.anchor:
+            self.anchors[event.anchor] = node, self.size - size_before, self.deepest - depth
+        self.deepest = max(self.deepest, deepest_before)
+        return node
+
+    def count(self, size: int, depth: int, mark: Mark) -> None:
+        self.size += size
+        self.deepest = max(self.deepest, depth)
+        if self.size > MAX_NODES:
+            raise Problem(
+                mark, f"more than the limit of {MAX_NODES:,} values, with aliases expanded"
+            )
+        if depth > MAX_DEPTH:
+            raise Problem(mark, f"nested deeper than the limit of {MAX_DEPTH} levels")
+
+    def fields(self, children: list[Node]) -> Fields:
+        pairs = list(zip(children[::2], children[1::2], strict=True))
+        own: dict[str, Text] = {}
+        result = Fields()
+        for key, value in pairs:
+            if not isinstance(key, Text):
+                self.problems.append(Problem(key.mark, "a key must be a name"))
+            elif key in own:
+                message = f"{quote(key)} is given twice; the first is on line {own[key].mark.line}"
+                self.problems.append(Problem(key.mark, message))
+            elif value == "" and ":" in key:
+                spaced = key.replace(":", ": ", 1)
+                self.problems.append(
+                    Problem(key.mark, f"a colon needs a space: write {quote(spaced)}")
+                )
+            elif key == "<<":
+                for merged in one_or_many(value):
+                    if not isinstance(merged, Fields):
+                        raise Problem(key.mark, "<< merges a mapping, or a list of mappings")
+                    result.update(
+                        {name: item for name, item in merged.items() if name not in result}
+                    )
+            else:
+                own[key] = key
+                result[key] = value
+        return result
+
+    def mend_commas(self, items: list[Node]) -> list[Node]:
+        """In brackets, YAML splits (2,3) and 1,000 at their commas."""
+        mended: list[Node] = []
+        pieces = 0
+        for item in items:
+            last = mended[-1] if mended else None
+            if (
+                isinstance(item, Text)
+                and isinstance(last, Text)
+                and not (item.quoted or last.quoted)
+            ):
+                if last.count("(") > last.count(")") and pieces < 4 * MAX_DEPTH:
+                    mended[-1], pieces = last.part(f"{last},{item}"), pieces + 1
+                    continue
+                touching = item.mark == last.mark._replace(column=last.mark.column + len(last) + 1)
+                if touching and last[-1:].isdigit() and re.match(r"0\d\d(?!\d)", item):
+                    message = (
+                        f"the comma in {last},{item} separates two values; write {last}_{item}"
+                    )
+                    self.problems.append(Problem(last.mark, f"{message}, or put a space after it"))
+                    continue
+            mended.append(item)
+            pieces = 0
+        return mended

@@ -1,0 +1,83 @@
+"""References to the user's functions, and the implementations that a benchmark lists."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from qrun.kernels import OPS
+from qrun.runner.errors import Mark, Problem, quote
+from qrun.runner.peers import PEERS
+from qrun.runner.suite.nodes import Fields, Node, scalar
+from qrun.runner.suite.scalars import choice, read_name
+
+KERNELS, REFERENCE = "numba", "reference"
+LIBRARIES = (KERNELS, *PEERS, REFERENCE)
+DOTTED_NAME = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
+FORMS = "file.py:function or package.module:function"
+
+_read_op_name = choice("op", OPS)
+_read_library = choice("implementation", LIBRARIES, {"pytorch": "torch", "np": "numpy"})
+
+
+@dataclass(frozen=True)
+class Function:
+    module: str  # a path relative to the suite, if it ends in .py
+    name: str
+    mark: Mark = field(compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return f"{self.module}:{self.name}"
+
+    def path(self, folder: Path) -> Path:
+        return (folder / Path(self.module).expanduser()).resolve()
+
+    @property
+    def is_file(self) -> bool:
+        return self.module.endswith(".py")
+
+
+@dataclass(frozen=True)
+class ListedImpl:
+    target: str | Function
+    label: str | None = None
+
+
+def tidy_path(text: str) -> str:
+    return str(PurePosixPath(text.strip().replace("\\", "/")))
+
+
+def names_a_function(node: Node) -> bool:
+    if isinstance(node, Fields):
+        return len(node) == 1 and next(iter(node)).endswith(".py")
+    return isinstance(node, str) and (":" in node or "." in node)
+
+
+def read_function(node: Node) -> Function:
+    if isinstance(node, Fields) and names_a_function(node):
+        ((module, name),) = node.items()
+        raise Problem(node.mark, f"remove the space after the colon: {module}:{name}")
+    text = scalar(node, FORMS)
+    module, _, name = (part.strip() for part in text.removesuffix("()").rpartition(":"))
+    module = module.removesuffix(":")
+    if not DOTTED_NAME.fullmatch(name) or not (
+        module.endswith(".py") or DOTTED_NAME.fullmatch(module)
+    ):
+        dotted = not module and not name.endswith(".py") and DOTTED_NAME.fullmatch(name)
+        hint = f"; did you mean {':'.join(name.rsplit('.', 1))}?" if dotted and "." in name else ""
+        raise Problem(text.mark, f"expected {FORMS}, found {quote(text)}{hint}")
+    return Function(tidy_path(module), name, text.mark)
+
+
+def read_op(node: Node) -> str | Function:
+    return read_function(node) if names_a_function(node) else _read_op_name(node)
+
+
+def read_target(node: Node) -> str | Function:
+    return read_function(node) if names_a_function(node) else _read_library(node)
+
+
+def read_impls(node: Node) -> list[ListedImpl]:
+    """One entry of `impls`; a mapping may label several functions."""
+    if not isinstance(node, Fields) or names_a_function(node):
+        return [ListedImpl(read_target(node))]
+    return [ListedImpl(read_function(target), read_name(label)) for label, target in node.items()]

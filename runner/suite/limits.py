@@ -1,0 +1,8 @@
+"""The largest suite that is read. docs/suites.md states these."""
+
+MAX_FILE_BYTES = 2 * 2**20
+MAX_DEPTH = 32
+MAX_NODES = 250_000  # with aliases expanded
+MAX_CASES = 1_000_000
+MAX_INTEGER = 2**63 - 1
+MAX_AXES = 32

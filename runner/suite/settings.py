@@ -1,0 +1,60 @@
+"""How cases are measured and judged. Each field says how it is read."""
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from qrun.runner.errors import Problem
+from qrun.runner.suite.nodes import Node
+from qrun.runner.suite.scalars import (
+    Reader,
+    read_boolean,
+    read_integer,
+    read_seconds,
+    read_share,
+    read_size,
+)
+
+
+def setting(default: Any, read: Reader, description: str) -> Any:
+    return field(default=default, metadata={"read": read, "description": description})
+
+
+def _read_timeout(node: Node) -> float:
+    if not (seconds := read_seconds(node)):
+        raise Problem(node.mark, "a timeout must be above zero")
+    return seconds
+
+
+_read_count = partial(read_integer, least=0)
+
+
+@dataclass(frozen=True)
+class Settings:
+    time: float = setting(
+        0.2,
+        read_seconds,
+        "The most to spend sampling one implementation of one case; 0 only checks",
+    )
+    precision: float = setting(0.01, read_share, "Stop earlier at this half-width of the interval")
+    margin: float = setting(0.02, read_share, "Smaller differences are not called faster or slower")
+    warmup: int | None = setting(
+        None, _read_count, "A fixed number of untimed calls on each set of buffers"
+    )
+    iterations: int | None = setting(
+        None, partial(read_integer, least=1), "A fixed number of timed calls"
+    )
+    timeout: float = setting(30.0, _read_timeout, "The limit for one call, compiling aside")
+    seed: int = setting(0, _read_count, "The seed of made-up data")
+    memory: bool = setting(True, read_boolean, "Whether to measure each call's peak extra memory")
+    accuracy: bool = setting(
+        True, read_boolean, "Whether to report error figures; results are checked anyway"
+    )
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    rtol: float | None = setting(
+        None, read_size, "The error allowed, relative to the value or its terms"
+    )
+    atol: float | None = setting(None, read_size, "The absolute error allowed on top of that")

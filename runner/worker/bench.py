@@ -1,0 +1,110 @@
+"""A case in a worker: its values, fresh buffers for them, and each implementation bound to those."""
+
+import importlib
+import random
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from qrun.kernels.dtypes import Array, storage
+from qrun.runner.call import Call
+from qrun.runner.peers import PEERS
+from qrun.runner.plan.case import Case
+from qrun.runner.suite.functions import KERNELS, Function
+from qrun.runner.worker.buffers import Operands
+from qrun.runner.worker.compilation import CompileWatch, specialized
+from qrun.runner.worker.heartbeat import Heartbeat
+from qrun.runner.worker.inputs import build_inputs
+from qrun.runner.worker.messages import BUILDING_INPUTS, Outline
+from qrun.runner.worker.user_code import UserCode, signature_facts
+
+SETUP_LIMIT_S = 600  # for an import or a data function, which are not the call under test
+
+
+class Bound(NamedTuple):
+    call: Call
+    writes_out: bool
+    repeat: Callable[[int], Any] | None = None  # under `calls: native`
+
+    def once(self) -> Any:
+        return self.repeat(1) if self.repeat else self.call()
+
+
+class Bench:
+    def __init__(
+        self,
+        case: Case,
+        code: UserCode,
+        heartbeat: Heartbeat,
+        watch: CompileWatch,
+        outline: Outline | None = None,
+    ) -> None:
+        self.case, self.code, self.heartbeat, self.watch = case, code, heartbeat, watch
+        self.rng = random.Random()
+        self.outputs = outline.outputs if outline else ()
+        self.is_warm = False  # whether this process has already made each first call
+        self.use_data(positive=bool(outline and outline.positive_data))
+
+    def use_data(self, positive: bool) -> None:
+        self.heartbeat.set(BUILDING_INPUTS, SETUP_LIMIT_S)
+        self.values = build_inputs(self.case, self.code, positive)
+
+    def allocate(self) -> Operands:
+        self.heartbeat.set()
+        case, outputs = self.case, [(shape, storage(dtype)) for shape, dtype in self.outputs]
+        layouts = [operand.layout for operand in case.inputs]
+        return Operands(
+            self.values, layouts, outputs, None if case.point.inplace else case.out_layout, self.rng
+        )
+
+    def start(self, culprit: int, seconds: float = 0.0) -> None:
+        """Say whose call comes next, and what it is expected to take."""
+        self.heartbeat.set(culprit, self.case.settings.timeout + seconds)
+
+    def bind(self, place: int, operands: Operands) -> Bound:
+        self.heartbeat.set(place, SETUP_LIMIT_S)
+        case, op = self.case, self.case.builtin
+        impl, inputs, is_native = case.impls[place], operands.inputs, case.point.calls == "native"
+        if function := case.function_of(impl):
+            call, writes_out = self.user_call(function, inputs, operands.outputs)
+            if not is_native:
+                return Bound(call, writes_out)
+            from qrun.runner.worker.native_loop import repeater
+
+            return Bound(call, writes_out, repeater(call))
+        assert op is not None
+        out = operands.outputs[0]
+        params = case.builtin_arguments(op)
+        if impl.target == KERNELS:
+            importlib.import_module("numba")
+            self.watch.install(for_user=False)
+            written = {
+                name: value
+                for name, value in params.items()
+                if name == "axis" or value != op.params[name]
+            }
+            repeat = (
+                partial(op.repeat, inputs=inputs, out=out, params=params) if is_native else None
+            )
+            return Bound(Call(op.function, inputs, {"out": out, **written}), True, repeat)
+        if impl.target in PEERS:
+            return Bound(PEERS[str(impl.target)].bind(op.name, inputs, out, params), True)
+        return Bound(Call(op.reference, inputs, params), False)
+
+    def user_call(
+        self, function: Function, inputs: Sequence[Any], outputs: Sequence[Array]
+    ) -> tuple[Call, bool]:
+        """It gets the parameters that it takes, and the output if it takes that and there is one."""
+        target = self.code.load(function)
+        self.watch.install(for_user=True)
+        facts = signature_facts(target)
+        args = list(inputs)
+        kwargs = {name: value for name, value in self.case.arguments.items() if facts.takes(name)}
+        writes_out = facts.has_out and bool(outputs)
+        if writes_out:
+            out = outputs[0] if len(outputs) == 1 else tuple(outputs)
+            if "out" in facts.positional[: len(args) + 1]:
+                args.insert(facts.positional.index("out"), out)
+            else:
+                kwargs["out"] = out
+        return Call(specialized(target, list(inputs)), args, kwargs), writes_out

@@ -1,0 +1,107 @@
+"""A hash of the code that a function depends on, so that `--resume` can tell what has changed."""
+
+import ast
+import hashlib
+import os
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import ModuleType
+
+INSTALLED = [
+    Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib", "purelib", "platlib")
+]
+
+
+def is_installed(path: Path) -> bool:
+    return "site-packages" in path.parts or any(map(path.is_relative_to, INSTALLED))
+
+
+def file_stamp(path: Path) -> str:
+    return f"{path.stat().st_size} {path.stat().st_mtime_ns}" if path.is_file() else ""
+
+
+def code_fingerprint(module: ModuleType, name: str) -> str:
+    path = Path(getattr(module, "__file__", None) or "")
+    if path.suffix != ".py" or is_installed(path):
+        parts = [file_stamp(path)]
+    else:
+        needed = _needed_statements(ast.parse(path.read_bytes()), name.partition(".")[0])
+        parts = [ast.dump(needed), *_dependencies(needed, path, {path})]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+
+def _defined_name(statement: ast.stmt) -> str | None:
+    match statement:
+        case ast.FunctionDef(name) | ast.ClassDef(name) | ast.Assign([ast.Name(name)]):
+            return name
+    return None
+
+
+def _needed_statements(tree: ast.Module, name: str) -> ast.Module:
+    """The file without the definitions that nothing on the way to `name` mentions."""
+    wanted: set[str | None] = {None, name}
+    while True:
+        # A decorator may register its function with another, as numba's `overload` does.
+        kept = [
+            statement
+            for statement in tree.body
+            if _defined_name(statement) in wanted
+            or wanted
+            & _names(*getattr(statement, "decorator_list", ()))
+            & set(map(_defined_name, tree.body))
+        ]
+        if (mentioned := _names(*kept)) <= wanted:
+            return ast.Module(kept, [])
+        wanted |= mentioned
+
+
+def _names(*trees: ast.AST) -> set[str]:
+    return {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
+def _dependencies(tree: ast.AST, path: Path, seen: set[Path]) -> Iterator[str]:
+    """The user's other modules that it imports, and the files beside it that it names."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Constant(str(text)) if len(text) < 200 and os.path.isfile(path.parent / text):  # noqa: PTH113 (takes any text)
+                yield file_stamp(path.parent / text)
+            case ast.Import(aliases):
+                for alias in aliases:
+                    yield from _imported(alias.name, seen)
+            case ast.ImportFrom(level=0, module=str(module)):
+                yield from _imported(module, seen)
+            case ast.ImportFrom(level=level):
+                yield from _contents(sorted(path.parents[level - 1].rglob("*.py")), seen)
+
+
+def _imported(name: str, seen: set[Path]) -> Iterator[str]:
+    top = name.partition(".")[0]
+    spec = getattr(sys.modules.get(top), "__spec__", None) or PathFinder.find_spec(top)
+    if spec is None or top == "qrun" or top in sys.stdlib_module_names:
+        return
+    origin = Path(spec.origin or "")
+    if is_installed(origin):
+        yield file_stamp(origin)
+        return
+    folders = map(Path, spec.submodule_search_locations or ())
+    files = [
+        file
+        for folder in folders
+        for pattern in ("*.py", "*.so")
+        for file in sorted(folder.rglob(pattern))
+    ]
+    yield from _contents(files or [origin], seen)
+
+
+def _contents(files: list[Path], seen: set[Path]) -> Iterator[str]:
+    for file in files:
+        if file.is_file() and file not in seen:
+            seen.add(file)
+            yield hashlib.sha256(file.read_bytes()).hexdigest()
+            if file.suffix == ".py":
+                with suppress(SyntaxError):
+                    yield from _dependencies(ast.parse(file.read_bytes()), file, seen)

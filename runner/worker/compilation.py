@@ -1,0 +1,109 @@
+"""numba's compiling of the user's functions: how long it took, and what it made."""
+
+import re
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+from time import perf_counter
+from typing import Any
+
+from qrun.runner.worker.heartbeat import Heartbeat
+
+
+def is_njit(function: object) -> bool:
+    return "numba" in sys.modules and isinstance(
+        function, sys.modules["numba"].core.dispatcher.Dispatcher
+    )
+
+
+def _is_lazy_ufunc(function: object) -> bool:
+    return type(function).__name__ == "DUFunc" and not getattr(function, "_frozen", True)
+
+
+@cache
+def for_types(function: Any, types: str) -> Callable[..., Any]:
+    """A lazy `@vectorize` would run float32 through a float64 loop compiled for an earlier case."""
+    source = function._dispatcher
+    options = {"identity": function.identity, "targetoptions": source.targetoptions}
+    return type(function)(source.py_func, **options)  # type: ignore[no-any-return]
+
+
+def specialized(function: Callable[..., Any], inputs: list[Any]) -> Callable[..., Any]:
+    if not _is_lazy_ufunc(function):
+        return function
+    return for_types(function, repr([getattr(x, "dtype", type(x)) for x in inputs]))
+
+
+class CompileWatch:
+    """Keeps compiling off the timeout's clock, and adds up its time."""
+
+    def __init__(self, heartbeat: Heartbeat) -> None:
+        self.heartbeat = heartbeat
+        self.seconds = 0.0
+        self._is_installed = self._is_warm = False
+
+    def install(self, for_user: bool) -> None:
+        """Once something has imported numba."""
+        if "numba" in sys.modules and not self._is_installed:
+            self._is_installed = True
+            self._listen()
+        if self._is_installed and for_user and not self._is_warm:
+            # numba's start-up is not the first function's compile time.
+            self._is_warm = True
+            sys.modules["numba"].njit(lambda: 0)()
+
+    def _listen(self) -> None:
+        from numba.core import event
+
+        watch, stack, starts = self, ExitStack(), []
+
+        class Listener(event.Listener):  # type: ignore[misc]
+            def on_start(self, _: object) -> None:
+                if not starts:
+                    stack.enter_context(watch.heartbeat.compiling())
+                starts.append(perf_counter())
+
+            def on_end(self, _: object) -> None:
+                start = starts.pop()
+                if not starts:
+                    watch.seconds += perf_counter() - start
+                    stack.close()
+
+        event.register("numba:compiler_lock", Listener())
+
+
+def overload_for(dispatcher: Any, args: Any, kwargs: Any) -> Any:
+    """The compiled version that a call with these arguments runs."""
+    import numba
+
+    types = [numba.typeof(x) for x in args], {name: numba.typeof(x) for name, x in kwargs.items()}
+    signature = dispatcher.typingctx.resolve_function_type(numba.typeof(dispatcher), *types)
+    return dispatcher.overloads[tuple(signature.args)]
+
+
+def compile_facts(function: Any, args: Any, kwargs: Any) -> tuple[float, bool] | None:
+    """The seconds that a numba function took to compile, and whether LLVM vectorized a loop."""
+    if is_njit(function):
+        overload = overload_for(function, args, kwargs)
+        libraries = [overload.library]
+    elif type(function).__name__ == "DUFunc":
+        overload, libraries = _ufunc_loop(function, args)
+    else:
+        return None
+    code = "".join(library.get_llvm_str() for library in libraries)
+    return overload.metadata["timers"]["compiler_lock"], bool(
+        re.search(r"^vector\.body", code, re.MULTILINE)
+    )
+
+
+def _ufunc_loop(function: Any, args: Any) -> tuple[Any, list[Any]]:
+    import numba
+
+    types = tuple(getattr(numba.typeof(x), "dtype", numba.typeof(x)) for x in args)
+    overloads = {
+        tuple(signature.args if hasattr(signature, "args") else signature): o
+        for signature, o in function._dispatcher.overloads.items()
+    }
+    overload = overloads.get(types) or next(reversed(overloads.values()))
+    return overload, [kept for kept in function._keepalive if hasattr(kept, "get_llvm_str")]

@@ -1,0 +1,73 @@
+"""A case's input values, from whichever source the suite names."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.dtypes import is_float, is_number, storage
+from qrun.runner.plan.case import Case, Operand
+from qrun.runner.suite.data import Distribution, Tensor
+from qrun.runner.suite.functions import Function
+from qrun.runner.tensor_files import read_tensor
+from qrun.runner.worker.made_up import INTEGER_REACH, POSITIVE, as_dtype, made_up
+from qrun.runner.worker.messages import BUILDING_INPUTS, Failure
+from qrun.runner.worker.user_code import UserCode
+
+
+def build_inputs(case: Case, code: UserCode, positive: bool) -> list[Any]:
+    """Arrays in C order, and Python numbers. They are never given to an implementation."""
+    if isinstance(function := case.point.data[0], Function):
+        return _from_function(case, function, code)
+    op = case.builtin
+    domains = (
+        op.domain(**{name: case.params[name] for name in op.params}) if op and op.domain else None
+    )
+    inputs = []
+    for index, operand in enumerate(case.inputs):
+        source, dtype = case.point.data[index % len(case.point.data)], storage(operand.dtype)
+        if isinstance(source, Tensor):
+            path = code.folder / Path(source.path).expanduser()
+            values = as_dtype(read_tensor(path, source.name).reshape(-1)[: operand.size], dtype)
+        else:
+            assert isinstance(source, Distribution)
+            domain = domains[index] if domains else None
+            if positive:
+                domain = POSITIVE if is_float(dtype) else (1, INTEGER_REACH)
+            values = made_up(
+                source, operand.size, dtype, domain, case.settings.seed, index, op is not None
+            )
+        inputs.append(
+            values.item() if operand.shape is None else np.asarray(values).reshape(operand.shape)
+        )
+    return inputs
+
+
+def _from_function(case: Case, function: Function, code: UserCode) -> list[Any]:
+    shapes, dtypes = [o.shape for o in case.inputs], [storage(o.dtype) for o in case.inputs]
+    made = code.load(function)(shapes, dtypes, np.random.default_rng(case.settings.seed))
+    inputs = list(made) if isinstance(made, tuple | list) else [made]
+    if made is None or len(inputs) != len(shapes):
+        count = 0 if made is None else len(inputs)
+        raise Failure(
+            BUILDING_INPUTS, "error", f"{function} returned {count} inputs, not {len(shapes)}"
+        )
+    return [_conformed(*pair, case, function) for pair in zip(inputs, case.inputs, strict=True)]
+
+
+def _conformed(value: Any, operand: Operand, case: Case, function: Function) -> Any:
+    """The user's own op may take other things too, such as indices beside its floats."""
+    dtype = storage(operand.dtype)
+    if case.builtin:
+        if np.shape(value) != (operand.shape or ()):
+            reason = f"{function} returned shape {np.shape(value)}, not {operand.shape or ()}"
+            raise Failure(BUILDING_INPUTS, "error", reason)
+        array = as_dtype(np.asarray(value), dtype)
+        return array.item() if operand.shape is None else array
+    if (
+        isinstance(value, np.ndarray)
+        and is_number(value.dtype)
+        and is_float(value.dtype) == is_float(dtype)
+    ):
+        return as_dtype(value, dtype)
+    return value

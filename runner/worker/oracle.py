@@ -1,0 +1,154 @@
+"""What a case's result should be."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qrun.kernels.dispatch import operand_type
+from qrun.kernels.dtypes import FLOAT64, Array, DType, Shape, is_float, promote, storage
+from qrun.kernels.op import Exact, Op
+from qrun.runner.suite.data import DEFAULT, Distribution
+from qrun.runner.suite.functions import Function
+from qrun.runner.worker.bench import SETUP_LIMIT_S, Bench
+from qrun.runner.worker.buffers import Operands
+from qrun.runner.worker.comparison import Expected
+from qrun.runner.worker.messages import ORACLE, Failure
+from qrun.runner.worker.user_code import signature_facts
+
+HUGE = 2**21  # larger results are checked on a sample
+SAMPLE, EDGE = 2**18, 2**12
+
+
+class Oracle(NamedTuple):
+    expected: list[Expected]
+    positive_data: bool = False
+
+
+def result_parts(returned: Any, operands: Operands, writes_out: bool) -> list[Array]:
+    """The output if it was given one, else what it returned, else the inputs that it changed."""
+    if writes_out:
+        return operands.outputs
+    if returned is None:
+        return operands.changed()
+    return [np.asarray(part) for part in (returned if isinstance(returned, tuple) else [returned])]
+
+
+def _pick(shape: Shape) -> Any:
+    size = math.prod(shape)
+    if size <= HUGE:
+        return ...
+    middle = np.sort(np.random.default_rng(0).integers(size, size=SAMPLE))
+    return np.unravel_index(
+        np.concatenate([np.arange(EDGE), middle, np.arange(size - EDGE, size)]), shape
+    )
+
+
+def consult(bench: Bench) -> Oracle:
+    if op := bench.case.builtin:
+        return Oracle([_of_builtin(bench, op)])
+    function = bench.case.point.ops
+    assert isinstance(function, Function)
+    data = bench.case.point.data
+    if not all(isinstance(d, Distribution) and d.name == DEFAULT and not d.shares for d in data):
+        return Oracle(_of_function(bench, function))
+    # Normal data would make a root or a logarithm NaN, which any implementation can match.
+    try:
+        expected = _of_function(bench, function)
+        if not any(part.has_nan() for part in expected):
+            return Oracle(expected)
+    except (ValueError, ZeroDivisionError):
+        pass
+    bench.use_data(positive=True)
+    return Oracle(_of_function(bench, function), positive_data=True)
+
+
+def _rounding(values: Sequence[Any], output: DType) -> DType:
+    """The coarsest float type on the way from the inputs to the output."""
+    floats = [
+        dtype
+        for dtype in (*(x.dtype for x in values if isinstance(x, np.ndarray)), output)
+        if is_float(dtype)
+    ]
+    return min(floats, key=lambda dtype: (dtype.itemsize, dtype.kind == "f"), default=output)
+
+
+def _of_builtin(bench: Bench, op: Op) -> Expected:
+    case, values = bench.case, bench.values
+    bench.heartbeat.set(ORACLE)
+    params = case.builtin_arguments(op)
+    shape = op.result_shape([np.shape(x) for x in values], params)
+    result = op.result_dtype([operand_type(x) for x in values])
+    dtype = storage(case.out_dtype) if case.out_dtype else result
+    pick = _pick(shape)
+    return Expected(shape, dtype, _rounding(values, dtype), pick, op.oracle(values, params, pick))
+
+
+def _of_function(bench: Bench, function: Function) -> list[Expected]:
+    values = bench.values
+    widened = [
+        x.astype(FLOAT64)
+        if isinstance(x, np.ndarray) and is_float(x.dtype) and x.dtype != FLOAT64
+        else x
+        for x in values
+    ]
+    is_narrow = any(wide is not x for wide, x in zip(widened, values, strict=True))
+    native, precise, failure = [], [], None
+    try:
+        native = _evaluate(bench, function, values, bench.case.out_dtype)
+    except Exception as error:
+        failure = error
+    if is_narrow:
+        with suppress(Exception):  # it does not take float64
+            precise = _evaluate(bench, function, widened, None)
+    if failure and not precise:
+        raise failure
+    if not native:
+        common = _promoted(values)
+        native = [part.astype(common) if part.dtype == FLOAT64 else part for part in precise]
+    if [part.shape for part in precise] != [part.shape for part in native]:
+        precise = native
+    expected = []
+    for own, exact in zip(native, precise, strict=True):
+        pick = _pick(own.shape)
+        dtype = storage(bench.case.out_dtype) if bench.case.out_dtype else own.dtype
+        picked = np.array(exact[pick])
+        expected.append(
+            Expected(
+                own.shape,
+                dtype,
+                _rounding(values, dtype),
+                pick,
+                Exact(picked, np.zeros(())),
+                np.array(own[pick]),
+            )
+        )
+    return expected
+
+
+def _promoted(values: Sequence[Any]) -> DType:
+    return promote(
+        operand_type(x) for x in values if isinstance(x, np.ndarray) or type(x) in (int, float)
+    )
+
+
+def _evaluate(
+    bench: Bench, function: Function, values: Sequence[Any], out_dtype: str | None
+) -> list[Array]:
+    bench.heartbeat.set(ORACLE, SETUP_LIMIT_S)
+    outputs = []
+    facts = signature_facts(bench.code.load(function))
+    if "out" in facts.required:
+        shape = np.broadcast_shapes(*(x.shape for x in values if isinstance(x, np.ndarray)))
+        outputs = [(shape, storage(out_dtype) if out_dtype else _promoted(values))]
+    layouts = [operand.layout for operand in bench.case.inputs]
+    operands = Operands(values, layouts, outputs, bench.case.out_layout, bench.rng)
+    call, writes_out = bench.user_call(function, operands.inputs, operands.outputs)
+    bench.start(ORACLE)
+    returned = call()
+    bench.heartbeat.set(ORACLE)
+    if not (parts := result_parts(returned, operands, writes_out)):
+        raise Failure(ORACLE, "error", f"{function} returned None, and changed no input")
+    return parts

@@ -1,0 +1,117 @@
+"""Implementations behind one small interface: run so many calls, and give the time."""
+
+import os
+import statistics
+import timeit
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.dtypes import Array
+from qrun.runner.call import Call
+from qrun.runner.machine.facts import cache_sizes
+from qrun.runner.worker.bench import Bench
+from qrun.runner.worker.buffers import Operands
+from qrun.runner.worker.messages import Profile
+
+OVERHEAD_TRIES = 9
+SHORTEST_S = 1e-10  # keeps a time positive when the overhead is all there is
+
+
+@cache
+def _scheduler_file() -> int | None:
+    with suppress(OSError):
+        return os.open("/proc/thread-self/schedstat", os.O_RDONLY)
+    return None
+
+
+def seconds_waiting_for_a_cpu() -> float:
+    """How long this thread has been ready to run while another had its core, on Linux."""
+    file = _scheduler_file()
+    return 0.0 if file is None else int(os.pread(file, 64, 0).split()[1]) * 1e-9
+
+
+@cache
+def _evictor() -> Callable[[list[Array]], object]:
+    from qrun.kernels import probes
+
+    if probes.is_x86():
+        return lambda arrays: [probes.flush(array) for array in arrays]
+    larger_than_caches = np.ones(2 * max(cache_sizes().values(), default=2**26), np.uint8)
+    return lambda arrays: np.add(larger_than_caches, 1, out=larger_than_caches)
+
+
+class PythonLoop:
+    """timeit's own loop, around the call as a user would write it."""
+
+    def __init__(self, call: Call) -> None:
+        arguments = [f"a{i}" for i in range(len(call.args))] + [
+            f"{name}=k_{name}" for name in call.kwargs
+        ]
+        self._names: dict[str, Any] = {}
+        self.time = timeit.Timer(f"f({', '.join(arguments)})", globals=self._names).timeit
+
+    def point_at(self, call: Call) -> None:
+        self._names["f"] = call.function
+        self._names.update({f"a{i}": value for i, value in enumerate(call.args)})
+        self._names.update({f"k_{name}": value for name, value in call.kwargs.items()})
+
+
+class BoundSubject:
+    """An implementation on the current replicate's buffers."""
+
+    def __init__(self, bench: Bench, place: int, profile: Profile) -> None:
+        self.bench, self.place, self.profile = bench, place, profile
+        # A built-in op in place overwrites only its first input.
+        self._overwritten = None if bench.case.function_of(bench.case.impls[place]) else 1
+        self._is_cold = bench.case.point.cache == "cold"
+        self._loop: PythonLoop | None = None
+        self._overhead: float | None = None
+
+    def move_to(self, operands: Operands) -> None:
+        self._operands = operands
+        self.bound = self.bench.bind(self.place, operands)
+        if self.bound.repeat is None:
+            self._loop = self._loop or PythonLoop(self.bound.call)
+            self._loop.point_at(self.bound.call)
+
+    def let_go(self) -> None:
+        del self._operands, self.bound
+        self._loop = None
+
+    def _time(self, calls: int) -> float:
+        if self._loop:
+            return self._loop.time(calls)
+        repeat, start = self.bound.repeat, perf_counter()
+        repeat(calls)  # type: ignore[misc]
+        return perf_counter() - start
+
+    def _batch(self, calls: int) -> float:
+        # With several threads, the wait for a core may be a wait for one's own helpers.
+        if self.bench.case.threads > 1:
+            return self._time(calls)
+        before = seconds_waiting_for_a_cpu()
+        seconds = self._time(calls)
+        waited = seconds_waiting_for_a_cpu() - before
+        return seconds - waited if waited < seconds else seconds
+
+    def run(self, calls: int) -> float:
+        self.bench.start(self.place, 3 * (calls - 1) * self.profile.call_s)
+        if self._overhead is None:
+            self._overhead = statistics.median(self._batch(0) for _ in range(OVERHEAD_TRIES))
+        overwrites = self.profile.valid_run is not None
+        run = 1 if self._is_cold else self.profile.valid_run or calls
+        seconds = 0.0
+        for done in range(0, calls, run):
+            if run < calls:
+                self.bench.start(self.place, 3 * run * self.profile.call_s)
+            if self._is_cold:
+                _evictor()(self._operands.arrays)
+            seconds += self._batch(min(run, calls - done)) - self._overhead
+            if overwrites:
+                self._operands.restore(self._overwritten)
+        return max(seconds, SHORTEST_S * calls)

@@ -1,0 +1,155 @@
+"""Importing the user's functions, and showing their exceptions."""
+
+import hashlib
+import importlib
+import importlib.util
+import inspect
+import re
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import qrun.runner
+from qrun.runner.errors import unknown
+from qrun.runner.plan.world import FunctionFacts
+from qrun.runner.results.records import NOT_IMPORTABLE
+from qrun.runner.suite.functions import Function
+from qrun.runner.worker.code_fingerprint import code_fingerprint, is_installed
+from qrun.runner.worker.compilation import is_njit
+
+PLUMBING = (str(Path(qrun.runner.__file__).parent), "<frozen", "<timeit", importlib.__path__[0])
+LONGEST_REASON, LONGEST_DETAIL = 300, 6000
+
+
+class Misnamed(Exception):
+    """The suite names a file or function that is not there."""
+
+
+def describe_exception(error: BaseException) -> tuple[str, str]:
+    """One line, and the traceback from where qrun's own frames end."""
+    trace = traceback.TracebackException.from_exception(error)
+    theirs = [
+        f
+        for f in trace.stack
+        if not f.filename.startswith(PLUMBING) and Path(f.filename).name != "timeit.py"
+    ]
+    trace.stack = traceback.StackSummary.from_list(theirs)
+    message = re.sub(r"\x1b\[[\d;]*m", "", str(error)).strip().partition("\n")[0]
+    reason = f"{type(error).__name__}: {message}".removesuffix(": ")
+    return reason[:LONGEST_REASON], re.sub(r"\x1b\[[\d;]*m", "", "".join(trace.format()))[
+        -LONGEST_DETAIL:
+    ]
+
+
+class UserCode:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._files: dict[Path, ModuleType] = {}
+        self._root: Path | None = None
+
+    def load(self, function: Function) -> Callable[..., Any]:
+        target: Any = self._module(function)
+        for name in function.name.split("."):
+            if not hasattr(target, name):
+                known = [n for n, value in vars(target).items() if callable(value)]
+                raise Misnamed(f"{function.module}: {unknown('function', name, known)}")
+            target = getattr(target, name)
+        if not callable(target):
+            raise Misnamed(f"{function} is not a function")
+        return target  # type: ignore[no-any-return]
+
+    def _module(self, function: Function) -> ModuleType:
+        if function.is_file:
+            path = function.path(self.folder)
+            if path not in self._files:
+                self._files[path] = self._import_file(path, function.module)
+            return self._files[path]
+        sys.path += [
+            str(folder) for folder in (self.folder, Path.cwd()) if str(folder) not in sys.path
+        ]
+        try:
+            return importlib.import_module(function.module)
+        except ModuleNotFoundError as error:
+            if f"{function.module}.".startswith(f"{error.name}."):
+                raise Misnamed(
+                    f"no module named {error.name!r} is installed or beside the suite"
+                ) from None
+            raise
+
+    def _import_file(self, path: Path, written: str) -> ModuleType:
+        if not path.is_file():
+            nearby = [str(Path(written).with_name(p.name)) for p in path.parent.glob("*.py")]
+            raise Misnamed(f"{unknown('file', written, nearby)} (paths are relative to the suite)")
+        package = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+        self._look_first_in(path.parent, package)
+        name = ".".join(path.with_suffix("").relative_to(package).parts)
+        if name in sys.modules or name.partition(".")[0] in sys.stdlib_module_names:
+            if getattr(sys.modules.get(name), "__file__", None) == str(path):
+                return sys.modules[name]
+            name += "_" + hashlib.sha256(bytes(path)).hexdigest()[:8]
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            # From the source: bytecode can be stale after a quick edit.
+            exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+        return module
+
+    def _look_first_in(self, folder: Path, package: Path) -> None:
+        """As when a script is run. Two folders may each hold their own `helpers.py`."""
+        if self._root not in (None, folder):
+            assert self._root is not None
+            for name, module in list(sys.modules.items()):
+                file = Path(inspect.getattr_static(module, "__file__", None) or "/")
+                top = name.partition(".")[0]
+                rivals = (folder / f"{top}.py", folder / top / "__init__.py")
+                is_other = not file.is_relative_to(folder / top) and file != rivals[0]
+                if any(map(Path.exists, rivals)) and is_other and not is_installed(file):
+                    del sys.modules[name]
+        self._root = folder
+        sys.path[:] = dict.fromkeys([str(folder), *sys.path, str(package)])
+
+    def facts(self, function: Function) -> FunctionFacts:
+        try:
+            target = self.load(function)
+        except Misnamed as error:
+            return FunctionFacts(failure=str(error), is_misnamed=True)
+        except BaseException as error:
+            reason, detail = describe_exception(error)
+            failure = f"{NOT_IMPORTABLE} {function}: {reason}"
+            return FunctionFacts(
+                failure=failure, detail=detail, is_misnamed=isinstance(error, SyntaxError)
+            )
+        fingerprint = code_fingerprint(self._module(function), function.name)
+        return replace(signature_facts(target), fingerprint=fingerprint)
+
+
+def signature_facts(target: Callable[..., Any]) -> FunctionFacts:
+    if isinstance(inputs := getattr(getattr(target, "ufunc", target), "nin", None), int):
+        return FunctionFacts(ufunc_inputs=inputs)
+    with suppress(ValueError, TypeError):
+        parameters = inspect.signature(target).parameters.values()
+        kind = inspect.Parameter
+        variadic = (kind.VAR_POSITIONAL, kind.VAR_KEYWORD)
+        return FunctionFacts(
+            positional=tuple(p.name for p in parameters if p.kind <= kind.POSITIONAL_OR_KEYWORD),
+            required=tuple(
+                p.name for p in parameters if p.default is p.empty and p.kind not in variadic
+            ),
+            named=frozenset(
+                p.name
+                for p in parameters
+                if p.kind in (kind.POSITIONAL_OR_KEYWORD, kind.KEYWORD_ONLY)
+            ),
+            takes_any_name=any(p.kind == kind.VAR_KEYWORD for p in parameters),
+            is_njit=is_njit(target),
+        )
+    return FunctionFacts(takes_any_name=True)  # a built-in that does not say

@@ -1,0 +1,59 @@
+"""One worker's turn at timing a case."""
+
+from time import perf_counter
+
+from qrun.runner.results.records import Replicate
+from qrun.runner.worker import threads
+from qrun.runner.worker.bench import Bench
+from qrun.runner.worker.messages import Visit
+from qrun.runner.worker.sampling import PLANNED_REPLICATES, Sampler
+from qrun.runner.worker.subjects import BoundSubject
+
+# Small buffers are kept while the next are made, so that those land on other pages.
+KEEP_UP_TO_BYTES = 2**26
+
+
+def visit_case(bench: Bench, visit: Visit) -> dict[int, tuple[list[Replicate], float]]:
+    """Each implementation's new replicates, and the seconds of its budget that they took."""
+    case = bench.case
+    sampler = Sampler(case.settings, case.threads > 1, bench.rng)
+    subjects = [BoundSubject(bench, place, profile) for place, profile in visit.profiles.items()]
+    replicates: list[list[Replicate]] = [[] for _ in subjects]
+    spent = [0.0] * len(subjects)
+    is_late = visit.number * visit.replicates >= PLANNED_REPLICATES
+    for number in range(visit.replicates):
+        operands = bench.allocate()
+        for subject in subjects:
+            subject.move_to(operands)
+        if number == 0:
+            _make_first_calls(bench, subjects)
+        if visit.fixed_calls:
+            paces = [sampler.fixed_pace(visit.fixed_calls[number])] * len(subjects)
+        elif number == 0:
+            paces = []
+            for index, subject in enumerate(subjects):
+                start = perf_counter()
+                paces.append(
+                    sampler.pace(sampler.warm_up(subject, subject.profile.call_s), is_late)
+                )
+                spent[index] += perf_counter() - start
+        for index, (replicate, seconds) in enumerate(
+            sampler.replicate(subjects, paces, visit.worker)
+        ):
+            replicates[index].append(replicate)
+            spent[index] += seconds
+        if sum(array.nbytes for array in operands.arrays) > KEEP_UP_TO_BYTES:
+            del operands
+            for subject in subjects:
+                subject.let_go()
+    return {place: (replicates[i], spent[i]) for i, place in enumerate(visit.profiles)}
+
+
+def _make_first_calls(bench: Bench, subjects: list[BoundSubject]) -> None:
+    """They compile, load and start pools, none of which belongs on the clock."""
+    has_functions = bool(bench.case.functions())
+    threads.limit(bench.case.threads, has_functions)
+    if not bench.is_warm:
+        for subject in subjects:
+            subject.run(1)
+        threads.limit(bench.case.threads, has_functions)
