@@ -12,7 +12,7 @@ from qrun.kernels.thread_limit import threads
 
 globals().update({name: op.function for name, op in OPS.items()})
 __all__ = ["OPS", "threads"]
-__all__ += OPS  # type: ignore[misc]
+__all__ += OPS
 
 if TYPE_CHECKING:
 

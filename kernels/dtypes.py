@@ -29,8 +29,9 @@ def storage(name: str) -> DType:
     if name == "bfloat16":
         import ml_dtypes  # takes 0.4 s, so only those who use the type pay for it
 
-        return np.dtype(ml_dtypes.bfloat16)
-    return np.dtype(name.removeprefix("q"))
+        name = ml_dtypes.bfloat16.__name__
+    dtype: DType = np.dtype(name.removeprefix("q"))
+    return dtype
 
 
 def is_bfloat16(dtype: DType) -> bool:

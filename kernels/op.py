@@ -32,7 +32,7 @@ class Op(ABC):
     # Where made-up inputs should lie, given the parameters; None is "anywhere".
     domain: Callable[..., Sequence[Interval | None]] | None = None
     # The size of the terms that make up each result, where those can cancel.
-    terms: Callable[..., Array] | None = None
+    terms: Callable[..., Any] | None = None
     ulps: float = 0.5  # the kernel's error bound in float32 and float64, on the result or its terms
     takes_axis = False
 

@@ -141,9 +141,14 @@ def plan(suites: tuple[str, ...], **options: Any) -> None:
         cases = planned.cases
         click.echo("\n".join(case.id for case in cases))
         rows, (seconds, memory) = sum(len(case.runnable()) for case in cases), estimate(cases)
-        counts = f"{counted(len(cases), 'case')}, {counted(rows, 'row')} to measure, {sum(len(c.impls) for c in cases) - rows:,} skipped"
-        costs = f"about {format_duration(seconds)} plus compiling, and {format_bytes(memory)} for the largest case"
-        click.echo(f"{planned.suite.name}: {counts}; {costs}", err=True)
+        skipped = sum(len(case.impls) for case in cases) - rows
+        click.echo(
+            f"{planned.suite.name}: {counted(len(cases), 'case')}, "
+            f"{counted(rows, 'row')} to measure, {skipped:,} skipped; "
+            f"about {format_duration(seconds)} plus compiling, "
+            f"and {format_bytes(memory)} for the largest case",
+            err=True,
+        )
 
 
 @main.command()

@@ -110,9 +110,7 @@ def _refuse_idle_filters(plans: Sequence[Plan], options: Options) -> None:
     hint = f"; cases tagged {LONG} need --tag {LONG}" if LONG in tags and not options.tags else ""
     for text in options.select:
         if not any(text in case.id for plan in plans for case in plan.cases):
-            raise QrunError(
-                f"-k selects nothing: no case id contains {quote(text)} (qrun plan lists them){hint}"
-            )
+            raise QrunError(f"-k selects nothing: no case id contains {quote(text)}{hint}")
     if not any(plan.cases for plan in plans):
         raise QrunError(f"no case is selected{hint}")
 

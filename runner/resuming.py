@@ -37,7 +37,7 @@ def fingerprints(plan: Plan, versions: Mapping[str, str]) -> dict[str, str]:
 def reusable(
     wanted: Mapping[str, str], files: Iterable[Path], journals: Iterable[Journal]
 ) -> dict[str, CaseResult]:
-    """Later sources win. A case that was skipped, perhaps for lack of memory, is looked at again."""
+    """Later sources win. A skipped case is looked at again: there may be more memory now."""
     sources: list[Iterable[CaseResult]] = []
     for path in files:
         with suppress(QrunError):

@@ -73,9 +73,7 @@ def run_suites(
         stems = [file_stem(plan.suite.name, False) for plan in plans]
         for plan, stem in zip(plans, stems, strict=True):
             if stems.count(stem) > 1:
-                raise QrunError(
-                    f"two suites are named {quote(stem)}, so one's reports would replace the other's"
-                )
+                raise QrunError(f"two suites are named {quote(stem)}; give each its own name")
             if not any(case.runnable() for case in plan.cases) and len(plans) == 1:
                 raise QrunError(
                     f"nothing is left to run: {plan.cases[0].skip or plan.cases[0].impls[0].skip}"

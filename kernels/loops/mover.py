@@ -1,5 +1,7 @@
 """Copies between any two layouts, to line up transposed operands and short rows."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from qrun.kernels.dtypes import DType
@@ -25,10 +27,8 @@ def write_mover(item_size: int, address: Vector) -> None:
         right = edge.equals(0)
         top, left = where(right, 0, rows), where(right, columns, 0)
         width = where(right, frame.columns - left, columns)
-        corners = (
-            Grid(grid.at(top, left), grid.row_stride, grid.step) for grid in (target, source)
-        )
-        _move_singly(*corners, dtype, frame.rows - top, width)
+        corners = [replace(grid, start=grid.at(top, left)) for grid in (target, source)]
+        _move_singly(corners[0], corners[1], dtype, frame.rows - top, width)
 
 
 def _transpose(

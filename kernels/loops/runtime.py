@@ -5,7 +5,7 @@ import os
 from functools import partial
 
 import numpy as np
-from numpy._core import _multiarray_umath
+from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
 from qrun.kernels.jit import native_address, traced_address
 from qrun.kernels.loops import layout, pool

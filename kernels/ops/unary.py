@@ -1,6 +1,7 @@
 """Ops of one input."""
 
 import builtins
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from qrun.kernels.ops import references
 from qrun.kernels.vector import floats, math
 from qrun.kernels.vector.values import Operand, Vector, at_least, at_most, clamp, fma, where
 
-REAL = {"integers_become": smallest_float}
-POSITIVE = {"domain": lambda: [(0.01, 10.0)]}
+REAL: dict[str, Any] = {"integers_become": smallest_float}
+POSITIVE: dict[str, Any] = {"domain": lambda: [(0.01, 10.0)]}
 
 
 @elementwise(NUMBERS, np.copy, flops=0)

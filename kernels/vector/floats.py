@@ -59,7 +59,7 @@ def copysign(size: Operand, sign: Vector) -> Vector:
 
 def round_product(x: Vector, factor: float) -> Vector:
     """The whole number nearest x * factor, which must be small."""
-    rounder = 1.5 * 2 ** _fraction_bits(x)
+    rounder: float = 1.5 * 2 ** _fraction_bits(x)
     return fma(x, factor, rounder) - rounder
 
 

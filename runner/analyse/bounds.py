@@ -1,8 +1,10 @@
 """Which limit of the machine binds a result, and how much of it the result reaches."""
 
-from bisect import bisect_right
+import math
 from collections.abc import Callable
 from typing import NamedTuple
+
+import numpy as np
 
 from qrun.runner.results.records import CaseResult, Machine, Rates, Work
 
@@ -32,9 +34,14 @@ def _at_threads(machine: Machine, threads: int, rate: Callable[[Rates], float]) 
 
 
 def bandwidth(machine: Machine, working_set: int, pattern: str, threads: int = 1) -> float:
-    """That of the nearest measured working set at or below this one, or of any larger if faster."""
-    index = max(0, bisect_right(machine.limits.working_sets, working_set) - 1)
-    return _at_threads(machine, threads, lambda rates: max(rates.bytes_per_s[pattern][index:]))
+    """Between the measured working sets. A larger one that was faster shows that noise hit this."""
+    sizes = np.log(machine.limits.working_sets)
+
+    def rate(rates: Rates) -> float:
+        falling = np.maximum.accumulate(rates.bytes_per_s[pattern][::-1])[::-1]
+        return float(np.interp(math.log(max(working_set, 1)), sizes, falling))
+
+    return _at_threads(machine, threads, rate)
 
 
 def peak_flops(machine: Machine, item_size: int, threads: int = 1) -> float:

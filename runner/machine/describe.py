@@ -2,6 +2,7 @@
 
 import hashlib
 import platform
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -20,6 +21,7 @@ CPU_INFO = Path("/proc/cpuinfo")
 STEADY_FIELDS = ("model", "flags", "Features", "CPU part")
 VECTOR_FLAGS = ("sse4", "avx", "fma", "f16c", "amx", "neon", "asimd", "sve", "i8mm", "bf16")
 ASSUMED_CACHE = 32 * 2**20
+BUSY_FIGURES_LAST_S = 3600
 
 
 def machine_key() -> str:
@@ -39,7 +41,9 @@ def describe_machine(
     system = f"{platform.system()} {platform.release().split('-')[0]} {platform.machine()}"
     if not refresh:
         with suppress(OSError, ValueError):
-            return replace(adapter.validate_json(path.read_bytes()), ram_bytes=total, os=system)
+            kept = adapter.validate_json(path.read_bytes())
+            if not kept.limits.was_busy or time.time() - path.stat().st_mtime < BUSY_FIGURES_LAST_S:
+                return replace(kept, ram_bytes=total, os=system)
     import cpuinfo
 
     cpu, caches = cpuinfo.get_cpu_info(), facts.cache_sizes()
@@ -58,7 +62,7 @@ def describe_machine(
         gpus=facts.gpus(),
         limits=limits,
     )
-    if not conditions.conditions_since(start).troubles():  # a busy moment's figures are not kept
-        with suppress(OSError):
-            write_together({path: adapter.dump_json(machine)})
+    limits.was_busy = bool(conditions.conditions_since(start).troubles())
+    with suppress(OSError):
+        write_together({path: adapter.dump_json(machine)})
     return machine

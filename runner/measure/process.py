@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from multiprocessing import Pipe
 from pathlib import Path
 from time import monotonic
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import psutil
 
@@ -30,9 +30,7 @@ SHORT_SPINS = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "500us", "OPENBLAS_TH
 class Worker:
     def __init__(self, folder: Path, scratch: str) -> None:
         self._resources = ExitStack()
-        self._crash_log, shared = (
-            self._resources.enter_context(tempfile.TemporaryFile(dir=scratch)) for _ in range(2)
-        )
+        self._crash_log, shared = (self._temporary_file(scratch) for _ in range(2))
         shared.write(bytes(LAYOUT.size))
         shared.flush()
         self._heartbeat = Heartbeat(shared.fileno())
@@ -67,6 +65,9 @@ class Worker:
                 process_group=0,  # Ctrl-C is the parent's to handle
             )
         self._connection.send((sys.path, folder))
+
+    def _temporary_file(self, folder: str) -> IO[bytes]:
+        return self._resources.enter_context(tempfile.TemporaryFile(dir=folder))
 
     @property
     def is_alive(self) -> bool:

@@ -11,7 +11,7 @@ from qrun.runner.plan.estimate import memory_needed
 from qrun.runner.plan.world import World
 from qrun.runner.results.records import CaseResult, ImplResult
 from qrun.runner.suite.functions import REFERENCE
-from qrun.runner.suite.point import SWEEP_KEYS
+from qrun.runner.suite.point import ALL, SWEEP_KEYS
 from qrun.runner.suite.scalars import spell
 from qrun.runner.units import format_bytes
 from qrun.runner.worker.messages import ORACLE, Checked, Failure, Outline, Profile, Visit
@@ -33,6 +33,8 @@ class Trial:
             margin=case.settings.margin,
             impls=[ImplResult(impl.label, case.is_ours(impl)) for impl in case.impls],
         )
+        if case.builtin and case.builtin.takes_axis:
+            self.result.keys["axes"] = self.result.keys["axes"] or ALL
         self._outline: Outline | None = None
         self._profiles: dict[int, Profile] = {}
         self._spent = dict.fromkeys(range(len(case.impls)), 0.0)
@@ -66,7 +68,8 @@ class Trial:
             return f"{self.case.threads} threads, but only {self.world.cpus} CPUs may be used"
         needed = memory_needed(self.case)
         if needed > ALWAYS_FITS_BYTES and needed > (available := facts.memory()[1]):
-            return f"it needs about {format_bytes(needed)} of memory, and {format_bytes(available)} is available"
+            wanted, free = format_bytes(needed), format_bytes(available)
+            return f"it needs about {wanted} of memory, and {free} is available"
         return ""
 
     def advance(self, workers: Workers) -> None:

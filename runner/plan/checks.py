@@ -157,7 +157,7 @@ def _uses(block: Block, world: World, is_overridden: bool) -> Iterator[tuple[Mar
             baseline.mark,
             ""
             if is_found
-            else f"the baseline must be one of impls: {unknown('implementation', baseline, labels)}",
+            else f"it is not among impls: {unknown('implementation', baseline, labels)}",
         )
     for entry in block.options.get("exclude") or []:
         for group in ("dims", "params"):

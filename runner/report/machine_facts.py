@@ -31,6 +31,8 @@ def describe(machine: Machine, versions: Mapping[str, str]) -> dict[str, str]:
             f"{format_rate(rate, 'FLOP')} in {dtype}" for dtype, rate in rates.flops_per_s.items()
         )
         lines[f"Peak arithmetic, {counted(rates.threads, 'thread')}"] = ", ".join(peaks)
+    if limits.was_busy:
+        lines["Note"] = "the machine was busy when its limits were measured, so they may be low"
     return lines
 
 

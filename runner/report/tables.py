@@ -74,7 +74,8 @@ def _memory(row: Row) -> str:
     peak = row.impl.peak_memory_bytes
     if peak is None or not row.allocates:
         return "" if peak is None else format_bytes(peak)
-    return f"allocates {format_bytes(peak)}, {significant(peak / max(row.elements, 1), 2)} B per element"
+    each = significant(peak / max(row.elements, 1), 2)
+    return f"allocates {format_bytes(peak)}, {each} B per element"
 
 
 DETAILS: dict[str, Callable[[Row], str]] = {

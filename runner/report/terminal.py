@@ -67,7 +67,7 @@ def print_summary(console: Console, report: Report) -> None:
     if sum(len(table.lines) for table in report.tables) <= MOST_LINES:
         for table in report.tables:
             say(": ".join(filter(None, [table.title, table.caption])), "bold")
-            rows = ([*line.keys, *map(_cell, line.cells)] for line in table.lines)
+            rows = ([*map(plain, line.keys), *map(_cell, line.cells)] for line in table.lines)
             print_table(console, [*table.headings, *table.impls], rows)
     for fault in report.faults[:MOST_FAULTS]:
         say(f"{fault.label}, {fault.status} in {fault.entries[0].case.id}: {fault.reason}", "red")

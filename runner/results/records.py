@@ -88,6 +88,7 @@ class Limits:
     rates: list[Rates]  # for one thread, and for all
     call_ns: float  # NumPy's cheapest call
     timestamp_hz: float | None
+    was_busy: bool = False  # then these may be too low
 
 
 @dataclass
@@ -134,7 +135,7 @@ class Results:
         return [(case, impl) for case in self.cases for impl in case.impls if impl.status in FAILED]
 
     def rows(self) -> list[dict[str, Any]]:
-        """The CSV's rows, with None for what was not measured: `pandas.DataFrame(results.rows())`."""
+        """The CSV's rows, ready for a DataFrame, with None for what was not measured."""
         from qrun.runner.analyse.rows import analyse_rows
         from qrun.runner.report.columns import as_record
 

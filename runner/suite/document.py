@@ -14,10 +14,10 @@ LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 # What people most often did, by a phrase of the parser's complaint.
 HINTS = {
     "tab": "indent with spaces, not tabs",
-    "cannot start any token": "indent with spaces, not tabs, and quote text that starts with @, % or `",
+    "cannot start any token": "indent with spaces, not tabs; quote text that starts with @ or %",
     "alias": 'quote a pattern that starts with *, as in "*.weight"',
     "tag": 'quote a pattern that starts with !, as in "!bias"',
-    "mapping values": "check the indentation, and that the colon on the line above has a space after it",
+    "mapping values": "check the indentation, and that each colon has a space after it",
     "expected ':'": "a colon needs a space after it",
     "expected key": "check the indentation",
     "expected '-'": "check the indentation",

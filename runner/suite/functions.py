@@ -54,8 +54,8 @@ def names_a_function(node: Node) -> bool:
 
 def read_function(node: Node) -> Function:
     if isinstance(node, Fields) and names_a_function(node):
-        ((module, name),) = node.items()
-        raise Problem(node.mark, f"remove the space after the colon: {module}:{name}")
+        ((file, function),) = node.items()
+        raise Problem(node.mark, f"remove the space after the colon: {file}:{function}")
     text = scalar(node, FORMS)
     module, _, name = (part.strip() for part in text.removesuffix("()").rpartition(":"))
     module = module.removesuffix(":")

@@ -127,7 +127,8 @@ def _read_override(assignment: str, problems: list[Problem]) -> Row | None:
             known := [*Row.model_fields, *SettingsSection.model_fields]
         ):
             raise Problem(mark, unknown("key", key, known))
-        return Row.read(node, problems)
+        layer: Row = Row.read(node, problems)
+        return layer
     return None
 
 
@@ -155,8 +156,9 @@ def _lay_together(suite: Suite, overrides: Sequence[Row]) -> list[Rows]:
                 shared[key] = value
         keys = list(shared)
         rows = shared.pop("rows", None) or []
+        sections: list[Section] = [suite, *layers, *rows]
         # A broken row must not make the keys that it would have given seem missing.
-        is_misspelt = any(layer.is_misspelt() for layer in (suite, *layers, *rows)) or (
+        is_misspelt = any(layer.is_misspelt() for layer in sections) or (
             "rows" in keys and not rows
         )
         in_rows = [dict(entries(row)) for row in rows] or [{}]

@@ -23,7 +23,7 @@ from qrun.runner.errors import Mark, Problem, quote, unknown
 from qrun.runner.suite import schema
 from qrun.runner.suite.functions import LIBRARIES, ListedImpl, read_impls
 from qrun.runner.suite.nodes import Fields, Node, Text, mapping, one_or_many, scalar
-from qrun.runner.suite.point import SWEEP_KEYS
+from qrun.runner.suite.point import SWEEP_KEYS, SweepKey
 from qrun.runner.suite.scalars import Reader, read_name, read_parameter
 from qrun.runner.suite.settings import Settings, Tolerance
 from qrun.runner.suite.shapes import DIM_NAME, WORDS, read_length
@@ -157,10 +157,8 @@ def _described(description: str, json: Mapping[str, Any] | None = None) -> Any:
     return Field(None, description=description, json_schema_extra=dict(json or {}))
 
 
-def _nested(
-    section: type[Section], read: Callable[[Node, Problems], Any], kind: Any = None
-) -> PlainValidator:
-    return PlainValidator(read_by(read).func, json_schema_input_type=kind or section)
+def _nested(read: Callable[[Node, Problems], Any], written_as: Any) -> PlainValidator:
+    return PlainValidator(read_by(read).func, json_schema_input_type=written_as)
 
 
 class NamedSweeps(Section):
@@ -172,20 +170,14 @@ class NamedSweeps(Section):
     )
 
 
-_sweep_fields: dict[str, Any] = {
-    name: (
-        Annotated[
-            Any,
-            read_by(
-                lambda node, problems, key=key: read_sweep(node, key.read, problems, key.ranges)
-            ),
-        ],  # type: ignore[misc]
-        _described(key.description, schema.sweep(name, key)),
-    )
-    for name, key in SWEEP_KEYS.items()
-}
+def _sweep_field(name: str, key: SweepKey) -> Any:
+    reader = read_by(lambda node, problems: read_sweep(node, key.read, problems, key.ranges))
+    return Annotated[Any, reader], _described(key.description, schema.sweep(name, key))
+
+
+_sweep_fields = {name: _sweep_field(name, key) for name, key in SWEEP_KEYS.items()}
 Sweeps = create_model("Sweeps", __base__=NamedSweeps, **_sweep_fields)
-_settings = _nested(SettingsSection, _read_settings)
+_settings = _nested(_read_settings, SettingsSection)
 
 
 class Row(Sweeps):  # type: ignore[valid-type, misc]
@@ -200,19 +192,19 @@ class Row(Sweeps):  # type: ignore[valid-type, misc]
     baseline: Annotated[Any, _alone(lambda node: scalar(node, "one of impls"))] = _described(
         "The implementation that speedups are relative to", schema.words(LIBRARIES)
     )
-    exclude: Annotated[Any, _nested(Sweeps, Sweeps.read_many, Sweeps | list[Sweeps])] = _described(  # type: ignore[valid-type]
+    exclude: Annotated[Any, _nested(Sweeps.read_many, Sweeps | list[Sweeps])] = _described(
         "Drops the cases that match all the keys of an entry"
     )
-    tolerance: Annotated[
-        Any, _nested(ToleranceSection, _read_tolerance, ToleranceSection | float | str)
-    ] = _described("The error above which a result is wrong; a lone number is rtol")
+    tolerance: Annotated[Any, _nested(_read_tolerance, ToleranceSection | float | str)] = (
+        _described("The error above which a result is wrong; a lone number is rtol")
+    )
     settings: Annotated[Any, _settings] = _described("How to measure")
 
 
 class Benchmark(Row):
     """The cartesian product of its sweep keys, the last written varying fastest."""
 
-    rows: Annotated[Any, _nested(Row, Row.read_many, Row | list[Row])] = _described(
+    rows: Annotated[Any, _nested(Row.read_many, Row | list[Row])] = _described(
         "Partial benchmarks, each crossed with the rest"
     )
 
@@ -224,12 +216,12 @@ class Suite(Section):
         "Names the reports; by default the file's stem", schema.SCALAR
     )
     settings: Annotated[Any, _settings] = _described("How to measure")
-    defaults: Annotated[Any, _nested(Benchmark, Benchmark.read)] = _described(
+    defaults: Annotated[Any, _nested(Benchmark.read, Benchmark)] = _described(
         "Merged into every benchmark"
     )
-    benchmarks: Annotated[
-        Any, _nested(Benchmark, Benchmark.read_many, Benchmark | list[Benchmark])
-    ] = _described("What to run")
+    benchmarks: Annotated[Any, _nested(Benchmark.read_many, Benchmark | list[Benchmark])] = (
+        _described("What to run")
+    )
 
 
 HOMES = {

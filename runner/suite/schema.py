@@ -1,4 +1,4 @@
-"""Pieces of the JSON Schema. It completes names, and allows every spelling that a reader may take."""
+"""Pieces of the JSON Schema. It completes names, and allows whatever a reader may take."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,1 +1,1 @@
-"""The processes that import the user's code, build operands, check and time. The parent never does."""
+"""The processes that import the user's code, build operands, check and time."""

@@ -1,4 +1,4 @@
-"""A case in a worker: its values, fresh buffers for them, and each implementation bound to those."""
+"""A case in a worker: its values, fresh buffers, and each implementation bound to those."""
 
 import importlib
 import random
@@ -94,7 +94,7 @@ class Bench:
     def user_call(
         self, function: Function, inputs: Sequence[Any], outputs: Sequence[Array]
     ) -> tuple[Call, bool]:
-        """It gets the parameters that it takes, and the output if it takes that and there is one."""
+        """It is given those of the parameters and the output that it takes."""
         target = self.code.load(function)
         self.watch.install(for_user=True)
         facts = signature_facts(target)

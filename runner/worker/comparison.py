@@ -116,4 +116,5 @@ class Expected:
         values = f"{actual.flat[first]!s} where the reference gives {self._rounded.flat[first]!s}"
         if not self.shape:
             return f"the result is {values}, beyond the tolerance"
-        return f"{wrong.sum():,} of {wrong.size:,} values are beyond the tolerance; at {list(map(int, at))} it gives {values}"
+        count = f"{wrong.sum():,} of {wrong.size:,} values"
+        return f"{count} are beyond the tolerance; at {list(map(int, at))} it gives {values}"

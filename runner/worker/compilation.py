@@ -56,7 +56,8 @@ class CompileWatch:
     def _listen(self) -> None:
         from numba.core import event
 
-        watch, stack, starts = self, ExitStack(), []
+        watch, stack = self, ExitStack()
+        starts: list[float] = []
 
         class Listener(event.Listener):  # type: ignore[misc]
             def on_start(self, _: object) -> None:

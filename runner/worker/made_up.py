@@ -1,5 +1,6 @@
 """Values from a distribution, scaled to suit the op and dtype where the suite gives no numbers."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -40,7 +41,7 @@ def _source(
         "uniform": lambda i: rng.uniform(low - edge, high + edge, i.size),
         "cosine": lambda i: (low + high) / 2 + (high - low) / 2 * np.cos(i + operand),
         "lognormal": lambda i: rng.lognormal(
-            given.get("mean", np.log(std)), given.get("std", 1.0), i.size
+            given.get("mean", math.log(std)), given.get("std", 1.0), i.size
         ),
         "laplace": lambda i: rng.laplace(
             given.get("mean", mean), given.get("std", std) / 2**0.5, i.size

@@ -15,7 +15,7 @@ from qrun.runner.worker.compilation import overload_for
 
 @cache
 def _loop_for(signature: Any) -> Any:
-    """It calls through a pointer that LLVM cannot see, so no call is inlined, hoisted or dropped."""
+    """LLVM cannot see through the pointer, so no call is inlined, hoisted or dropped."""
 
     @intrinsic  # type: ignore[untyped-decorator]
     def call_at(typing_context: Any, address: Any, arguments: Any) -> Any:

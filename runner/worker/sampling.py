@@ -1,4 +1,4 @@
-"""Warm-up, batch sizes, and the paired rounds of one replicate. It knows no arrays, only a clock."""
+"""Warm-up, batch sizes, and the paired rounds of one replicate."""
 
 import math
 import random
@@ -45,7 +45,7 @@ class Sampler:
         return min(usual, self.settings.time / PLANNED_REPLICATES / 4)
 
     def warm_up(self, subject: Subject, first_call_s: float) -> float:
-        """Grow the batch to a slice and run it until it stops getting faster. Gives the cost of a call."""
+        """The cost of a call, once a batch as long as a slice has stopped getting faster."""
         allowance = WARM_UP_SHARE * self.settings.time
         if first_call_s > self.settings.time / 4:
             return first_call_s

@@ -40,7 +40,7 @@ def _evictor() -> Callable[[list[Array]], object]:
     from qrun.kernels import probes
 
     if probes.is_x86():
-        return lambda arrays: [probes.flush(array) for array in arrays]
+        return lambda arrays: list(map(probes.flush, arrays))
     larger_than_caches = np.ones(2 * max(cache_sizes().values(), default=2**26), np.uint8)
     return lambda arrays: np.add(larger_than_caches, 1, out=larger_than_caches)
 

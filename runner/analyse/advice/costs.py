@@ -42,19 +42,22 @@ def changes(analysis: Analysis, key: str) -> Iterator[Change]:
 
 
 def _sentences(analysis: Analysis, key: str, found: Sequence[Change]) -> Iterator[Advice]:
-    for (value, usual, is_slower), group in grouped(
-        found, lambda c: (c.value, c.usual, c.is_slower)
-    ).items():
-        by_impl = grouped(group, lambda change: change.label)
-        # One sentence names only the implementations for which it holds in all of its cases.
-        for entries, labels in grouped(
-            by_impl, lambda label: tuple(c.entry for c in by_impl[label])
-        ).items():
-            factors = {label: [change.factor for change in by_impl[label]] for label in labels}
-            effects = listing(f"{label} {ratios(own)}" for label, own in factors.items())
-            text = f"{labelled(key, value)} makes {effects} {'slower' if is_slower else 'faster'} than {labelled(key, usual)}"
-            weight = max(map(importance, factors.values())) / 2
-            yield Advice(f"{scope(entries, analysis, [key])}: {text}.", weight, entries)
+    """Values and implementations share a sentence only if it holds for each in all of its cases."""
+    effects = grouped(found, lambda c: (c.usual, c.is_slower, c.label, c.value)).values()
+
+    def reach(effect: Sequence[Change]) -> tuple[object, ...]:
+        return effect[0].usual, effect[0].is_slower, tuple(c.entry.apart_from(key) for c in effect)
+
+    for alike in grouped(effects, reach).values():
+        by_impl = grouped((change for effect in alike for change in effect), lambda c: c.label)
+        for own in grouped(by_impl.values(), lambda cs: tuple(c.entry for c in cs)).values():
+            first, entries = own[0][0], [change.entry for change in own[0]]
+            factors = {cs[0].label: [change.factor for change in cs] for cs in own}
+            values = labelled(key, " or ".join(dict.fromkeys(c.value for c in own[0])))
+            who = listing(f"{label} {ratios(estimates)}" for label, estimates in factors.items())
+            how = f"{'slower' if first.is_slower else 'faster'} than {labelled(key, first.usual)}"
+            text = f"{scope(entries, analysis, [key])}: {values} makes {who} {how}."
+            yield Advice(text, max(map(importance, factors.values())) / 2, entries)
 
 
 @rule

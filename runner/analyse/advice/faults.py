@@ -21,7 +21,8 @@ def failures(analysis: Analysis) -> Iterator[Advice]:
     for place, group in enumerate(groups[:MOST_FAULTS]):
         entries, impl = [entry for entry, _ in group], group[0][1]
         example = "" if len({impl.reason for _, impl in group}) == 1 else ", for example"
-        text = f"{scope(entries, analysis)}: {impl.label} {VERBS[impl.status]} and is not ranked{example}: {impl.reason}"
+        what = f"{impl.label} {VERBS[impl.status]} and is not ranked{example}"
+        text = f"{scope(entries, analysis)}: {what}: {impl.reason}"
         yield Advice(text.rstrip(".") + ".", MOST_FAULTS - place, entries, is_fault=True)
     if rest := [pair for group in groups[MOST_FAULTS:] for pair in group]:
         text = f"Also wrong or failed: {listing(impl.label for _, impl in rest)}."

@@ -34,9 +34,10 @@ def ratios(estimates: Sequence[Estimate]) -> str:
     widest = max(estimate.spread for estimate in estimates)
     digits = min(3, digits_for(widest)) if least.value > 1.2 else 3
     if len(estimates) == 1:
-        return f"{format_ratio(most.value, digits)} ({significant(most.low)} to {significant(most.high)})"
+        interval = f"{significant(most.low)} to {significant(most.high)}"
+        return f"{format_ratio(most.value, digits)} ({interval})"
     span = " to ".join(dict.fromkeys(format_ratio(end.value, digits) for end in (least, most)))
-    return f"{span} (each ±{significant(100 * math.expm1(widest), 1 if widest < 0.09 else 2)}%)"
+    return f"{span} (each ±{significant(100 * math.expm1(widest), 1 if widest < 0.096 else 2)}%)"
 
 
 def importance(estimates: Sequence[Estimate]) -> float:

@@ -47,19 +47,13 @@ def outcome_of(entry: Entry) -> Outcome:
 
 def _claim(outcomes: Sequence[Outcome]) -> str:
     leaders, _, is_tie = outcomes[0].ranking
-    rivals = [outcome.ranking.rival for outcome in outcomes]
+    rivals = list(dict.fromkeys(outcome.ranking.rival for outcome in outcomes))
     if not rivals[0]:
         return f"{listing(leaders)} tie" if is_tie else "it is too close to call"
-    rival = (
-        rivals[0]
-        if len(set(rivals)) == 1
-        else f"the next fastest, {listing(rivals).replace(' and ', ' or ')}"
-    )
-    rival = rival.replace(KERNELS, "qrun's own kernel") if rival == KERNELS else rival
-    leads = ratios([outcome.lead for outcome in outcomes])
-    return (
-        f"{plural(leaders, 'is', 'tie, and are' if is_tie else 'are')} {leads} faster than {rival}"
-    )
+    names = ["qrun's own numba kernel" if rival == KERNELS else rival for rival in rivals]
+    rival = names[0] if len(names) == 1 else f"the next fastest ({' or '.join(names)})"
+    verb = plural(leaders, "is", "tie, and are" if is_tie else "are each")
+    return f"{verb} {ratios([outcome.lead for outcome in outcomes])} faster than {rival}"
 
 
 def _kind(outcome: Outcome) -> tuple[object, ...]:
@@ -76,9 +70,13 @@ def _sizes(run: Sequence[Outcome], is_first: bool, is_last: bool) -> str:
     return f"from {smallest} to {largest} elements"
 
 
-def _weight(outcomes: Sequence[Outcome]) -> float:
-    decided = [outcome for outcome in outcomes if outcome.ranking.rival]
-    return LEAST_WEIGHT + (importance([outcome.lead for outcome in decided]) if decided else 0)
+def _weight(outcomes: Sequence[Outcome], among: int) -> float:
+    """What holds in most of the suite comes first, and so does a loss of qrun's own."""
+    leads = [outcome.lead for outcome in outcomes if len(outcome.ranking.leaders) == 1]
+    is_loss = any(KERNELS in o.entry.timed and KERNELS not in o.ranking.leaders for o in outcomes)
+    return LEAST_WEIGHT * (1 + is_loss + 3 * len(outcomes) / among) + (
+        importance(leads) if leads else 0
+    )
 
 
 @rule
@@ -99,10 +97,14 @@ def winners(analysis: Analysis) -> Iterator[Advice]:
         entries = [outcome.entry for outcome in told]
         yield Advice(
             f"{scope(entries, analysis, ['shapes'])}: {'; '.join(reversed(clauses))}.",
-            _weight(told),
+            _weight(told, len(analysis.timed)),
             entries,
         )
     for kind, group in grouped(outcomes.values(), _kind).items():
         entries = [outcome.entry for outcome in group]
-        if kind:
-            yield Advice(f"{scope(entries, analysis)}: {_claim(group)}.", _weight(group), entries)
+        if kind and group[0].ranking.is_tie:  # a lone leader ties with itself
+            yield Advice(
+                f"{scope(entries, analysis)}: {_claim(group)}.",
+                _weight(group, len(analysis.timed)),
+                entries,
+            )

@@ -1,0 +1,50 @@
+"""Results with chosen times, for the tests of analysis and reports."""
+
+from qrun.runner.report.tables import UNREMARKABLE
+from qrun.runner.results.records import (
+    PATTERNS,
+    CaseResult,
+    Conditions,
+    ImplResult,
+    Limits,
+    Machine,
+    Rates,
+    Replicate,
+    Results,
+    Work,
+)
+
+RATES = Rates(
+    1,
+    {pattern: [400e9, 200e9, 100e9, 20e9] for pattern in PATTERNS},
+    {"float32": 100e9, "float64": 50e9},
+)
+LIMITS = Limits([2**14, 2**19, 2**23, 2**28], [RATES], 200.0, 2e9)
+MACHINE = Machine(
+    "Test CPU", ["avx2"], 1, {"L1": 2**15, "L2": 2**20, "L3": 2**24}, 2**34, "Linux", [], LIMITS
+)
+
+
+def impl(label, nanoseconds, noise=0.002, **facts):
+    offsets = [noise * ((i * (len(label) + 4)) % 13 - 6) / 6 for i in range(12)]
+    times = [nanoseconds * (1 + offset) for offset in offsets]
+    replicates = [
+        Replicate(i // 3, 7, 70, t, t, t * 0.99, t * 1.02, t * 0.01, t / 1000)
+        for i, t in enumerate(times)
+    ]
+    return ImplResult(label, label not in ("numpy", "torch"), replicates=replicates, **facts)
+
+
+def case(*impls, size=1000, op="exp", flops=1, benchmark="", **keys):
+    values = UNREMARKABLE | {"ops": op, "shapes": str(size), "dtypes": "float32"} | keys
+    work = Work(size, 4 * size, 4 * size, 8 * size, flops * size, 4)
+    name = ":".join([op, str(size), *keys.values()])
+    return CaseResult(
+        name, benchmark, values, {}, int(values["threads"]), impls[0].label, 0.02, list(impls), work
+    )
+
+
+def results(*cases, name="made up", conditions=None):
+    return Results(
+        name, ["s.yaml"], "", MACHINE, {"numpy": "2"}, conditions or Conditions(), list(cases)
+    )

@@ -1,0 +1,124 @@
+"""Built-in ops and their peers, run for real in workers."""
+
+import importlib.util
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from suite_tools import by_impl, measure, one, plan
+
+from qrun.kernels import OPS
+from qrun.kernels.elementwise import Elementwise
+from qrun.runner.worker import subjects
+from qrun.runner.worker.bench import Bench
+from qrun.runner.worker.checking import check_case
+from qrun.runner.worker.user_code import UserCode
+
+needs_torch = pytest.mark.skipif(
+    not importlib.util.find_spec("torch"), reason="torch is not installed"
+)
+CHECK_ONLY = "settings: {time: 0, memory: false}\n"
+
+
+@pytest.mark.parametrize(
+    "impl", ["numba", "numpy", "reference", pytest.param("torch", marks=needs_torch)]
+)
+def test_every_op_and_dtype_passes_its_check(impl):
+    ops = [op for op in OPS.values() if isinstance(op, Elementwise)] + [OPS["sum"]]
+    rows = ", ".join(f"{{ops: {op.name}, dtypes: [{', '.join(op.dtypes)}]}}" for op in ops)
+    results = measure(
+        one(f"impls: {impl}, shapes: 7x33, inplace: [false, true], rows: [{rows}]", CHECK_ONLY)
+    )
+    assert [(case.id, failed.reason) for case, failed in results.failures()] == []
+    assert {row["status"] for row in results.rows() if not row["inplace"]} == {"ok"}
+
+
+def test_layouts_scalars_and_special_values_pass_for_every_library():
+    results = measure("""
+        settings: {time: 0, memory: false}
+        benchmarks:
+          - ops: [sub, pow, minimum, fuse_add_sigmoid]
+            rows:
+              - shapes: [9x33/scalar, scalar/9x33, 9x1/1x33, 0x32, 1, 3e6]
+              - {shapes: 9x33, orders: C/F/F, strides: [4/1/2, -1], offsets: [4, 1]}
+              - {shapes: 1000, data: {nan: 10%, inf: 10%, zero: 10%, subnormal: 10%}}
+          - {ops: exp, shapes: 1000, data: {low: 0, high: 200}}
+          - {ops: sum, shapes: 5x6x7, axes: [0, -1, [0, 2], all], dtypes: [f32, f32/f64]}
+    """)
+    assert [(case.id, failed.reason) for case, failed in results.failures()] == []
+
+
+def test_a_timed_row_has_every_figure():
+    rows = by_impl("ops: add, shapes: 100x100/100x1, impls: [numba, numpy]")
+    row = rows["numba"]
+    assert row["min_ns"] <= row["median_ns"] <= row["max_ns"]
+    assert row["min_ns"] <= row["mean_ns"] <= row["max_ns"]
+    assert row["median_low_ns"] < row["median_ns"] < row["median_high_ns"]
+    assert row["speedup_low"] < row["speedup"] < row["speedup_high"]
+    assert row["bytes_per_s"] * row["median_ns"] == pytest.approx(80_400e9)
+    assert row["elements_per_s"] == row["flops_per_s"] == pytest.approx(1e13 / row["median_ns"])
+    assert row["stdev_ns"] > 0
+    assert 0 < row["share_of_limit"] <= 1.3
+    assert (rows["numpy"]["verdict"], rows["numpy"]["speedup"]) == ("baseline", 1)
+
+
+def test_replicates_come_from_several_processes():
+    (case,) = measure(one("ops: add, shapes: 8, impls: numpy", "")).cases
+    assert len({replicate.worker for replicate in case.impls[0].replicates}) == 4
+
+
+def test_a_case_too_large_for_memory_is_skipped_with_the_figures():
+    small, huge = measure(one("ops: exp, shapes: [4, 1e13], impls: numpy")).rows()
+    assert (small["status"], huge["status"]) == ("ok", "skipped")
+    assert "needs about 160 TB of memory" in huge["reason"]
+
+
+@needs_torch
+def test_torchs_memory_and_threads_are_seen():
+    rows = measure(one("ops: [exp, qabs], dtypes: [f32, qint32], shapes: 1e5, impls: torch")).rows()
+    measured = [row for row in rows if row["status"] == "ok"]
+    assert [row["memory_per_element"] for row in measured] == pytest.approx([0, 4], abs=0.05)
+    assert "torch=1" in measured[0]["threads_seen"]
+
+
+def subject_for(benchmark):
+    (case,) = plan(one(benchmark))
+    idle = SimpleNamespace(set=lambda *_, **__: None, install=lambda **_: None, seconds=0.0)
+    bench = Bench(case, UserCode(Path.cwd()), idle, idle)
+    with np.errstate(all="ignore"):
+        subject = subjects.BoundSubject(bench, 0, check_case(bench, [0]).profiles[0])
+    subject.move_to(operands := bench.allocate())
+    return subject, operands
+
+
+@pytest.fixture
+def own_threads(monkeypatch):
+    monkeypatch.setattr("qrun.runner.worker.threads.limit", lambda *_: {})
+
+
+@pytest.mark.usefixtures("own_threads")
+@pytest.mark.parametrize(
+    ("benchmark", "run"),
+    [
+        ("ops: exp, data: {value: 0.5}", 3),
+        ("ops: mul, data: {each: [{value: 1}, {value: 0.01}]}", 18),
+    ],
+)
+def test_in_place_calls_run_only_as_long_as_the_values_stay_valid(benchmark, run):
+    subject, operands = subject_for(f"{benchmark}, shapes: 8, impls: numpy, inplace: true")
+    assert subject.profile.valid_run == run
+    with np.errstate(all="raise"):
+        subject.run(1000)
+    assert not operands.changed()
+
+
+@pytest.mark.usefixtures("own_threads")
+@pytest.mark.parametrize(("cache", "evictions"), [("warm", 0), ("cold", 5)])
+def test_a_cold_cache_is_emptied_of_every_operand_before_every_call(monkeypatch, cache, evictions):
+    evict, evicted = subjects._evictor(), []
+    monkeypatch.setattr(
+        subjects, "_evictor", lambda: lambda arrays: evicted.append(len(arrays)) or evict(arrays)
+    )
+    subject_for(f"ops: add, shapes: 100, impls: numpy, cache: {cache}")[0].run(5)
+    assert evicted == [3] * evictions

@@ -1,0 +1,152 @@
+import getpass
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from suite_tools import one, qrun, read_csv, write
+
+from qrun.kernels import OPS
+from qrun.runner import QrunError, load, run
+
+SMALL = one("ops: exp, shapes: [4, 8], impls: [reference, numpy]")
+REQUIRED_COLUMNS = """case benchmark op shape dtype axis order inplace threads params impl status reason median_ns mean_ns
+min_ns max_ns stdev_ns speedup speedup_low speedup_high verdict elements_per_s bytes_per_s peak_memory_bytes max_abs_error"""
+
+
+def files(folder="reports"):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def test_a_run_writes_four_files_that_report_renders_again():
+    result = qrun(write("s.yaml", SMALL))
+    assert result.returncode == 0
+    assert "numpy" in result.stdout
+    written = files()
+    assert sorted(written) == ["s.csv", "s.html", "s.json", "s.md"]
+    assert set(REQUIRED_COLUMNS.split()) <= set(read_csv("reports/s.csv")[0])
+    for secret in (str(Path.cwd()), socket.gethostname() + ".", f"/{getpass.getuser()}/"):
+        assert not any(secret.encode() in content for content in written.values())
+    assert qrun("report", "reports/s.json", "--out", "again").returncode == 0
+    del written["s.json"]
+    assert files("again") == written
+
+
+@pytest.mark.parametrize("flags", [["--quick"], ["-k", "exp:4"], ["--set", "shapes=2"]])
+def test_less_than_a_whole_run_writes_partial_files(flags):
+    assert qrun(*flags, write("s.yaml", SMALL), "--out", "a b/é").returncode == 0
+    assert sorted(files("a b/é")) == [f"s.partial.{kind}" for kind in ("csv", "html", "json", "md")]
+
+
+def test_one_bad_suite_stops_all_before_anything_is_touched():
+    write("reports/s.html", "committed")
+    result = qrun(write("s.yaml", SMALL), write("bad.yaml", one("ops: ad, shapes: 4")))
+    assert (result.returncode, result.stderr) == (
+        2,
+        "bad.yaml:3:11: unknown op 'ad'; did you mean 'add'?\n",
+    )
+    assert files() == {"s.html": b"committed"}
+
+
+def test_several_suites_each_get_their_reports():
+    assert qrun(write("a.yaml", SMALL), write("b.yaml", SMALL)).returncode == 0
+    assert len(files()) == 8
+    assert "two suites are named 'a'" in qrun("a.yaml", write("sub/a.yaml", SMALL)).stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["elemwize"], "did you mean 'elemwise'"),
+        (["elemwise", "-k", "nothing"], "selects nothing"),
+        (["elemwise", "--fast"], "--fast"),
+        (["report", "none.json"], "cannot read"),
+    ],
+)
+def test_a_bad_call_exits_2_with_a_message(arguments, cause):
+    result = qrun(*arguments)
+    assert result.returncode == 2
+    assert cause in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_a_bundled_suite_is_found_by_its_path_in_the_repository_unless_that_file_exists():
+    assert qrun("plan", "suites/elemwise.yaml").stdout == qrun("plan", "elemwise").stdout != ""
+    assert len(qrun("plan", write("suites/elemwise.yaml", SMALL)).stdout.split()) == 2
+
+
+def test_a_peers_failure_is_shown_but_does_not_fail_the_run():
+    suite = one(
+        "ops: sum, shapes: 1e5x2, axes: 0, dtypes: f16, data: {value: 0.1}, impls: [numba, numpy]"
+    )
+    assert qrun(write("s.yaml", suite)).returncode == 0
+    assert [(row["status"], row["speedup"]) for row in read_csv("reports/s.csv")] == [
+        ("ok", ""),
+        ("wrong", ""),
+    ]
+
+
+def test_init_writes_a_suite_that_runs_and_never_overwrites():
+    assert qrun("init").returncode == 0
+    assert qrun("starter.yaml", "--quick").returncode == 0
+    write("my_kernels.py", "mine")
+    assert qrun("init").returncode == 2
+    assert Path("my_kernels.py").read_text() == "mine"
+
+
+def test_ops_and_machine():
+    assert set(OPS) <= set(qrun("ops").stdout.split())
+    assert all(
+        word in qrun("machine").stdout
+        for word in ("Usable cores", "numba", "RAM", "FLOP/s", "GB/s")
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"), [("--help", "numpy"), ("plan elemwise", "numba")]
+)
+def test_help_and_plan_import_nothing_slow(arguments, unwanted):
+    command = [sys.executable, "-X", "importtime", "-m", "qrun.runner", *arguments.split()]
+    imported = {
+        line.split("|")[-1].strip()
+        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
+    assert "click" in imported
+    assert not {unwanted, "cpuinfo", "torch", "ml_dtypes"} & imported
+
+
+def test_run_from_python_returns_what_it_writes():
+    results = run(
+        Path(write("s.yaml", SMALL)), overrides={"shapes": [2, 3]}, select="exp:3", quiet=True
+    )
+    assert [row["shape"] for row in results.rows()] == ["3", "3"]
+    assert load("reports/s.partial.json") == results
+    with pytest.raises(QrunError, match="unknown op"):
+        run(write("bad.yaml", one("ops: ad, shapes: 4")))
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda text: text.replace('"format": 1', '"format": 2'), "newer"),
+        (lambda text: text[:-40], "damaged"),
+        (lambda text: text.replace('"impls"', '"oops"'), "damaged: cases.0.impls"),
+        (lambda text: json.dumps([1]), "not a qrun result file"),
+    ],
+)
+def test_a_newer_or_damaged_result_file_gets_a_clear_message(damage, cause):
+    text = Path(__file__).with_name("format_1.json").read_text()
+    result = qrun("report", write("r.json", damage(text)))
+    assert result.returncode == 2
+    assert cause in result.stderr
+
+
+def test_a_file_in_format_1_opens_whole():
+    path = Path(__file__).with_name("format_1.json")
+    assert {row["status"] for row in load(path).rows()} == {"ok", "skipped", "wrong", "error"}
+    assert qrun("report", str(path)).returncode == 0
+    assert len(read_csv("reports/sample.csv")) == sum(
+        len(c["impls"]) for c in json.loads(path.read_text())["cases"]
+    )

@@ -1,0 +1,202 @@
+"""Crashes, hangs, interrupts, kills and full disks."""
+
+import errno
+import json
+import os
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from suite_tools import QRUN, one, qrun, read_csv, write
+
+from qrun.kernels.files import write_together
+from qrun.runner import load
+
+DISASTERS = """
+    import ctypes, itertools, os, signal, sys
+    def segfault(x): return ctypes.string_at(0)
+    def exits(x): os._exit(0)
+    def quits(x): sys.exit(3)
+    def killed(x): os.kill(os.getpid(), signal.SIGKILL)
+    def endless(x): return sum(itertools.repeat(1))
+    calls = itertools.count()
+    def later(x): return x.copy() if next(calls) < 20 else os.abort()
+"""
+GATED = """
+    import os, time
+    def first(x):
+        open("first ran", "a").close()
+        return x.copy()
+    def second(x):
+        while x.size == 40 and not os.path.exists("go"):
+            open("waiting", "a").close()
+            time.sleep(0.01)
+        return x.copy()
+"""
+GATED_SUITE = """
+    settings: {time: 2ms}
+    defaults: {ops: copy}
+    benchmarks:
+      - {shapes: {from: 1, to: 39}, impls: [numpy, k.py:first]}
+      - {shapes: 40, impls: k.py:second}
+"""
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture
+def stuck_run():
+    """A run that has finished a chunk of cases, and now waits in its last."""
+    write("k.py", GATED)
+    process = subprocess.Popen(
+        [*QRUN, write("s.yaml", GATED_SUITE)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    wait_for(Path("waiting").exists)
+    yield process
+    process.kill()
+    process.wait()
+
+
+def test_each_disaster_costs_one_implementation_of_one_case():
+    write("k.py", DISASTERS)
+    names = ["segfault", "exits", "quits", "killed", "endless", "later"]
+    impls = ", ".join(f"k.py:{name}" for name in names)
+    suite = one(
+        f"ops: copy, rows: [{{shapes: 1, impls: [{impls}, numpy]}}, {{shapes: 2, impls: numpy}}]",
+        "settings: {time: 20ms, timeout: 2s}\n",
+    )
+    result = qrun(write("s.yaml", suite))
+    rows = read_csv("reports/s.csv")
+    assert result.returncode == 1
+    assert [row["status"] for row in rows] == ["error"] * 4 + ["timeout", "error", "ok", "ok"]
+    for row, cause in zip(
+        rows,
+        ["SIGSEGV", "exit status 0", "SystemExit: 3", "memory", "timeout of 2 s", "SIGABRT"],
+        strict=False,
+    ):
+        assert cause in row["reason"]
+    assert 'File "k.py", line 2 in segfault' in result.stdout
+
+
+@pytest.mark.parametrize("source", ["import no_such_module", "import os; os.abort()"])
+def test_a_variant_that_cannot_be_imported_costs_only_itself(source):
+    write("k.py", source)
+    assert qrun(write("s.yaml", one("ops: exp, shapes: 4, impls: [numpy, k.py:f]"))).returncode == 2
+    assert [row["status"] for row in read_csv("reports/s.csv")] == ["ok", "error"]
+
+
+def test_compiling_does_not_count_towards_the_timeout():
+    write(
+        "k.py",
+        """
+        import time, numba
+        from numba.extending import overload
+        def slow_to_compile(x): pass
+        @overload(slow_to_compile)
+        def _(x):
+            time.sleep(1.5)
+            return lambda x: x.copy()
+        @numba.njit
+        def f(x): return slow_to_compile(x)
+    """,
+    )
+    assert (
+        qrun(
+            write(
+                "s.yaml",
+                one("ops: copy, shapes: 4, impls: k.py:f", "settings: {timeout: 1s, time: 0}\n"),
+            )
+        ).returncode
+        == 0
+    )
+    assert float(read_csv("reports/s.csv")[0]["compile_s"]) > 1.5
+
+
+def test_ctrl_c_writes_a_partial_report_and_leaves_the_whole_one(stuck_run):
+    write("reports/s.html", "committed")
+    stuck_run.send_signal(signal.SIGINT)
+    assert stuck_run.wait(30) == 130
+    results = load("reports/s.partial.json")
+    assert (len(results.cases), results.partial) == (39, "interrupted after 39 of 40 cases")
+    assert Path("reports/s.html").read_text() == "committed"
+
+
+def test_after_a_kill_no_worker_is_left_and_resume_measures_only_what_is_missing_or_changed(
+    stuck_run,
+):
+    workers = psutil.Process(stuck_run.pid).children()
+    assert len(workers) == 4
+    stuck_run.kill()
+    wait_for(lambda: all(not w.is_running() or w.status() == psutil.STATUS_ZOMBIE for w in workers))
+    journal = Path("reports/.s.journal")
+    saved = [json.loads(line[2:]) for line in journal.read_text().splitlines() if line]
+    journal.write_text(journal.read_text() + '\n1 {"id": "cut sho')
+    write("go", "")
+    assert qrun("s.yaml", "--resume").returncode == 0
+    cases = {case["id"]: case for case in json.loads(Path("reports/s.json").read_text())["cases"]}
+    assert len(cases) == 40 > len(saved) > 0
+    assert all(cases[case["id"]] == case for case in saved)
+    assert sorted(os.listdir("reports")) == ["s.csv", "s.html", "s.json", "s.md"]  # noqa: PTH208
+
+    Path("first ran").unlink()
+    write("k.py", GATED.replace("0.01", "0.02") + "    # a comment\n")
+    assert "39 cases measured already" in qrun("s.yaml", "--resume").stderr
+    assert not Path("first ran").exists()
+    write("k.py", GATED.replace("0.01", "0.02").replace("first ran", "changed"))
+    assert "1 case measured already" in qrun("s.yaml", "--resume").stderr
+
+
+def test_resume_notices_a_changed_sibling_or_setting():
+    write("k.py", "def f(x):\n    import helper\n    return x * helper.ONE")
+    write("helper.py", "ONE = 1")
+    suite = one("ops: copy, shapes: 4, impls: k.py:f")
+    assert qrun(write("s.yaml", suite)).returncode == 0
+    assert (
+        "0 cases measured" in qrun(write("s.yaml", suite.replace("5ms", "6ms")), "--resume").stderr
+    )
+    write("helper.py", "ONE = 2")
+    assert qrun("s.yaml", "--resume").returncode == 1
+
+
+def test_a_second_run_into_the_same_files_is_refused(stuck_run):
+    second = qrun("s.yaml")
+    assert second.returncode == 2
+    assert "another run is writing" in second.stderr
+    assert qrun(write("other.yaml", one("ops: exp, shapes: 4, impls: numpy"))).returncode == 0
+    write("go", "")
+    assert stuck_run.wait(120) == 0
+    assert len(load("reports/s.json").cases) == 40
+
+
+def test_a_full_disk_leaves_earlier_reports_whole_and_the_new_results_resumable():
+    suite = write("s.yaml", one("ops: exp, shapes: 4, impls: numpy"))
+    assert qrun(suite).returncode == 0
+    before = {path: path.read_bytes() for path in Path("reports").iterdir()}
+    full = qrun(suite, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)))
+    assert (full.returncode, "Traceback" in full.stderr) == (2, False)
+    assert {path: path.read_bytes() for path in Path("reports").glob("[!.]*")} == before
+    assert qrun(suite, "--resume").returncode == 0
+    assert Path("reports/s.json").read_bytes() != before[Path("reports/s.json")]
+
+
+def test_no_file_is_replaced_unless_all_were_written(monkeypatch):
+    first, second = Path(write("a", "old")), Path("b")
+    outcomes = iter([None, OSError(errno.ENOSPC, "full")])
+
+    def fsync(descriptor):
+        if error := next(outcomes):
+            raise error
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    with pytest.raises(OSError, match="full"):
+        write_together({first: b"new", second: b"new"})
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"a": "old"}
