@@ -37,13 +37,14 @@ def next_visit(progress: Mapping[int, Progress], settings: Settings) -> NextVisi
     if not done:
         return NextVisit(list(progress), PER_VISIT)
     # One that has used up its own time drops out, and the others go on.
+    lengthened = settings.time / MOST_REPLICATES if done >= PLANNED_REPLICATES else 0
     affordable = {
-        place: int((settings.time - own.spent) / (own.spent / done))
+        place: int((settings.time - own.spent) / max(own.spent / done, lengthened))
         for place, own in progress.items()
         if len(own.replicates) == done
     }
     places = [place for place, count in affordable.items() if count >= 1]
-    if not places or done >= 2 * MOST_REPLICATES:
+    if not places:
         return None
     least = min(affordable[place] for place in places)
     if done >= PLANNED_REPLICATES and _is_settled(

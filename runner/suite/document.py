@@ -13,6 +13,7 @@ from qrun.runner.suite.nodes import Fields, Items, Node, Text, one_or_many
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 # What people most often did, by a phrase of the parser's complaint.
 HINTS = {
+    "nesting": f"the limit is {MAX_DEPTH} levels",
     "tab": "indent with spaces, not tabs",
     "cannot start any token": "indent with spaces, not tabs; quote text that starts with @ or %",
     "alias": 'quote a pattern that starts with *, as in "*.weight"',
@@ -38,7 +39,7 @@ def read_document(content: bytes | str, source: str, problems: list[Problem]) ->
 
 def _syntax_problem(error: Any, source: str) -> Problem:
     complaint = " ".join(filter(None, [error.problem, error.context]))
-    unclosed = "flow" in complaint or "quoted" in complaint or "simple key" in complaint
+    unclosed = any(phrase in complaint for phrase in ("flow", "quoted", "simple key", "alias"))
     place = error.context_mark if unclosed and error.context_mark else error.problem_mark
     hint = next((f"; {hint}" for phrase, hint in HINTS.items() if phrase in complaint), "")
     return Problem(

@@ -2,7 +2,7 @@
 
 import ast
 import hashlib
-import os
+import re
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ from types import ModuleType
 INSTALLED = [
     Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib", "purelib", "platlib")
 ]
+LOADED_FILE = re.compile(r"[\w ./-]{1,200}\.(so|dylib|npy|npz)")
 
 
 def is_installed(path: Path) -> bool:
@@ -64,10 +65,10 @@ def _names(*trees: ast.AST) -> set[str]:
 
 
 def _dependencies(tree: ast.AST, path: Path, seen: set[Path]) -> Iterator[str]:
-    """The user's other modules that it imports, and the files beside it that it names."""
+    """The user's other modules that it imports, and the libraries and arrays that it names."""
     for node in ast.walk(tree):
         match node:
-            case ast.Constant(str(text)) if len(text) < 200 and os.path.isfile(path.parent / text):  # noqa: PTH113 (takes any text)
+            case ast.Constant(str(text)) if LOADED_FILE.fullmatch(text):
                 yield file_stamp(path.parent / text)
             case ast.Import(aliases):
                 for alias in aliases:

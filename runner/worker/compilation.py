@@ -87,24 +87,32 @@ def compile_facts(function: Any, args: Any, kwargs: Any) -> tuple[float, bool] |
     """The seconds that a numba function took to compile, and whether LLVM vectorized a loop."""
     if is_njit(function):
         overload = overload_for(function, args, kwargs)
-        libraries = [overload.library]
-    elif type(function).__name__ == "DUFunc":
-        overload, libraries = _ufunc_loop(function, args)
-    else:
-        return None
-    code = "".join(library.get_llvm_str() for library in libraries)
-    return overload.metadata["timers"]["compiler_lock"], bool(
-        re.search(r"^vector\.body", code, re.MULTILINE)
+        return overload.metadata["timers"]["compiler_lock"], _is_vectorized(overload.library)
+    if type(function).__name__ == "DUFunc":
+        import numba
+
+        types = [getattr(numba.typeof(x), "dtype", numba.typeof(x)) for x in args]
+        signature, _ = function.find_ewise_function(types)
+        return _ufunc_loop_facts(function, signature) if signature else None
+    return None
+
+
+def _is_vectorized(library: Any) -> bool:
+    return bool(re.search(r"^vector\.body", library.get_llvm_str(), re.MULTILINE))
+
+
+@cache
+def _ufunc_loop_facts(function: Any, signature: Any) -> tuple[float, bool]:
+    """numba keeps neither the loop around a `@vectorize` function nor its time: make it again."""
+    from numba.np.ufunc.wrappers import build_ufunc_wrapper
+
+    element = function._dispatcher.overloads[signature]
+    passes = [
+        times for stage in element.metadata["pipeline_times"].values() for times in stage.values()
+    ]
+    name, start = element.fndesc.llvm_func_name, perf_counter()
+    loop = build_ufunc_wrapper(
+        element.library, element.target_context, name, signature, element.objectmode, element
     )
-
-
-def _ufunc_loop(function: Any, args: Any) -> tuple[Any, list[Any]]:
-    import numba
-
-    types = tuple(getattr(numba.typeof(x), "dtype", numba.typeof(x)) for x in args)
-    overloads = {
-        tuple(signature.args if hasattr(signature, "args") else signature): o
-        for signature, o in function._dispatcher.overloads.items()
-    }
-    overload = overloads.get(types) or next(reversed(overloads.values()))
-    return overload, [kept for kept in function._keepalive if hasattr(kept, "get_llvm_str")]
+    loop.library.get_pointer_to_function(loop.name)
+    return perf_counter() - start + sum(map(sum, passes)), _is_vectorized(loop.library)

@@ -37,7 +37,16 @@ def test_every_kind_of_callable_can_compete():
         partial = functools.partial(np.multiply, 2)
     """,
     )
-    names = ["filling", "out_first", "keyword", "overwriting", "compiled", "lazy", "eager", "partial"]
+    names = [
+        "filling",
+        "out_first",
+        "keyword",
+        "overwriting",
+        "compiled",
+        "lazy",
+        "eager",
+        "partial",
+    ]
     rows = by_impl(
         f"ops: k.py:returning, shapes: 1000, impls: [reference, {', '.join(f'k.py:{n}' for n in names)}]"
     )
@@ -52,7 +61,7 @@ def test_scalars_tuples_parameters_and_axes():
         "k.py",
         """
         import numpy as np
-        def extremes(x, axis="unset", scale=1): 
+        def extremes(x, axis="unset", scale=1):
             assert axis in (None, 0) and scale == 3
             return x.min(axis) * scale, x.max(axis) * scale
         def swapped(x, axis, scale): return extremes(x, axis, scale)[::-1]

@@ -34,7 +34,9 @@ def ratios(estimates: Sequence[Estimate]) -> str:
     widest = max(estimate.spread for estimate in estimates)
     digits = min(3, digits_for(widest)) if least.value > 1.2 else 3
     if len(estimates) == 1:
-        interval = f"{significant(most.low)} to {significant(most.high)}"
+        unit = 10.0 ** (math.floor(math.log10(most.value)) - 2)  # rounded outwards to this
+        ends = math.floor(most.low / unit) * unit, math.ceil(most.high / unit) * unit
+        interval = " to ".join(map(significant, ends))
         return f"{format_ratio(most.value, digits)} ({interval})"
     span = " to ".join(dict.fromkeys(format_ratio(end.value, digits) for end in (least, most)))
     return f"{span} (each ±{significant(100 * math.expm1(widest), 1 if widest < 0.096 else 2)}%)"

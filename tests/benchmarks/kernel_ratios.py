@@ -1,0 +1,61 @@
+"""Print qrun's kernels against the faster peer, as the tables of docs/performance.md.
+
+Usage: python tests/benchmarks/kernel_ratios.py [SUITE or RESULTS.json]...
+"""
+
+import sys
+from pathlib import Path
+from statistics import geometric_mean
+
+from qrun.runner import load, run
+from qrun.runner.analyse.analysis import Analysis, grouped
+from qrun.runner.statistics import speedup_of
+
+SHORTEST_PEER_NS = 5000
+LOSS, TWICE, AT_LIMIT = 0.9, 2, 0.85
+
+
+def comparisons(results):
+    """Each case where the faster peer takes long enough to count: our row, and our ratio to it."""
+    for entry in Analysis(results).timed:
+        ours = entry.timed.get("numba")
+        peers = [
+            row
+            for row in entry.timed.values()
+            if not row.impl.ours and row.impl.label != "reference"
+        ]
+        if ours and peers and min(row.time.value for row in peers) >= SHORTEST_PEER_NS:
+            yield (
+                ours,
+                min(speedup_of(ours.impl.replicates, row.impl.replicates).value for row in peers),
+            )
+
+
+def main(sources):
+    for source in sources:
+        results = load(source) if source.endswith(".json") else run(source, quiet=True)
+        found = list(comparisons(results))
+        print(
+            f"\n{results.name}: {results.machine.cpu}; {'; '.join(results.conditions.troubles()) or 'quiet'}\n"
+        )
+        print(
+            "| Family | Threads | Cases | Geometric mean | Worst | Best | Under 2x and under 85% of the limit |"
+        )
+        print("|---|---|---|---|---|---|---|")
+        for (name, threads), group in grouped(
+            found, lambda pair: (pair[0].case.benchmark, pair[0].case.threads)
+        ).items():
+            ratios = [ratio for _, ratio in group]
+            short = sum(ratio < TWICE and row.bound.share < AT_LIMIT for row, ratio in group)
+            figures = " | ".join(f"{pick(ratios):.2f}x" for pick in (geometric_mean, min, max))
+            print(f"| {name} | {threads} | {len(group)} | {figures} | {short} |")
+        print(f"\nAll {len(found)}: {geometric_mean(ratio for _, ratio in found):.2f}x")
+        for row, ratio in found:
+            if ratio < LOSS:
+                print(f"loss: {row.case.id} {ratio:.2f}x")
+        for case, impl in results.failures():
+            print(f"{impl.status}: {impl.label} in {case.id}: {impl.reason}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or [str(Path(__file__).with_name("kernels.yaml")), "elemwise"])
