@@ -11,6 +11,9 @@ Verdict = Literal["baseline", "faster", "slower", "tie", "unclear"]
 # Student's t at 97.5%, from 1 degree of freedom. Importing SciPy for it would slow every run.
 T_QUANTILES = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228)
 TRIMMED_SHARE = 0.2
+# A machine's clock and caches drift over minutes, which seconds of sampling cannot show. Pairing
+# cancels that for like implementations, but not for those this far apart.
+DRIFT, UNLIKE_FROM = 0.025, 1.4
 
 
 class Estimate(NamedTuple):
@@ -60,16 +63,26 @@ def estimate(values: Sequence[float], workers: Sequence[int]) -> Estimate:
     return Estimate(centre, spread * len(logs) / len(kept))
 
 
-def time_of(replicates: Sequence[Replicate]) -> Estimate:
+def sampled_time(replicates: Sequence[Replicate]) -> Estimate:
     return estimate([r.median for r in replicates], [r.worker for r in replicates])
 
 
-def speedup_of(replicates: Sequence[Replicate], baseline: Sequence[Replicate]) -> Estimate:
+def sampled_speedup(replicates: Sequence[Replicate], baseline: Sequence[Replicate]) -> Estimate:
     """From the replicates that the two ran together, which are the first ones of each."""
-    ratios = [
-        theirs.relative / ours.relative for ours, theirs in zip(replicates, baseline, strict=False)
-    ]
+    pairs = zip(replicates, baseline, strict=False)
+    ratios = [theirs.relative / ours.relative for ours, theirs in pairs]
     return estimate(ratios, [r.worker for r in replicates])
+
+
+def time_of(replicates: Sequence[Replicate]) -> Estimate:
+    value, spread = sampled_time(replicates)
+    return Estimate(value, math.hypot(spread, DRIFT))
+
+
+def speedup_of(replicates: Sequence[Replicate], baseline: Sequence[Replicate]) -> Estimate:
+    value, spread = sampled_speedup(replicates, baseline)
+    unlikeness = min(1.0, abs(math.log(value)) / math.log(UNLIKE_FROM))
+    return Estimate(value, math.hypot(spread, DRIFT * unlikeness))
 
 
 def verdict_of(speedup: Estimate, margin: float) -> Verdict:

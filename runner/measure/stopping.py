@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from qrun.runner.results.records import Replicate
-from qrun.runner.statistics import Estimate, speedup_of, time_of, verdict_of
+from qrun.runner.statistics import Estimate, sampled_speedup, sampled_time, verdict_of
 from qrun.runner.suite.settings import Settings
 from qrun.runner.worker.sampling import MOST_REPLICATES, PLANNED_REPLICATES
 
@@ -57,21 +57,21 @@ def next_visit(progress: Mapping[int, Progress], settings: Settings) -> NextVisi
 def _is_settled(active: Sequence[Sequence[Replicate]], settings: Settings, room: float) -> bool:
     """`room` is how many times the present replicates the budget allows."""
     wanted = math.log1p(settings.precision)
+    usual = Settings()
+    asks_for_more = settings.time > usual.time or settings.precision < usual.precision
 
     def is_done(estimate: Estimate, is_decided: bool) -> bool:
         is_out_of_reach = estimate.spread / math.sqrt(room) > wanted
-        return estimate.spread <= wanted or (is_decided and is_out_of_reach)
+        return estimate.spread <= wanted or (is_decided and is_out_of_reach and not asks_for_more)
 
     def is_decided(speedup: Estimate) -> bool:
         """A call is not left resting on an interval that barely excludes 1."""
         verdict = verdict_of(speedup, settings.margin)
-        return verdict == "tie" or (
-            verdict != "unclear" and abs(math.log(speedup.value)) > 2 * speedup.spread
-        )
+        is_clear = abs(math.log(speedup.value)) > 2 * speedup.spread
+        return verdict == "tie" or (verdict != "unclear" and is_clear)
 
     anchor, *others = active
     if not others:
-        time = time_of(anchor)
-        return is_done(time, time.spread <= math.log1p(2 * settings.margin))
-    speedups = [speedup_of(other, anchor) for other in others]
+        return is_done(sampled_time(anchor), is_decided=True)
+    speedups = [sampled_speedup(other, anchor) for other in others]
     return all(is_done(speedup, is_decided(speedup)) for speedup in speedups)

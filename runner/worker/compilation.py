@@ -91,9 +91,9 @@ def compile_facts(function: Any, args: Any, kwargs: Any) -> tuple[float, bool] |
     if type(function).__name__ == "DUFunc":
         import numba
 
-        types = [getattr(numba.typeof(x), "dtype", numba.typeof(x)) for x in args]
-        signature, _ = function.find_ewise_function(types)
-        return _ufunc_loop_facts(function, signature) if signature else None
+        types = tuple(getattr(numba.typeof(x), "dtype", numba.typeof(x)) for x in args)
+        fitting = (s for s in function._dispatcher.overloads if tuple(s.args) == types)
+        return next((_ufunc_loop_facts(function, signature) for signature in fitting), None)
     return None
 
 
@@ -104,6 +104,7 @@ def _is_vectorized(library: Any) -> bool:
 @cache
 def _ufunc_loop_facts(function: Any, signature: Any) -> tuple[float, bool]:
     """numba keeps neither the loop around a `@vectorize` function nor its time: make it again."""
+    from numba.core.compiler_lock import global_compiler_lock
     from numba.np.ufunc.wrappers import build_ufunc_wrapper
 
     element = function._dispatcher.overloads[signature]
@@ -114,5 +115,6 @@ def _ufunc_loop_facts(function: Any, signature: Any) -> tuple[float, bool]:
     loop = build_ufunc_wrapper(
         element.library, element.target_context, name, signature, element.objectmode, element
     )
-    loop.library.get_pointer_to_function(loop.name)
+    with global_compiler_lock:
+        loop.library.finalize()
     return perf_counter() - start + sum(map(sum, passes)), _is_vectorized(loop.library)

@@ -11,8 +11,8 @@ from typing import Any
 
 # tracemalloc slows Python loops tenfold, so a slower call than this is only watched from outside.
 LONGEST_TRACED_S = 0.25
-# Resident size moves by pages and by the allocator's whims; only this much more is believed.
-RESIDENT_NOISE = 2**20
+# Resident size moves by huge pages and by the allocator's whims; only this much more is believed.
+RESIDENT_NOISE = 4 * 2**20
 RESET_PEAK = "5"
 
 
@@ -70,4 +70,4 @@ def peak_extra_bytes(
     counted = look(_traced)
     if is_torch or (is_users and "torch" in sys.modules):
         counted += look(_in_torch)
-    return int(resident if resident and resident > counted + RESIDENT_NOISE else counted)
+    return int(resident if resident and resident > 1.25 * counted + RESIDENT_NOISE else counted)

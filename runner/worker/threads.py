@@ -1,10 +1,16 @@
-"""Setting every library's thread count, and reading it back."""
+"""Every library's thread count, and the core that a visit runs on."""
 
+import os
 import sys
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 from qrun.kernels.thread_limit import LIMIT
+
+CPUS = Path("/sys/devices/system/cpu")
+SPEED_FILES = ("cpufreq/cpuinfo_max_freq", "cpu_capacity")
 
 
 @lru_cache(maxsize=1)
@@ -31,3 +37,26 @@ def limit(count: int, for_user: bool) -> dict[str, int]:
     for pool in pools:
         seen[pool.user_api] = max(seen.get(pool.user_api, 0), pool.num_threads)
     return seen | {module.__name__: module.get_num_threads() for module in (numba, torch) if module}
+
+
+@cache
+def _fast_cores() -> list[int]:
+    """Those that this process may use, less the efficiency cores of a hybrid CPU."""
+
+    def speed(core: int) -> int:
+        files = (CPUS / f"cpu{core}" / name for name in SPEED_FILES)
+        return next((int(file.read_text()) for file in files if file.exists()), 1)
+
+    speeds = {core: speed(core) for core in sorted(os.sched_getaffinity(0))}
+    return [core for core, own in speeds.items() if own >= 0.9 * max(speeds.values())]
+
+
+def move_to_core(turn: int) -> None:
+    """A core can run one loop 10% faster than the next does for seconds, so visits take turns.
+
+    The thread is not pinned: it may still move away from a busy neighbour.
+    """
+    with suppress(AttributeError, OSError):
+        allowed, cores = os.sched_getaffinity(0), _fast_cores()
+        os.sched_setaffinity(0, {cores[turn % len(cores)]})
+        os.sched_setaffinity(0, allowed)

@@ -29,7 +29,7 @@ def test_a_result_is_bound_by_the_limit_that_allows_the_least(options, nanosecon
 
 def test_the_winner_is_named_with_its_ratio_and_interval():
     (text,) = advice(case(impl("numpy", 2400), impl("numba", 1000), impl("torch", 5000)))
-    assert text == "exp, float32: numba is 2.40x (2.39 to 2.41) faster than numpy."
+    assert text == "exp, float32: numba is 2.40x (2.34 to 2.47) faster than numpy."
 
 
 def test_a_crossover_names_its_sizes_and_a_tie_is_called_a_tie():
@@ -68,7 +68,7 @@ def test_a_layouts_cost_compares_like_with_like():
         case(impl("numba", 9000), op="log", strides="2"),
     )
     assert len(texts) == 1
-    assert "orders=F makes numba 3.00x (2.99 to 3.01) slower than orders=C" in texts[0]
+    assert "orders=F makes numba 3.00x (2.89 to 3.11) slower than orders=C" in texts[0]
 
 
 def test_compiling_pays_back_and_allocation_is_named():

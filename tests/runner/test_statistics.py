@@ -123,7 +123,7 @@ def test_time_goes_only_where_the_answer_is_undecided_and_stays_in_budget():
         return trial(FakeMachine(0), [1e-5, 1e-5], settings, **noise)[0].spent
 
     assert spent(Settings()) < 0.03 < spent(Settings(), per_buffer=0.1) <= 0.2
-    assert spent(Settings(precision=0.005), per_buffer=0.008) > spent(
+    assert spent(Settings(precision=0.002), per_buffer=0.008) > spent(
         Settings(precision=0.05), per_buffer=0.008
     )
     assert spent(Settings(time=0.01), per_buffer=0.1) <= 0.01
