@@ -4,14 +4,14 @@ import ctypes
 import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array, DType, OperandType, can_store, is_float, promote
+from qrun.kernels.dtypes import INT64, Array, DType, OperandType, can_store, is_float, promote
 from qrun.kernels.loops import layout
 from qrun.kernels.loops.layout import Status
-from qrun.kernels.op import Op
+from qrun.kernels.op import Op, Repeater
 from qrun.kernels.thread_limit import LIMIT
 
 # A rough model of one core, good enough to decide when threads pay.
@@ -37,18 +37,48 @@ def _not_loaded(*arguments: Any) -> int:
     return int(Status.UNUSUAL_ARGUMENTS)
 
 
+class Facts(NamedTuple):
+    """What the driver must know of a kernel besides its address."""
+
+    out: DType
+    cost: int  # picoseconds for each element or block
+    integers: DType = INT64  # the type that a Python integer must fit
+    block_lengths: Sequence[int] = ()
+
+
+def array_facts(
+    op: Op, inputs: Sequence[OperandType], out: DType | None, output_share: int
+) -> Facts:
+    """For an op on plain arrays, which writes `output_share` values for each that it reads."""
+    result, common = op.result_dtype(inputs), promote(inputs)
+    if out is not None and not can_store(result, out):
+        raise TypeError(f"{op.name}: cannot store a {result} result in {out} out")
+    stored = result if out is None else out
+    moved = output_share * stored.itemsize + sum(map(_item_size, inputs))
+    cost = max(moved * PICOSECONDS_PER_BYTE, op.flops * PICOSECONDS_PER_FLOP * common.itemsize // 4)
+    return Facts(stored, cost, INT64 if is_float(result) else common)
+
+
+def _item_size(kind: OperandType) -> int:
+    return 0 if isinstance(kind, type) else kind.itemsize
+
+
 class Dispatch(ABC):
     """An op's compiled kernels. numba is first imported when one is needed."""
 
     front: str  # the module in `loops` that holds the compiled front
 
-    def __init__(self, op: Op) -> None:
-        self.op = op
+    def __init__(self, name: str, inputs: int) -> None:
+        self.name = name
         self.enter: Callable[..., Any] = _not_loaded
         self._table = (ctypes.c_int64 * layout.TABLE_WORDS)()
-        self._table[layout.INPUTS] = op.inputs
+        self._table[layout.INPUTS] = inputs
         self.table = ctypes.addressof(self._table)
         self._alive: list[object] = []  # what the table points to
+
+    @abstractmethod
+    def facts(self, inputs: Sequence[OperandType], out: DType | None) -> Facts:
+        """Raises TypeError for types that the op does not take."""
 
     @abstractmethod
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
@@ -58,6 +88,20 @@ class Dispatch(ABC):
     def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> Any:
         """Remove the cause of a status that only this loop shape gives, or return the result."""
 
+    def misfit(self, inputs: list[Any], out: Array | None) -> str:
+        shapes = " ".join(str(np.shape(x)) for x in inputs)
+        target = "" if out is None else f" and an out of shape {out.shape}"
+        return f"inputs of shape {shapes}{target} do not fit together"
+
+    def repeater(self, inputs: list[Any], out: Any, options: Any) -> Repeater:
+        arguments = tuple(inputs)
+
+        def repeat(count: int) -> Any:
+            result = self.enter(self.table, arguments, out, options, LIMIT.get(), count)
+            return self.call(list(inputs), out, options, count) if type(result) is int else result
+
+        return repeat
+
     def call(self, inputs: list[Any], out: Any, options: Any, repeats: int = 1) -> Any:
         """`inputs` are native arrays or Python numbers."""
         if self.enter is _not_loaded:
@@ -66,7 +110,7 @@ class Dispatch(ABC):
             self._table[layout.RUNTIME] = runtime.ADDRESS
             self.enter = importlib.import_module(f"qrun.kernels.loops.{self.front}").enter
         if out is not None and not isinstance(out, np.ndarray):
-            raise TypeError(f"{self.op.name}: out must be a NumPy array, not {type(out).__name__}")
+            raise TypeError(f"{self.name}: out must be a NumPy array, not {type(out).__name__}")
         target = None if out is None else native_array(out)
         while (
             type(
@@ -86,42 +130,31 @@ class Dispatch(ABC):
 
     def _add_entry(self, key: int, inputs: list[Any], out: Array | None) -> None:
         types = [operand_type(x) for x in inputs]
-        result = self.op.result_dtype(types)
-        if out is not None and not can_store(result, out.dtype):
-            raise TypeError(f"{self.op.name}: cannot store a {result} result in {out.dtype} out")
-        stored = result if out is None else out.dtype
-        sizes = [stored.itemsize, *(0 if isinstance(t, type) else t.itemsize for t in types)]
-        common = promote(types)
-        limits = np.iinfo(np.int64 if is_float(result) else common)
+        stored, cost, integers, lengths = self.facts(types, None if out is None else out.dtype)
+        limits = np.iinfo(integers)
         entry = (ctypes.c_int64 * layout.ENTRY_WORDS)()
-        entry[layout.KEY], entry[layout.DESCRIPTOR] = key, id(stored)
+        entry[layout.KEY], entry[layout.DESCRIPTOR], entry[layout.COST] = key, id(stored), cost
         entry[layout.KERNEL] = self.compile(types, stored, key % 2**layout.VARIANT_BITS)
-        entry[layout.COST] = self.cost(sizes, common)
         entry[layout.SMALLEST], entry[layout.LARGEST] = limits.min, min(limits.max, 2**63 - 1)
-        for k, size in enumerate(sizes):
-            entry[layout.ITEM_SIZES + k] = size
+        for k, kind in enumerate((stored, *types)):
+            entry[layout.ITEM_SIZES + k] = _item_size(kind)
+            entry[layout.BLOCK_LENGTHS + k] = lengths[k] if lengths else 0
         self._alive += [entry, stored]
         entry[layout.NEXT] = self._table[layout.FIRST_ENTRY]
         self._table[layout.FIRST_ENTRY] = ctypes.addressof(entry)
 
-    def cost(self, item_sizes: Sequence[int], common: DType) -> int:
-        arithmetic = self.op.flops * PICOSECONDS_PER_FLOP * common.itemsize // 4
-        return max(sum(item_sizes) * PICOSECONDS_PER_BYTE, arithmetic)
-
     def _handle(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> Any:
-        name = self.op.name
+        name = self.name
         match status:
             case Status.OVERLAP:
                 inputs[:] = [x.copy("K") if np.may_share_memory(x, out) else x for x in inputs]
             case Status.NUMBER_TOO_LARGE:
-                dtype = self.op.result_dtype([operand_type(x) for x in inputs])
+                dtype = self.facts([operand_type(x) for x in inputs], None).out
                 if not is_float(dtype):
                     raise OverflowError(f"{name}: a Python integer is out of bounds for {dtype}")
                 inputs[:] = [float(x) if type(x) is int else x for x in inputs]
             case Status.SHAPES_DIFFER:
-                shapes = " ".join(str(np.shape(x)) for x in inputs)
-                target = "" if out is None else f" and an out of shape {out.shape}"
-                raise ValueError(f"{name}: inputs of shape {shapes}{target} do not fit together")
+                raise ValueError(f"{name}: {self.misfit(inputs, out)}")
             case Status.READ_ONLY:
                 raise ValueError(f"{name}: out is read-only")
             case Status.NO_MEMORY:

@@ -8,7 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dispatch import Dispatch, native_array, operand_type, type_names
+from qrun.kernels.dispatch import (
+    Dispatch,
+    Facts,
+    array_facts,
+    native_array,
+    operand_type,
+    type_names,
+)
 from qrun.kernels.dtypes import (
     FLOAT16,
     FLOAT32,
@@ -24,7 +31,7 @@ from qrun.kernels.dtypes import (
 )
 from qrun.kernels.loops.layout import STEP_BITS, STEPS, Status
 from qrun.kernels.loops.map_kernel import MapKernel
-from qrun.kernels.op import Exact, Op, Params, register
+from qrun.kernels.op import Exact, Op, Params, Repeater, register, sample_of
 from qrun.kernels.thread_limit import LIMIT
 from qrun.kernels.vector.values import Vector
 
@@ -58,30 +65,37 @@ class Elementwise(Op):
         return self.common_dtype(inputs)
 
     def result_shape(self, shapes: Sequence[Shape], params: Params) -> Shape:
-        return np.broadcast_shapes(*shapes)
+        if len(set(shapes)) == 1:
+            return shapes[0]
+        try:
+            return np.broadcast_shapes(*shapes)
+        except ValueError:
+            raise ValueError("the shapes do not broadcast") from None
 
-    def oracle(self, inputs: Sequence[Any], params: Params, pick: Any = ...) -> Exact:
+    def oracle(self, inputs: Sequence[Any], params: Params, may_sample: bool = False) -> Exact:
         common = self.common_dtype([operand_type(x) for x in inputs])
         exact = FLOAT64 if is_float(common) else common
-        picked = [np.asarray(x[pick]) for x in np.broadcast_arrays(*inputs)]
+        arrays = np.broadcast_arrays(*inputs)
+        pick = sample_of(arrays[0].shape) if may_sample else ...
         with np.errstate(all="ignore"):
-            return self._evaluate([x.astype(common).astype(exact) for x in picked], params)
+            picked = [np.asarray(x[pick]).astype(common).astype(exact) for x in arrays]
+        return self._evaluate(picked, params)._replace(pick=pick)
 
     @cached_property
     def _dispatch(self) -> "MapDispatch":
         return MapDispatch(self)
 
-    def repeat(self, count: int, inputs: Sequence[Any], out: Any, params: Params) -> Any:
+    def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
         if len(inputs) == self.inputs + 1 and out is None:
             *inputs, out = inputs
+        if self.params and isinstance(out, int | float):
+            raise TypeError(f"{self.name}: give {' and '.join(self.params)} by name")
         if len(inputs) != self.inputs:
             raise TypeError(f"{self.name} takes {self.inputs} input(s), not {len(inputs)}")
         if isinstance(out, tuple) and len(out) == 1:
             (out,) = out
         operands = [_as_operand(x) for x in inputs]
-        return self._dispatch.call(
-            operands, out, tuple(self.checked_params(params).values()), count
-        )
+        return self._dispatch.repeater(operands, out, tuple(self.checked_params(params).values()))
 
     @cached_property
     def function(self) -> Callable[..., Any]:
@@ -96,7 +110,7 @@ class Elementwise(Op):
         def function(*inputs: Any, out: Any = None, **params: float) -> Any:
             values = in_order(**params) if params else defaults
             result = dispatch.enter(table, inputs, out, values, threads(), 1)
-            return self.repeat(1, inputs, out, params) if type(result) is int else result
+            return self.repeater(inputs, out, params)(1) if type(result) is int else result
 
         shown = list(inspect.signature(self.formula).parameters.values())
         shown.insert(self.inputs, inspect.Parameter("out", shown[0].kind, default=None))
@@ -127,7 +141,13 @@ class Requantizing(Elementwise):
 
 class MapDispatch(Dispatch):
     front = "map_driver"
-    op: Elementwise
+
+    def __init__(self, op: Elementwise) -> None:
+        super().__init__(op.name, op.inputs)
+        self.op = op
+
+    def facts(self, inputs: Sequence[OperandType], out: DType | None) -> Facts:
+        return array_facts(self.op, inputs, out, output_share=1)
 
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
         from qrun.kernels.jit import traced_address

@@ -1,6 +1,7 @@
 """The op record: all that the planner, the checks, the docs and the tests know about an op."""
 
 import inspect
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,9 +15,35 @@ Params: TypeAlias = Mapping[str, Any]
 Interval: TypeAlias = tuple[float, float]
 
 
+Repeater: TypeAlias = Callable[[int], Any]
+REQUIRED = "required"  # in place of a parameter's default
+HUGE, SAMPLE, EDGE = 2**21, 2**18, 2**12
+
+
 class Exact(NamedTuple):
     values: Array
-    terms: Array  # the size that each value's error is judged against
+    terms: Array  # the size of what was added up to give each value, and at least its own
+    pick: Any = ...  # where they lie in the result
+
+
+class RoundTrip(NamedTuple):
+    """The oracle of a lossy encoding, whose result is judged by what it decodes to."""
+
+    original: Array
+    encoded: Array  # by the reference
+    decode: Callable[[Array], Array]
+    pick: Any
+
+
+def sample_of(shape: Shape) -> Any:
+    """Indices of everything, or in a huge array of both ends and some of the middle."""
+    size = math.prod(shape)
+    if size <= HUGE:
+        return ...
+    middle = np.sort(np.random.default_rng(0).integers(size, size=SAMPLE))
+    return np.unravel_index(
+        np.concatenate([np.arange(EDGE), middle, np.arange(size - EDGE, size)]), shape
+    )
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -35,6 +62,7 @@ class Op(ABC):
     terms: Callable[..., Any] | None = None
     ulps: float = 0.5  # the kernel's error bound in float32 and float64, on the result or its terms
     takes_axis = False
+    has_plain_operands = True
 
     @property
     @abstractmethod
@@ -42,8 +70,8 @@ class Op(ABC):
         """The public function."""
 
     @abstractmethod
-    def repeat(self, count: int, inputs: Sequence[Any], out: Any, params: Params) -> Any:
-        """The public function, with the work done `count` times in one compiled loop."""
+    def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
+        """The public function on these arguments, doing its work many times in a compiled loop."""
 
     @abstractmethod
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
@@ -54,8 +82,22 @@ class Op(ABC):
         """Raises ValueError for shapes that do not fit."""
 
     @abstractmethod
-    def oracle(self, inputs: Sequence[Any], params: Params, pick: Any = ...) -> Exact:
-        """The reference in float64 or exact integers, at the result's indices `pick`."""
+    def oracle(
+        self, inputs: Sequence[Any], params: Params, may_sample: bool = False
+    ) -> "Exact | RoundTrip":
+        """The reference in float64 or exact integers; if it may, on a sample of a huge result."""
+
+    def prepare(self, values: list[Any], params: Params) -> list[Any]:
+        """The op's inputs, from plain values of the shapes and dtypes that a suite gives."""
+        return values
+
+    def bytes_per_value(self, params: Params) -> Sequence[float] | None:
+        """Of the output and each input, where those are not their dtypes' sizes."""
+        return None
+
+    def bits_per_value(self, params: Params) -> float | None:
+        """Of the format, in an op on packed values."""
+        return None
 
     def _evaluate(self, inputs: Sequence[Any], params: Params, **options: Any) -> Exact:
         with np.errstate(all="ignore"):
@@ -71,7 +113,7 @@ class Op(ABC):
         function.__signature__ = signature
         return cast(Callable[..., Any], function)
 
-    def checked_params(self, given: Params) -> dict[str, float]:
+    def checked_params(self, given: Params) -> dict[str, Any]:
         """All the parameters, in the op's order."""
         for name, value in given.items():
             if name not in self.params:

@@ -1,4 +1,4 @@
-"""Bare loops that show what the hardware can do, and two instructions for measuring.
+"""Bare loops that show what the hardware can do, and a few others for measuring.
 
 They share nothing with the op loops but the vector layer, so they can judge those loops.
 """
@@ -76,6 +76,18 @@ def _write_multiply_adds(dtype: DType, frame: Vector) -> None:
 def multiply_adds(turns: int, dtype: DType = FLOAT32) -> int:
     """Run independent multiply-adds, and return how many floating-point operations that was."""
     return int(_probe("multiply_adds", _write_multiply_adds, dtype)(turns)[0])
+
+
+def _write_calls(arguments: int, frame: Vector) -> None:
+    count, function, *words = _words(frame, 2 + arguments)
+    with loop(0, count):
+        timing.call_address(function, words)
+
+
+def call_repeater(address: int, words: list[int]) -> Callable[[int], object]:
+    """Calls a C function of integers and pointers from a compiled loop."""
+    probe = _probe("calls", _write_calls, len(words))
+    return lambda count: probe(count, address, *words)
 
 
 def is_x86() -> bool:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from qrun.kernels.dispatch import Dispatch, native_array, type_names
+from qrun.kernels.dispatch import Dispatch, Facts, array_facts, native_array, type_names
 from qrun.kernels.dtypes import Array, DType, OperandType, Shape, is_float, is_number
 from qrun.kernels.loops.layout import DIRECT, FROM_PARTIALS, TO_PARTIALS, Status
 from qrun.kernels.loops.sum_kernel import SumKernel, total_type
-from qrun.kernels.op import Exact, Op, Params
+from qrun.kernels.op import Exact, Op, Params, Repeater
 from qrun.kernels.thread_limit import LIMIT
 
 
@@ -36,18 +36,17 @@ class Reduction(Op):
         axes = _axes(params.get("axis"), len(shapes[0]))
         return tuple(length for axis, length in enumerate(shapes[0]) if axis not in axes)
 
-    def oracle(self, inputs: Sequence[Any], params: Params, pick: Any = ...) -> Exact:
-        whole = self._evaluate(inputs, params, dtype=total_type(inputs[0].dtype))
-        return Exact(*(np.asarray(part[pick]) for part in whole))
+    def oracle(self, inputs: Sequence[Any], params: Params, may_sample: bool = False) -> Exact:
+        return self._evaluate(inputs, params, dtype=total_type(inputs[0].dtype))
 
     @cached_property
     def _dispatch(self) -> "ReduceDispatch":
         return ReduceDispatch(self)
 
-    def repeat(self, count: int, inputs: Sequence[Any], out: Any, params: Params) -> Any:
+    def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
         x = native_array(inputs[0])
         options = _axes(params.get("axis"), x.ndim), bool(params.get("keepdims"))
-        return self._dispatch.call([x], out, options, count)
+        return self._dispatch.repeater([x], out, options)
 
     @cached_property
     def function(self) -> Callable[..., Any]:
@@ -61,14 +60,20 @@ class Reduction(Op):
                 )
                 if type(result) is not int:
                     return result
-            return self.repeat(1, [x], out, {"axis": axis, "keepdims": keepdims})
+            return self.repeater([x], out, {"axis": axis, "keepdims": keepdims})(1)
 
         return self.published(function, inspect.signature(function))
 
 
 class ReduceDispatch(Dispatch):
     front = "reduce_driver"
-    op: Reduction
+
+    def __init__(self, op: Reduction) -> None:
+        super().__init__(op.name, op.inputs)
+        self.op = op
+
+    def facts(self, inputs: Sequence[OperandType], out: DType | None) -> Facts:
+        return array_facts(self.op, inputs, out, output_share=0)
 
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
         from qrun.kernels.jit import traced_address
@@ -78,9 +83,6 @@ class ReduceDispatch(Dispatch):
         routes = {DIRECT: (source, out), TO_PARTIALS: (source, total), FROM_PARTIALS: (total, out)}
         types = routes[variant]
         return traced_address(f"{self.op.name}_{type_names(*types)}", self.op.kernel(*types).write)
-
-    def cost(self, item_sizes: Sequence[int], common: DType) -> int:
-        return super().cost(item_sizes[1:], common)
 
     def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> Any:
         """Axes that do not join into one take a pass each, the longest first."""

@@ -10,6 +10,7 @@ class Call:
     function: Callable[..., Any]
     args: Sequence[Any]
     kwargs: Mapping[str, Any] = field(default_factory=dict)
+    keeps: Any = None  # whatever the arguments point into
 
     def __call__(self) -> Any:
         return self.function(*self.args, **self.kwargs)

@@ -24,7 +24,7 @@ class Mark(NamedTuple):
 class Problem(QrunError):
     def __init__(self, mark: Mark, message: str) -> None:
         super().__init__(f"{mark}: {message}")
-        self.mark = mark
+        self.mark, self.message = mark, message
 
 
 class SuiteError(QrunError):
@@ -44,10 +44,12 @@ def quote(text: str) -> str:
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """A message that names the nearest valid name, or else lists some."""
+    known = list(known)
     names = {candidate.lower(): candidate for candidate in known}
     message = f"unknown {kind} {quote(name)}"
     if nearest := get_close_matches(name[:100].lower(), names, n=1):
-        return f"{message}; did you mean {quote(names[nearest[0]])}?"
+        best = nearest[0] if nearest[0] in known else names[nearest[0]]
+        return f"{message}; did you mean {quote(best)}?"
     listed = list(names.values())
     more = ", ..." if len(listed) > LISTED_NAMES else ""
     return f"{message}; choose from {', '.join(listed[:LISTED_NAMES])}{more}" if listed else message

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from qrun.kernels.cpus import usable_cpus
 from qrun.runner.errors import QrunError, quote, unknown
@@ -17,7 +16,7 @@ from qrun.runner.plan.select import LONG, Selection
 from qrun.runner.plan.world import FunctionFacts, World
 from qrun.runner.results.records import NOT_IMPORTABLE
 from qrun.runner.suite.data import TensorFile
-from qrun.runner.suite.functions import Function
+from qrun.runner.suite.functions import Function, in_folder
 from qrun.runner.suite.load import LoadedSuite, load_suite
 from qrun.runner.tensor_files import tensor_shapes
 from qrun.runner.worker.messages import Failure
@@ -76,7 +75,7 @@ def _survey(suite: LoadedSuite, workers: Workers) -> World:
         caches=facts.cache_sizes(),
         installed=facts.installed_peers(),
         functions={function: _inspect(function, workers, scrub) for function in functions},
-        tensors={path: tensor_shapes(suite.folder / Path(path).expanduser()) for path in paths},
+        tensors={path: tensor_shapes(in_folder(suite.folder, path)) for path in paths},
     )
 
 

@@ -19,11 +19,9 @@ def progress(
     console: Console, name: str, total: int, estimate_s: float
 ) -> Iterator[Callable[[], None]]:
     """Gives the function to call when a case is done. Nothing redraws while a worker is timing."""
-    console.print(
-        plain(
-            f"{name}: {counted(total, 'case')}, about {format_duration(estimate_s)} plus compiling"
-        )
-    )
+    if total:
+        size = f"{counted(total, 'case')}, about {format_duration(estimate_s)}"
+        console.print(plain(f"{name}: {size} plus compiling"))
     columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}")
     bar = Progress(
         *columns,

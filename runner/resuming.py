@@ -13,17 +13,16 @@ from qrun.runner.machine.describe import machine_key
 from qrun.runner.planning import Plan
 from qrun.runner.results import store
 from qrun.runner.results.journal import Journal
-from qrun.runner.results.records import CaseResult
+from qrun.runner.results.records import CaseResult, Status
 from qrun.runner.suite.data import Tensor
+from qrun.runner.suite.functions import in_folder
 from qrun.runner.worker.code_fingerprint import file_stamp
 
 
 def fingerprints(plan: Plan, versions: Mapping[str, str]) -> dict[str, str]:
     """By case id: a hash of the case, its code and data, the libraries and the machine."""
     setting = repr((machine_key(), versions, source_hash()))
-    stamps = {
-        path: file_stamp(plan.suite.folder / Path(path).expanduser()) for path in plan.world.tensors
-    }
+    stamps = {path: file_stamp(in_folder(plan.suite.folder, path)) for path in plan.world.tensors}
     prints = {}
     for case in plan.cases:
         code = [plan.world.functions[function].fingerprint for function in case.functions()]
@@ -34,10 +33,15 @@ def fingerprints(plan: Plan, versions: Mapping[str, str]) -> dict[str, str]:
     return prints
 
 
+def _is_conclusive(statuses: set[Status]) -> bool:
+    """A crash, a timeout or a lack of memory may not happen again."""
+    return statuses <= {"ok", "wrong", "skipped"} and statuses != {"skipped"}
+
+
 def reusable(
     wanted: Mapping[str, str], files: Iterable[Path], journals: Iterable[Journal]
 ) -> dict[str, CaseResult]:
-    """Later sources win. A skipped case is looked at again: there may be more memory now."""
+    """Later sources win."""
     sources: list[Iterable[CaseResult]] = []
     for path in files:
         with suppress(QrunError):
@@ -47,5 +51,5 @@ def reusable(
         case.id: case
         for case in earlier
         if case.fingerprint == wanted.get(case.id)
-        and any(impl.status != "skipped" for impl in case.impls)
+        and _is_conclusive({impl.status for impl in case.impls})
     }

@@ -1,11 +1,13 @@
 """A whole run: plan, measure, save and report."""
 
 import os
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
 from rich.console import Console
 
@@ -16,6 +18,7 @@ from qrun.runner.machine import conditions, facts
 from qrun.runner.machine.describe import describe_machine
 from qrun.runner.measure.process import Workers
 from qrun.runner.measure.schedule import Schedule
+from qrun.runner.measure.scrub import Scrubber
 from qrun.runner.plan.estimate import estimate
 from qrun.runner.planning import Options, Plan, make_plans
 from qrun.runner.progress import progress
@@ -46,7 +49,7 @@ def run(
     """
     assignments = [f"{key}={_as_yaml(value)}" for key, value in (overrides or {}).items()]
     select, tags = ([given] if isinstance(given, str) else given for given in (select, tags))
-    options = Options(select, tags, assignments, quick)
+    options = Options(tuple(select), tuple(tags), tuple(assignments), quick)
     (results,) = run_suites(
         [os.fspath(suite)], None if out is None else Path(out), options, resume, quiet
     )
@@ -54,13 +57,14 @@ def run(
 
 
 def _as_yaml(value: Any) -> str:
+    """A list is a sweep and a tuple a shape, as they are in a suite."""
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key}: {_as_yaml(item)}" for key, item in value.items()) + "}"
-    return (
-        f"[{', '.join(map(_as_yaml, value))}]"
-        if isinstance(value, list | tuple | range)
-        else str(value)
-    )
+    if isinstance(value, tuple) and all(isinstance(length, int | np.integer) for length in value):
+        return f"({', '.join(map(str, value))})"
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return f"[{', '.join(map(_as_yaml, value))}]"
+    return value.__name__ if isinstance(value, type) else str(value)
 
 
 def run_suites(
@@ -133,14 +137,18 @@ class _Run:
         self.versions = facts.versions(sorted(modules))
         self.fingerprints = resuming.fingerprints(plan, self.versions)
         self.stems = [file_stem(plan.suite.name, is_partial) for is_partial in (False, True)]
-        self.journals = [Journal(out / f".{stem}.journal") for stem in self.stems] if out else []
-        self.journal = self.journals[bool(options.flags())] if out else None
+        # Each selection has its own journal, so that a quick look does not end a long sweep's.
+        suffix = f".{zlib.crc32(repr(options).encode()):08x}" if options.flags() else ""
+        self.journal = Journal(out / f".{self.stems[0]}{suffix}.journal") if out else None
         self.done: dict[str, CaseResult] = {}
 
     def finish(self, resume: bool) -> Results:
         if resume and self.out:
             files = [self.out / f"{stem}.json" for stem in self.stems]
-            self.done = resuming.reusable(self.fingerprints, files, self.journals)
+            paths = sorted(
+                self.out.glob(f".{self.stems[0]}.*journal"), key=lambda path: path.stat().st_mtime
+            )
+            self.done = resuming.reusable(self.fingerprints, files, map(Journal, paths))
             self.messages.print(f"Resuming: {counted(len(self.done), 'case')} measured already")
         schedule = Schedule(self.plan.workers, self.plan.world, self.plan.suite.folder)
         start = conditions.read_counters()
@@ -149,10 +157,9 @@ class _Run:
                 self._measure(schedule)
         except KeyboardInterrupt:
             self.done = {case.id: case for case in schedule.cut_short()} | self.done
-            self._report(
-                f"interrupted after {len(self.done)} of {counted(len(self.plan.cases), 'case')}",
-                start,
-            )
+            reached = f"{len(self.done)} of {counted(len(self.plan.cases), 'case')}"
+            if self.done or not (self.out and (self.out / f"{self.stems[1]}.json").exists()):
+                self._report(f"interrupted after {reached}", start)
             raise
         impls = [impl for case in self.done.values() for impl in case.impls]
         if all(impl.status == "skipped" for impl in impls):
@@ -181,7 +188,11 @@ class _Run:
 
     def _report(self, partial: str, start: conditions.Counters) -> Results:
         suite = self.plan.suite
-        command = [suite.spelling, *(word for text in suite.overrides for word in ("--set", text))]
+        scrub = Scrubber(suite.folder)
+        command = [
+            suite.spelling,
+            *(word for text in suite.overrides for word in ("--set", scrub(text))),
+        ]
         cases = [self.done[case.id] for case in self.plan.cases if case.id in self.done]
         results = Results(
             suite.name,

@@ -9,7 +9,10 @@ from numba import types
 
 from qrun.kernels.loops import layout, objects
 from qrun.kernels.loops.layout import (
+    COLUMNS,
     COST,
+    FRAME_WORDS,
+    FROM_PARTIALS,
     INPUTS,
     ITEM_SIZES,
     LARGEST,
@@ -18,9 +21,11 @@ from qrun.kernels.loops.layout import (
     OPERANDS,
     POINTERS,
     POOL,
+    ROWS,
     SMALLEST,
     SOURCE,
     STRIDES,
+    TO_PARTIALS,
     UNWRAP_SCALAR,
     WALK,
     Status,
@@ -42,13 +47,17 @@ from qrun.kernels.loops.native import (
 from qrun.kernels.loops.nest import (
     DEPTH,
     ENTRY,
+    HEADER_WORDS,
     KERNEL,
     NUMBERS,
     PART_OFFSET,
     RUNTIME,
+    SPLIT_AXIS,
     STAGED,
     axis_at,
+    copy_words,
     element_count,
+    nest_space,
 )
 from qrun.kernels.loops.objects import ABSENT, FIRST_ARRAY_CODE, PYTHON_FLOAT, UNUSUAL
 from qrun.kernels.loops.pool import MAX_THREADS, run_parts
@@ -59,6 +68,11 @@ NOT_IN_OUTPUT = -1
 # A front takes the op's table, the positional arguments, `out`, options, threads and repeats.
 SIGNATURE = OBJECT(types.int64, *[OBJECT] * 3, types.int64, types.int64)
 
+# With fewer outputs a thread than these, threads share out the reduced axis instead.
+ROWS_PER_PART, COLUMNS_PER_PART = 8, 2048
+PARTIAL_BYTES = 8
+allocate = c_function("PyMem_RawMalloc")
+free = c_function("PyMem_RawFree")
 operand_space = stack_words(OPERANDS)
 shape_space = stack_words(MAX_AXES)
 release_interpreter = c_function("PyEval_SaveThread")
@@ -136,12 +150,22 @@ def has_shape(array: int, rank: int, shape: Words) -> bool:
 
 
 @jitted
-def attach_output(nest: Words, out: int, rank: int, shape: Words) -> int:
-    """A new reference to `out` or else to a new array laid out in the nest's order, or zero."""
+def take_output(nest: Words, out: int, rank: int, shape: Words, strides: Words) -> int:
+    """A new reference to `out` or else to a new array, or zero. Null strides mean C order."""
     if out:
         objects.add_reference(out)
     else:
-        strides, stride = shape_space(), item_sizes(nest)[0]
+        out = objects.new_array(words(nest[RUNTIME]), words(nest[ENTRY]), rank, shape, strides)
+    if out:
+        nest[POINTERS] = words(out)[objects.DATA]
+    return out
+
+
+@jitted
+def attach_output(nest: Words, out: int, rank: int, shape: Words) -> int:
+    """`take_output`, with a new array laid out in the nest's order, and its strides in the nest."""
+    strides, stride = shape_space(), item_sizes(nest)[0]
+    if not out:
         for depth in range(nest[DEPTH]):
             axis = axis_at(nest, depth)
             if axis[SOURCE] != NOT_IN_OUTPUT:
@@ -152,9 +176,8 @@ def attach_output(nest: Words, out: int, rank: int, shape: Words) -> int:
             if shape[i] == 1:
                 strides[i] = stride
             stride = strides[i] * shape[i]
-        out = objects.new_array(words(nest[RUNTIME]), words(nest[ENTRY]), rank, shape, strides)
+    out = take_output(nest, out, rank, shape, strides)
     if out:
-        nest[POINTERS] = words(out)[objects.DATA]
         for depth in range(nest[DEPTH]):
             axis = axis_at(nest, depth)
             if axis[SOURCE] != NOT_IN_OUTPUT:
@@ -188,6 +211,31 @@ def run(nest: Words, parts: int, repeats: int, last_step: Words) -> None:
             call(last_step[KERNEL], last_step)
     if state:
         regain_interpreter(state)
+
+
+@jitted
+def run_through_partials(table: Words, nest: Words, parts: int, repeats: int) -> int:
+    """Each thread reduces a share of the reduced axis, and a last step joins their results."""
+    last = shifted(nest_space(), HEADER_WORDS)
+    copy_words(last, nest, -HEADER_WORDS, FRAME_WORDS)
+    status = use_variant(table, nest, TO_PARTIALS)
+    status = status or use_variant(table, last, FROM_PARTIALS)
+    if status:
+        return status
+    nest[SPLIT_AXIS] = 1 if nest[COLUMNS + STRIDES] else 0
+    kept = axis_at(nest, 1 - nest[SPLIT_AXIS])
+    nest[PART_OFFSET] = (kept[LENGTH] * PARTIAL_BYTES + 127) & -64
+    partials = allocate(parts * nest[PART_OFFSET])
+    if not partials:
+        return Status.NO_MEMORY.value
+    last[POINTERS + 1] = partials
+    last[COLUMNS + LENGTH], last[ROWS + LENGTH] = kept[LENGTH], parts
+    last[COLUMNS + STRIDES], last[ROWS + STRIDES] = kept[STRIDES] or PARTIAL_BYTES, 0
+    last[COLUMNS + STRIDES + 1], last[ROWS + STRIDES + 1] = PARTIAL_BYTES, nest[PART_OFFSET]
+    nest[POINTERS], kept[STRIDES] = partials, PARTIAL_BYTES
+    run(nest, parts, repeats, last)
+    free(partials)
+    return Status.DONE.value
 
 
 @jitted

@@ -27,7 +27,8 @@ FRAME_WORDS = AXES + 2 * AXIS_WORDS
     LARGEST,
     ITEM_SIZES,
 ) = range(8)
-ENTRY_WORDS = ITEM_SIZES + OPERANDS
+BLOCK_LENGTHS = ITEM_SIZES + OPERANDS  # each operand's elements in a block, for packed formats
+ENTRY_WORDS = BLOCK_LENGTHS + OPERANDS
 
 # A key's low bits name a variant of the kernel. A map's variant has a field for each operand:
 # its step's place in `STEPS`, or one more for any other step.
@@ -67,4 +68,5 @@ class Status(IntEnum):
     NUMBER_TOO_LARGE = 5
     NO_MOVER = 6
     SEPARATE_AXES = 7
-    NO_MEMORY = 8
+    NOT_CONTIGUOUS = 8
+    NO_MEMORY = 9

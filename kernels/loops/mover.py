@@ -8,6 +8,7 @@ from qrun.kernels.dtypes import DType
 from qrun.kernels.loops.frame import Frame, Grid
 from qrun.kernels.vector.control import loop
 from qrun.kernels.vector.memory import load, prefetch, store
+from qrun.kernels.vector.shuffles import transpose
 from qrun.kernels.vector.values import Operand, Vector, register_lanes, where
 
 LARGEST_BLOCK = 16  # rows of a transposed block, each of which takes a register
@@ -34,18 +35,11 @@ def write_mover(item_size: int, address: Vector) -> None:
 def _transpose(
     target: Grid, source: Grid, dtype: DType, side: int, rows: Vector, columns: Vector
 ) -> None:
-    half = side // 2
-    low = [i // 2 + side * (i % 2) for i in range(side)]
-    high = [i + half for i in low]
     with loop(0, columns, side) as column, loop(0, rows, side) as row:
         lines = [load(source.at(row, column + i), dtype, side) for i in range(side)]
         for i in range(side):
             prefetch(source.at(row, column + (side + i)))
-        for _ in range(half.bit_length()):  # log2(side) perfect shuffles are a transposition
-            lines = [
-                lines[i].pick(part, lines[i + half]) for i in range(half) for part in (low, high)
-            ]
-        for i, line in enumerate(lines):
+        for i, line in enumerate(transpose(lines)):
             store(target.at(row + i, column), line)
 
 

@@ -24,7 +24,7 @@ from qrun.kernels.loops.native import Words, c_function, call, int32s, jitted, o
 HEAD = object.__basicsize__  # the bytes that every Python object starts with
 # Words of NumPy's PyArrayObject, after the head.
 DATA, RANK, SHAPE, STRIDES, _, DTYPE, FLAGS = range(HEAD // 8, HEAD // 8 + 7)
-WRITEABLE = 0x400
+C_CONTIGUOUS, WRITEABLE = 0x1, 0x400
 # Bytes of its PyArray_Descr.
 BYTE_ORDER, TYPE_NUMBER = HEAD + 10, HEAD + 12
 SWAPPED = ord(">" if sys.byteorder == "little" else "<")
@@ -75,6 +75,11 @@ def strides(array: int) -> Words:
 @jitted
 def is_writeable(array: int) -> bool:
     return bool(int32s(array + 8 * FLAGS)[0] & WRITEABLE)
+
+
+@jitted
+def is_contiguous(array: int) -> bool:
+    return bool(int32s(array + 8 * FLAGS)[0] & C_CONTIGUOUS)
 
 
 @jitted

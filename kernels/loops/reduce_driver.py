@@ -6,40 +6,26 @@ from qrun.kernels.jit import python_entry
 from qrun.kernels.loops import driver, layout, objects
 from qrun.kernels.loops.driver import NOT_IN_OUTPUT
 from qrun.kernels.loops.layout import (
-    COLUMNS,
-    FRAME_WORDS,
-    FROM_PARTIALS,
     LENGTH,
-    POINTERS,
-    ROWS,
     SOURCE,
     STRIDES,
-    TO_PARTIALS,
     Status,
 )
-from qrun.kernels.loops.native import Words, address_of, c_function, jitted, shifted, words
+from qrun.kernels.loops.native import Words, address_of, jitted, shifted, words
 from qrun.kernels.loops.nest import (
     DEPTH,
     HEADER_WORDS,
-    PART_OFFSET,
     RUNTIME,
     SPLIT_AXIS,
     append_axis,
     axis_at,
     axis_to_split,
-    copy_words,
     join_axes,
     move_inwards,
     nest_space,
     overlaps_output,
     sort_axes,
 )
-
-# With fewer outputs a thread than these, threads share out the reduced axis instead.
-ROWS_PER_PART, COLUMNS_PER_PART = 8, 2048
-PARTIAL_BYTES = 8
-allocate = c_function("PyMem_RawMalloc")
-free = c_function("PyMem_RawFree")
 
 
 @jitted
@@ -95,31 +81,6 @@ def _bring_reduced_axis_in(nest: Words) -> bool:
 
 
 @jitted
-def _run_through_partials(table: Words, nest: Words, parts: int, repeats: int) -> int:
-    """Each thread reduces a share of the reduced axis, and a last step joins their results."""
-    last = shifted(nest_space(), HEADER_WORDS)
-    copy_words(last, nest, -HEADER_WORDS, FRAME_WORDS)
-    status = driver.use_variant(table, nest, TO_PARTIALS)
-    status = status or driver.use_variant(table, last, FROM_PARTIALS)
-    if status:
-        return status
-    nest[SPLIT_AXIS] = 1 if nest[COLUMNS + STRIDES] else 0
-    kept = axis_at(nest, 1 - nest[SPLIT_AXIS])
-    nest[PART_OFFSET] = (kept[LENGTH] * PARTIAL_BYTES + 127) & -64
-    partials = allocate(parts * nest[PART_OFFSET])
-    if not partials:
-        return Status.NO_MEMORY.value
-    last[POINTERS + 1] = partials
-    last[COLUMNS + LENGTH], last[ROWS + LENGTH] = kept[LENGTH], parts
-    last[COLUMNS + STRIDES], last[ROWS + STRIDES] = kept[STRIDES] or PARTIAL_BYTES, 0
-    last[COLUMNS + STRIDES + 1], last[ROWS + STRIDES + 1] = PARTIAL_BYTES, nest[PART_OFFSET]
-    nest[POINTERS], kept[STRIDES] = partials, PARTIAL_BYTES
-    driver.run(nest, parts, repeats, last)
-    free(partials)
-    return Status.DONE.value
-
-
-@jitted
 def _reduce(table: Words, nest: Words, into_given_array: bool, threads: int, repeats: int) -> int:
     join_axes(nest, 1)
     if into_given_array and overlaps_output(nest, 1, driver.item_sizes(nest)):
@@ -130,8 +91,10 @@ def _reduce(table: Words, nest: Words, into_given_array: bool, threads: int, rep
     if parts > 1:
         split = nest[SPLIT_AXIS] = axis_to_split(nest, parts, True)
         length = axis_at(nest, split)[LENGTH] if split >= 0 else 1
-        if nest[DEPTH] == 2 and length < parts * (ROWS_PER_PART if split else COLUMNS_PER_PART):
-            return _run_through_partials(table, nest, parts, repeats)
+        if nest[DEPTH] == 2 and length < parts * (
+            driver.ROWS_PER_PART if split else driver.COLUMNS_PER_PART
+        ):
+            return driver.run_through_partials(table, nest, parts, repeats)
         parts = min(parts, length)
     driver.run(nest, parts, repeats, nest)
     return Status.DONE.value

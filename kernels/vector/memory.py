@@ -10,9 +10,9 @@ from qrun.kernels.vector.trace import builder, call, has, has_avx512
 from qrun.kernels.vector.values import (
     Vector,
     constant,
+    constants,
     from_lanes,
     join,
-    lane_numbers,
     llvm_type,
     register_lanes,
 )
@@ -30,7 +30,7 @@ def has_masks(dtype: DType) -> bool:
 
 def _first_lanes(count: Vector, dtype: DType, lanes: int) -> Vector:
     counter = np.dtype(f"int{8 * dtype.itemsize}")
-    return lane_numbers(counter, lanes) < convert(count, counter)
+    return constants(range(lanes), counter) < convert(count, counter)
 
 
 def move_bytes(target: Vector, source: Vector, size: Vector) -> None:

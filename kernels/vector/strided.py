@@ -5,10 +5,10 @@
 
 from typing import TypeAlias
 
-from qrun.kernels.dtypes import DType
+from qrun.kernels.dtypes import BOOL, DType
 from qrun.kernels.vector.control import loop, scratch
 from qrun.kernels.vector.memory import has_masks, load, store, store_where
-from qrun.kernels.vector.values import Vector, constant, from_lanes, lane_numbers
+from qrun.kernels.vector.values import Vector, constant, constants, from_lanes
 
 Step: TypeAlias = int | None
 
@@ -41,7 +41,7 @@ def store_stepped(
     if step == 1 or x.lanes == 1:
         store(address, x, count)
     elif count is None and stores_whole_vectors(x.dtype, step):
-        even = (lane_numbers(x.bits().dtype, 2 * x.lanes) & 1).equals(0)
+        even = constants([True, False] * x.lanes, BOOL)
         store_where(address, x.pick(i // 2 for i in range(2 * x.lanes)), even)
     elif count is None:
         for lane, value in enumerate(x.split(1)):

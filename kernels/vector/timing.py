@@ -1,10 +1,10 @@
-"""x86 instructions that measurement needs. Callers test for x86, and have their own fallback."""
+"""Instructions that measurement needs. The counter and the flush are x86's: callers test for it."""
 
 from llvmlite import ir
 
 from qrun.kernels.dtypes import INT64
 from qrun.kernels.vector.memory import pointer
-from qrun.kernels.vector.trace import call, has
+from qrun.kernels.vector.trace import builder, call, has
 from qrun.kernels.vector.values import Vector, llvm_type
 
 
@@ -19,3 +19,8 @@ def flush_line(address: Vector) -> None:
 
 def wait_for_memory() -> None:
     call("llvm.x86.sse2.mfence", ir.VoidType())
+
+
+def call_address(function: Vector, words: list[Vector]) -> None:
+    kind = ir.FunctionType(ir.VoidType(), [word.value.type for word in words])
+    builder().call(pointer(function, kind), [word.value for word in words])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from operator import and_, xor
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -112,7 +112,9 @@ class Vector:
 
     def pick(self, indices: Iterable[int], following: Vector | None = None) -> Vector:
         """The lanes at `indices`, counting on into `following`."""
-        chosen = list(indices)
+        chosen = [int(index) for index in indices]
+        if self.lanes == 1:
+            return self.spread(len(chosen))
         if len(chosen) == 1:
             return Vector(builder().extract_element(self.value, I32(chosen[0])), self.dtype)
         mask = ir.Constant(ir.VectorType(I32, len(chosen)), chosen)
@@ -141,8 +143,10 @@ def constant(number: float, dtype: DType = INT64, lanes: int = 1) -> Vector:
     return Vector(ir.Constant(llvm_type(dtype), exact), dtype).spread(lanes)
 
 
-def lane_numbers(dtype: DType, lanes: int) -> Vector:
-    return Vector(ir.Constant(llvm_type(dtype, lanes), list(range(lanes))), dtype)
+def constants(numbers: Iterable[Any], dtype: DType) -> Vector:
+    """Whole numbers, one to a lane."""
+    lanes = [int(number) for number in numbers]
+    return Vector(ir.Constant(llvm_type(dtype, len(lanes)), lanes), dtype)
 
 
 def alike(*operands: Operand, lanes: int = 1) -> list[Vector]:

@@ -41,6 +41,12 @@ class Entry:
         return {row.impl.label: row for row in self.rows if row.time}
 
     @property
+    def field(self) -> tuple[str, ...]:
+        """Who competes. The user's ops each have their own field, whatever the labels."""
+        op = self.values["ops"]
+        return (op if ":" in op else "", *(impl.label for impl in self.case.impls))
+
+    @property
     def elements(self) -> int:
         return self.rows[0].elements
 

@@ -83,7 +83,16 @@ def installed_peers() -> list[str]:
 
 def versions(distributions: Iterable[str] = ()) -> dict[str, str]:
     found = {"python": platform.python_version()}
-    for name in ("qrun-bench", "numpy", "numba", "llvmlite", "scipy", "torch", *distributions):
+    for name in (
+        "qrun-bench",
+        "numpy",
+        "numba",
+        "llvmlite",
+        "scipy",
+        "torch",
+        "ggml-python",
+        *distributions,
+    ):
         with suppress(importlib.metadata.PackageNotFoundError):
             found[name] = importlib.metadata.version(name)
     return found

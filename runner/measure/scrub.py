@@ -7,7 +7,7 @@ from pathlib import Path
 import qrun.kernels
 
 # What is left of an absolute path once the known folders are gone: all but its last part.
-OTHER_FOLDERS = re.compile(r"""(?<=["'])/[^"'\n]*/|(?<![\w./<"'])/(?:[^\s/:"']+/)+""")
+OTHER_FOLDERS = re.compile(r"""(?<=["'])/[^"'\n]*/|(?<![\w./<~"'])/(?:[^\s/:"']+/)+""")
 
 
 class Scrubber:
@@ -22,8 +22,11 @@ class Scrubber:
         prefixes = sorted(
             (f"{folder}/" for folder in folders if folder.name), key=len, reverse=True
         )
+        self._home = re.compile(
+            rf"({re.escape(str(Path.home()).rstrip('/') or '~')}|/(home|Users)/[^/\s]+)(?![\w.-])"
+        )
         self._known = re.compile(r"(?<![\w.])(?:" + "|".join(map(re.escape, prefixes)) + ")")
 
     def __call__(self, text: str) -> str:
-        text = OTHER_FOLDERS.sub(".../", self._known.sub("", text))
+        text = OTHER_FOLDERS.sub(".../", self._home.sub("~", self._known.sub("", text)))
         return text.encode(errors="replace").decode()

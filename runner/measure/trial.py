@@ -17,7 +17,6 @@ from qrun.runner.units import format_bytes
 from qrun.runner.worker.messages import ORACLE, Checked, Failure, Outline, Profile, Visit
 
 ALWAYS_FITS_BYTES = 2**24
-POSITIVE_NOTE = "the default data is positive here, as the op is not defined on negative values"
 
 
 class Trial:
@@ -99,7 +98,7 @@ class Trial:
     def _take_check(self, checked: Checked) -> None:
         self._outline, self._profiles = checked.outline, checked.profiles
         self.result.work = checked.outline.work
-        self.result.note = POSITIVE_NOTE if checked.outline.positive_data else ""
+        self.result.note = checked.outline.note
         for place, result in checked.results.items():
             self.result.impls[place] = replace(
                 result, reason=self.scrub(result.reason), detail=self.scrub(result.detail)
@@ -114,7 +113,15 @@ class Trial:
 
     def _fail(self, failure: Failure) -> None:
         """A failure of the inputs or the oracle is every implementation's."""
-        for place in [failure.culprit] if failure.culprit >= 0 else self._passing():
+        places = [failure.culprit] if failure.culprit >= 0 else self._passing()
+        if not (
+            ORACLE <= failure.culprit < len(self.case.impls)
+        ):  # stray writes reached the heartbeat
+            places = [
+                p for p in self._passing() if self.case.is_ours(self.case.impls[p])
+            ] or self._passing()
+            failure = replace(failure, culprit=places[0])
+        for place in places:
             impl = self.case.impls[place]
             status, reason, ours = failure.status, failure.reason, self.case.is_ours(impl)
             if status == "timeout":

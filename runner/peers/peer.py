@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from qrun.kernels.dtypes import Array
-from qrun.kernels.op import Params
+from qrun.kernels.op import Params, Repeater
 from qrun.runner.call import Call
 
 
@@ -20,3 +20,4 @@ class Peer:
     ops: Collection[str]
     # Given the op's name, its inputs, the output array and the parameters.
     bind: Callable[[str, Sequence[Any], Array, Params], Call]
+    repeater: Callable[[Call], Repeater] | None = None  # for `calls: native`

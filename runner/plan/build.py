@@ -1,6 +1,6 @@
 """One combination of a block's values as a `Case`: its canonical form, its id and its operands."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -9,11 +9,12 @@ from qrun.kernels import OPS
 from qrun.kernels.dtypes import FLOATS, can_store, storage
 from qrun.kernels.op import Op
 from qrun.runner.plan import impls, operands
-from qrun.runner.plan.case import Case, Impl, Layout, Operand, item_size
+from qrun.runner.plan.case import MISFIT_IN_PLACE, Case, Impl, Layout, Operand, item_size
 from qrun.runner.plan.operands import CannotRun, of_output, per_input, shortest
 from qrun.runner.plan.world import World
 from qrun.runner.suite.data import Distribution, Tensor
 from qrun.runner.suite.functions import Function
+from qrun.runner.suite.limits import MAX_INTEGER
 from qrun.runner.suite.load import Block
 from qrun.runner.suite.point import ALL, DEFAULT_POINT, SWEEP_KEYS, Point
 from qrun.runner.suite.scalars import spell
@@ -151,9 +152,11 @@ class CaseBuilder:
             point.orders, point.strides, point.offsets, count
         )
         if str in map(type, shapes):
-            output = self._output_bytes(case, dtypes) if any(s in LEVELS for s in shapes) else 0
-            shapes = operands.resolve_shapes(shapes, dtypes, layouts, output, self.world.caches)
+            each = self._bytes_per_value(case, shapes, dtypes, layouts)
+            shapes = operands.resolve_shapes(shapes, each, self.world.caches)
         case.inputs = tuple(map(Operand, shapes, dtypes, layouts))
+        if any(operand.size > MAX_INTEGER for operand in case.inputs):
+            raise CannotRun("no array can have this many elements")
         if point.inplace and (shapes[0] is None or case.out_layout != layouts[0]):
             raise CannotRun("in place, the first input must be an array laid out as the output is")
         if point.data != DEFAULT_POINT.data:
@@ -162,11 +165,21 @@ class CaseBuilder:
             ):
                 _check_source(source, operand)
 
-    def _output_bytes(self, case: Case, dtypes: tuple[str, ...]) -> int:
-        if case.point.inplace or (self.builtin and self.builtin.takes_axis):
-            return 0
-        usual = self.builtin and _result_dtype(self.builtin, dtypes)
-        return item_size(case.out_dtype or usual or dtypes[0]) * abs(case.out_layout.stride)
+    def _bytes_per_value(
+        self, case: Case, shapes: Sequence[Any], dtypes: tuple[str, ...], layouts: Sequence[Layout]
+    ) -> float:
+        """What one more value in the vectors that are sized by level adds to the working set."""
+        op = self.builtin
+        try:
+            packed = op.bytes_per_value(case.params) if op else None
+        except ValueError as error:
+            raise CannotRun(str(error)) from None
+        result = case.out_dtype or (op and _result_dtype(op, dtypes)) or dtypes[0]
+        output, *inputs = packed or [item_size(dtype) for dtype in (result, *dtypes)]
+        has_own_output = not (case.point.inplace or (op and op.takes_axis))
+        each = zip(shapes, inputs, layouts, strict=True)
+        read = sum(size * abs(layout.stride) for shape, size, layout in each if shape in LEVELS)
+        return read + has_own_output * output * abs(case.out_layout.stride)
 
 
 @lru_cache(maxsize=4096)
@@ -193,19 +206,19 @@ def _check_builtin(op: Op, case: Case) -> None:
     for operand in case.inputs:
         if operand.dtype not in op.dtypes:
             raise CannotRun(f"{op.name} does not take {operand.dtype}")
-    shapes = [operand.shape for operand in case.inputs if operand.shape is not None]
-    if not shapes:
+    if all(operand.shape is None for operand in case.inputs):
         raise CannotRun("at least one input must be an array")
+    shapes = [operand.shape or () for operand in case.inputs]
     try:
-        fits = len(set(shapes)) == 1 and not op.takes_axis
-        shape = shapes[0] if fits else op.result_shape(shapes, case.arguments)
+        shape = op.result_shape(shapes, case.arguments)
     except ValueError as error:
-        is_axis = "axis" in case.arguments
-        raise CannotRun(str(error) if is_axis else "the shapes do not broadcast") from None
+        raise CannotRun(str(error)) from None
+    if not op.has_plain_operands and (case.out_dtype or case.point.inplace):
+        raise CannotRun(f"{op.name} cannot run in place or change its output's dtype")
     if case.out_dtype or case.point.inplace:
         result = op.result_dtype([operand.type for operand in case.inputs])
         stored = storage(case.out_dtype) if case.out_dtype else result
         if not can_store(result, stored):
             raise CannotRun(f"a {result} result cannot be stored as {stored}")
         if case.point.inplace and (shape, stored) != (shapes[0], storage(case.inputs[0].dtype)):
-            raise CannotRun("in place, the first input must have the result's shape and dtype")
+            raise CannotRun(MISFIT_IN_PLACE)

@@ -11,6 +11,8 @@ from qrun.runner.suite.functions import KERNELS, REFERENCE, Function
 from qrun.runner.suite.point import ALL, Point
 from qrun.runner.suite.settings import Settings, Tolerance
 
+MISFIT_IN_PLACE = "in place, the first input must have the result's shape and dtype"
+
 
 class Layout(NamedTuple):
     order: str = "C"

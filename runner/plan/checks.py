@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from qrun.kernels import OPS
+from qrun.kernels.op import REQUIRED
 from qrun.runner.errors import Mark, Problem, quote, unknown
 from qrun.runner.plan import impls
 from qrun.runner.plan.build import CaseBuilder
@@ -115,6 +116,9 @@ def _block_problems(block: Block, world: World) -> Iterator[Problem]:
 
 
 def _parameter_problems(op: str, block: Block) -> Iterator[Problem]:
+    for name, default in OPS[op].params.items():
+        if default == REQUIRED and name not in block.named("params") and not block.is_misspelt:
+            yield Problem(block.mark, f"{op} needs the parameter {name}: params: {{{name}: ...}}")
     for name, sweep in block.named("params").items():
         for part in sweep.parts if name in OPS[op].params else ():
             try:
@@ -137,7 +141,7 @@ def _uses(block: Block, world: World, is_overridden: bool) -> Iterator[tuple[Mar
         return is_unsure or (is_overridden and not mark.source.startswith("--set"))
 
     known = {name for b in builders if b.builtin for name in b.builtin.params}
-    known |= {name for f in facts for name in f.named} - {"out", "axis"}
+    known |= {name for f in facts for name in f.named - set(f.positional[:1])} - {"out", "axis"}
     for name, sweep in block.named("params").items():
         is_taken = excused(sweep.mark) or any(name in builder.params for builder in builders)
         yield (
@@ -153,12 +157,8 @@ def _uses(block: Block, world: World, is_overridden: bool) -> Iterator[tuple[Mar
             impls.named_baseline(baseline, b.impls) for b in builders
         )
         labels = [impl.label for builder in builders for impl in builder.impls] or LIBRARIES
-        yield (
-            baseline.mark,
-            ""
-            if is_found
-            else f"it is not among impls: {unknown('implementation', baseline, labels)}",
-        )
+        complaint = f"is not among impls, which are {', '.join(dict.fromkeys(labels))}"
+        yield baseline.mark, "" if is_found else f"{quote(baseline)} {complaint}"
     for entry in block.options.get("exclude") or []:
         for group in ("dims", "params"):
             names = [*block.named(group), *(known if group == "params" else ())]

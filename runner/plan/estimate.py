@@ -11,7 +11,7 @@ PREPARED_BYTES_PER_S, CALLED_BYTES_PER_S = 2e8, 2e10
 
 
 def _output_size(case: Case) -> int:
-    shapes = [operand.shape for operand in case.inputs if operand.shape is not None]
+    shapes = [operand.shape or () for operand in case.inputs]
     if len(set(shapes)) > 1 and (op := case.builtin):
         return math.prod(op.result_shape(shapes, case.arguments))
     return (

@@ -59,12 +59,15 @@ def reason_to_skip(
         has_out, is_compiled = facts.has_out, facts.is_njit
     elif target in PEERS and target not in world.installed:
         return f"{target} is not installed"
-    elif isinstance(op, Function) or (target in PEERS and op not in PEERS[target].ops):
+    elif isinstance(op, Function):
+        return f"{target} runs built-in ops only; for your own op, list reference or functions"
+    elif target in PEERS and op not in PEERS[target].ops:
         return f"{target} has no such op"
     else:
         has_out, is_compiled = target != REFERENCE, target == KERNELS
+        is_compiled |= target in PEERS and PEERS[target].repeater is not None
     if inplace and not has_out:
         return "it takes no out, so it cannot run in place"
     if native and not is_compiled:
-        return "only built-in kernels and @njit functions can be called from a compiled loop"
+        return "only built-in kernels, ggml and @njit functions can be called from a compiled loop"
     return ""

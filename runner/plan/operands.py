@@ -5,12 +5,12 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from qrun.kernels.dtypes import Shape
-from qrun.runner.plan.case import Layout, item_size
+from qrun.runner.plan.case import Layout
 from qrun.runner.suite.shapes import LEVELS, SCALAR
 
 Value = TypeVar("Value")
 SMALLEST_RAM_SET = 256 * 2**20
-WHOLE_VECTORS = 64
+WHOLE_BLOCKS = 256
 
 
 class CannotRun(Exception):
@@ -62,24 +62,13 @@ def working_set(level: str, caches: Mapping[str, int]) -> int:
 
 
 def resolve_shapes(
-    shapes: Sequence[Any],
-    dtypes: Sequence[str],
-    layouts: Sequence[Layout],
-    output_bytes: int,
-    caches: Mapping[str, int],
+    shapes: Sequence[Any], bytes_per_value: float, caches: Mapping[str, int]
 ) -> list[Shape | None]:
-    """`output_bytes` is what the output adds to the working set for each element."""
-
     def resolve(shape: Any) -> Shape | None:
         if shape not in LEVELS:
             return None if shape == SCALAR else shape
-        operands = zip(shapes, dtypes, layouts, strict=False)
-        each = sum(
-            item_size(dtype) * abs(layout.stride)
-            for other, dtype, layout in operands
-            if other == shape
+        return (
+            max(1, int(working_set(shape, caches) / bytes_per_value / WHOLE_BLOCKS)) * WHOLE_BLOCKS,
         )
-        length = working_set(shape, caches) // (each + output_bytes)
-        return (max(1, length // WHOLE_VECTORS) * WHOLE_VECTORS,)
 
     return [resolve(shape) for shape in shapes]

@@ -2,7 +2,7 @@
 
 from qrun.kernels import OPS
 from qrun.kernels.dtypes import FLOATS, INTEGERS
-from qrun.kernels.op import Op
+from qrun.kernels.op import REQUIRED, Op
 from qrun.runner.peers import PEERS
 
 HEADINGS = ["op", "inputs", "computes", "dtypes", "parameters", "ULP", "peers"]
@@ -29,10 +29,13 @@ def catalogue() -> list[list[str]]:
             ", ".join(
                 [
                     *["axis"] * op.takes_axis,
-                    *(f"{name}={value}" for name, value in op.params.items()),
+                    *(
+                        name if value == REQUIRED else f"{name}={value}"
+                        for name, value in op.params.items()
+                    ),
                 ]
             ),
-            f"{op.ulps:g}" if "float32" in op.dtypes else "",
+            f"{op.ulps:g}" if "float32" in op.dtypes and op.ulps else "",
             ", ".join(name for name, peer in PEERS.items() if op.name in peer.ops),
         ]
         for op in OPS.values()

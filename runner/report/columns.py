@@ -11,16 +11,32 @@ from qrun.runner.analyse.rows import Row
 
 Column: TypeAlias = Callable[[Row], Any]
 KEY_COLUMNS = {"ops": "op", "shapes": "shape", "dtypes": "dtype", "axes": "axis", "orders": "order"}
-DIGITS = 5
+DIGITS = 7
 
 
 def _timed(figure: Column) -> Column:
     return lambda row: figure(row) if row.time else None
 
 
-def _cycles(row: Row) -> float | None:
+def _cycles(row: Row, nanoseconds: float | None) -> float | None:
     rate = row.machine.limits.timestamp_hz
-    return row.time.value * 1e-9 * rate if rate and row.time else None
+    return nanoseconds * 1e-9 * rate if rate and nanoseconds else None
+
+
+def _bits(row: Row) -> float | None:
+    return row.case.work.bits_per_value if row.case.work else None
+
+
+def _per_32_values(column: str) -> Column:
+    def figure(row: Row) -> float | None:
+        cycles = _cycles(row, COLUMNS[column](row))
+        return 32 * cycles / row.elements if cycles and _bits(row) and row.elements else None
+
+    return figure
+
+
+def _of_round_trip(name: str) -> Column:
+    return lambda row: row.impl.fidelity and getattr(row.impl.fidelity, name)
 
 
 def _memory_per_element(row: Row) -> float | None:
@@ -49,7 +65,13 @@ COLUMNS: dict[str, Column] = {
     "elements_per_s": lambda row: row.per_second(row.elements),
     "bytes_per_s": lambda row: row.per_second(row.bytes_moved),
     "flops_per_s": lambda row: row.per_second(row.case.work.flops if row.case.work else None),
-    "cycles": _cycles,
+    "cycles": lambda row: _cycles(row, row.time.value if row.time else None),
+    "min_cycles_per_32": _per_32_values("min_ns"),
+    "mean_cycles_per_32": _per_32_values("mean_ns"),
+    "float32_bytes_per_s": lambda row: _bits(row) and row.per_second(4 * row.elements),
+    "packed_bytes_per_s": lambda row: row.per_second((_bits(row) or 0) / 8 * row.elements),
+    "bits_per_value": _bits,
+    **{name: _of_round_trip(name) for name in ("same_bytes", "mse", "psnr_db", "snr_db", "cosine")},
     "bound": lambda row: row.bound and row.bound.name,
     "share_of_limit": lambda row: row.bound and row.bound.share,
     "peak_memory_bytes": lambda row: row.impl.peak_memory_bytes,

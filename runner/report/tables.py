@@ -4,16 +4,17 @@ import math
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from qrun.runner.analyse.advice.phrases import labelled, scope
+from qrun.runner.analyse.advice.phrases import labelled, listing, scope
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped, varying_keys
 from qrun.runner.analyse.rows import Row
-from qrun.runner.report.columns import KEY_COLUMNS
+from qrun.runner.report.columns import COLUMNS, KEY_COLUMNS
 from qrun.runner.results.records import FAILED
 from qrun.runner.statistics import Estimate
 from qrun.runner.suite.point import DEFAULT_POINT, SWEEP_KEYS
 from qrun.runner.units import (
+    counted,
     digits_for,
     format_bytes,
     format_duration,
@@ -31,8 +32,8 @@ UNREMARKABLE = {
 
 
 def plus_minus(estimate: Estimate) -> str:
-    if estimate.spread > 5:
-        return ""
+    if estimate.spread > math.log(2):
+        return "±over 100%"
     percent = 100 * math.expm1(estimate.spread)
     return f"±{max(percent, 0.1):.{int(percent < 0.95)}f}%"
 
@@ -78,14 +79,23 @@ def _memory(row: Row) -> str:
     return f"allocates {format_bytes(peak)}, {each} B per element"
 
 
+def _figure(column: str, spell: Callable[[Any], str]) -> Callable[[Row], str]:
+    return lambda row: "" if (value := COLUMNS[column](row)) is None else spell(value)
+
+
 DETAILS: dict[str, Callable[[Row], str]] = {
     "bound by": lambda row: f"{row.bound.name}, {row.bound.share:.0%}" if row.bound else "",
+    "cycles per 32 values, least": _figure("min_cycles_per_32", significant),
+    "mean": _figure("mean_cycles_per_32", significant),
+    "as float32": _figure("float32_bytes_per_s", lambda rate: format_rate(rate, "B")),
+    "packed": _figure("packed_bytes_per_s", lambda rate: format_rate(rate, "B")),
+    "bits per value": _figure("bits_per_value", lambda bits: f"{bits:g}"),
+    "round-trip SNR": _figure("snr_db", lambda snr: f"{snr:.1f} dB"),
+    "reference's bytes": _figure("same_bytes", lambda same: "yes" if same else "no"),
     "extra memory": _memory,
     "max error": lambda row: "" if (error := row.impl.max_abs_error) is None else f"{error:.2g}",
     "compile time": lambda row: format_duration(row.impl.compile_s) if row.impl.compile_s else "",
-    "pays back after": lambda row: (
-        f"{int(float(significant(row.payback_calls, 2))):,} calls" if row.payback_calls else ""
-    ),
+    "pays back after": lambda row: counted(row.payback_calls, "call") if row.payback_calls else "",
     "vectorized": lambda row: {True: "yes", False: "no", None: ""}[row.impl.vectorized],
     "note": lambda row: "overwrites its input, which is restored" * row.impl.overwrites_input,
 }
@@ -143,9 +153,7 @@ def _table(entries: Sequence[Entry]) -> Table:
                 [cell_of(rows.get(label)) for label in impls],
             )
         )
-    title = first.case.benchmark or ", ".join(
-        list(dict.fromkeys(labelled("ops", e.values["ops"]) for e in entries))[:4]
-    )
+    title = first.case.benchmark or listing(labelled("ops", e.values["ops"]) for e in entries)
     notes = dict.fromkeys(entry.case.note for entry in entries if entry.case.note)
     caption = "; ".join(filter(None, [", ".join(constant), *notes]))
     return Table(
@@ -166,7 +174,7 @@ def tables_of(analysis: Analysis) -> list[Table]:
     ]
     return [
         _table(group)
-        for group in grouped(shown, lambda e: (e.case.benchmark, e.case.baseline)).values()
+        for group in grouped(shown, lambda e: (e.case.benchmark, e.case.baseline, e.field)).values()
     ]
 
 

@@ -32,6 +32,17 @@ class Replicate(NamedTuple):
 
 
 @dataclass
+class Fidelity:
+    """Of a lossy encoding: what it decodes to, against the original values."""
+
+    same_bytes: bool  # as the reference's
+    mse: float | None
+    psnr_db: float | None
+    snr_db: float | None
+    cosine: float | None
+
+
+@dataclass
 class ImplResult:
     label: str
     ours: bool  # a built-in kernel or a user's function, not a peer
@@ -40,6 +51,7 @@ class ImplResult:
     detail: str = ""  # a traceback
     max_abs_error: float | None = None
     max_rel_error: float | None = None
+    fidelity: Fidelity | None = None
     peak_memory_bytes: int | None = None
     compile_s: float | None = None
     vectorized: bool | None = None
@@ -58,6 +70,7 @@ class Work:
     working_set: int  # the bytes in the cache lines that it touches
     flops: int | None
     item_size: int  # of the arithmetic
+    bits_per_value: float | None = None  # in an op on packed values
 
 
 @dataclass

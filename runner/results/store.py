@@ -1,15 +1,26 @@
 """Result files: JSON with one case to a line."""
 
 import json
+import math
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
 from qrun.runner.errors import QrunError
-from qrun.runner.results.records import CaseResult, Results
+from qrun.runner.results.records import PATTERNS, CaseResult, Results
 
 FORMAT = 1
+FORMAT_KEYS = {
+    "ops",
+    "shapes",
+    "dtypes",
+    "inplace",
+    "threads",
+    "cache",
+    "calls",
+}  # what reports read
 CASE = TypeAdapter(CaseResult)
 _RESULTS = TypeAdapter(Results)
 
@@ -37,7 +48,44 @@ def load(path: str | Path) -> Results:
             f"{path} has format {version}, newer than this qrun's {FORMAT}; upgrade qrun"
         )
     try:
-        return _RESULTS.validate_python(document)
+        results = _RESULTS.validate_python(document)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise QrunError(f"{path} is damaged: {place} is missing or invalid") from None
+    if fault := next(_faults(results), None):
+        raise QrunError(f"{path} is damaged: {fault}")
+    return results
+
+
+def _faults(results: Results) -> Iterator[str]:
+    """What has the right types, but could not have been measured."""
+    limits = results.machine.limits
+    curves = [rates.bytes_per_s.get(pattern, []) for rates in limits.rates for pattern in PATTERNS]
+    peaks = [
+        rates.flops_per_s.get(dtype, 0)
+        for rates in limits.rates
+        for dtype in ("float32", "float64")
+    ]
+    figures = [*limits.working_sets, *peaks, *(rate for curve in curves for rate in curve)]
+    if {len(curve) for curve in curves} != {len(limits.working_sets) or None} or not _are_positive(
+        figures
+    ):
+        yield "the machine's limits are incomplete"
+    for case in results.cases:
+        times = [
+            figure
+            for impl in case.impls
+            for r in impl.replicates
+            for figure in (r.slices, r.median, r.relative)
+        ]
+        if not (
+            case.impls
+            and case.keys.keys() >= FORMAT_KEYS
+            and _are_positive(times)
+            and case.margin >= 0
+        ):
+            yield f"the case {case.id!r} is incomplete"
+
+
+def _are_positive(figures: list[float]) -> bool:
+    return all(0 < figure < math.inf for figure in figures)

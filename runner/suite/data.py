@@ -5,7 +5,13 @@ from typing import TypeAlias
 
 from qrun.kernels.dtypes import Shape
 from qrun.runner.errors import Mark, Problem, SuiteError, unknown
-from qrun.runner.suite.functions import Function, names_a_function, read_function, tidy_path
+from qrun.runner.suite.functions import (
+    Function,
+    names_a_function,
+    read_function,
+    shown_path,
+    tidy_path,
+)
 from qrun.runner.suite.nodes import Fields, Node, Text, one_or_many, scalar
 from qrun.runner.suite.scalars import choice, read_number, read_share
 from qrun.runner.suite.sweeps import noting
@@ -59,7 +65,7 @@ class Tensor:
 
     def __str__(self) -> str:
         name = self.name if self.name.isprintable() else repr(self.name)
-        return f"{self.path}#{name}" if name else self.path
+        return shown_path(self.path) + f"#{name}" * bool(name)
 
 
 Source: TypeAlias = Distribution | TensorFile | Tensor | Function

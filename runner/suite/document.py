@@ -23,6 +23,13 @@ HINTS = {
     "expected key": "check the indentation",
     "expected '-'": "check the indentation",
 }
+# What stands on or just above the line, and names the cause better than the parser can.
+CULPRITS = {
+    "\t": HINTS["tab"],
+    "\u00a0": "there is a no-break space here; type a plain one",
+    "```": "remove the Markdown fence",
+    ".py: ": "write file.py:function with no space after the colon",
+}
 
 
 def read_document(content: bytes | str, source: str, problems: list[Problem]) -> Node:
@@ -30,18 +37,21 @@ def read_document(content: bytes | str, source: str, problems: list[Problem]) ->
     try:
         return _Builder(yaml.parse(content, Loader=LOADER), source, problems).document()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_problem(error, source) from None
+        raise _syntax_problem(error, source, content) from None
     except yaml.reader.ReaderError as error:
         before = content[: error.position].splitlines() or [""]
         mark = Mark(source, len(before), len(before[-1]) + 1)
         raise Problem(mark, f"this is not UTF-8 text ({error.reason}); save it as UTF-8") from None
 
 
-def _syntax_problem(error: Any, source: str) -> Problem:
+def _syntax_problem(error: Any, source: str, content: bytes | str) -> Problem:
     complaint = " ".join(filter(None, [error.problem, error.context]))
     unclosed = any(phrase in complaint for phrase in ("flow", "quoted", "simple key", "alias"))
     place = error.context_mark if unclosed and error.context_mark else error.problem_mark
     hint = next((f"; {hint}" for phrase, hint in HINTS.items() if phrase in complaint), "")
+    text = content.decode(errors="replace") if isinstance(content, bytes) else content
+    nearby = "\n".join(text.splitlines()[max(0, place.line - 1) : place.line + 1])
+    hint = next((f"; {hint}" for seen, hint in CULPRITS.items() if seen in nearby), hint)
     return Problem(
         Mark(source, place.line + 1, place.column + 1), f"not valid YAML: {complaint}{hint}"
     )

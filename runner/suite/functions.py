@@ -1,6 +1,8 @@
 """References to the user's functions, and the implementations that a benchmark lists."""
 
+import os
 import re
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
@@ -26,10 +28,10 @@ class Function:
     mark: Mark = field(compare=False, repr=False)
 
     def __str__(self) -> str:
-        return f"{self.module}:{self.name}"
+        return f"{shown_path(self.module)}:{self.name}"
 
     def path(self, folder: Path) -> Path:
-        return (folder / Path(self.module).expanduser()).resolve()
+        return in_folder(folder, self.module).resolve()
 
     @property
     def is_file(self) -> bool:
@@ -40,6 +42,16 @@ class Function:
 class ListedImpl:
     target: str | Function
     label: str | None = None
+
+
+def in_folder(folder: Path, path: str) -> Path:
+    return folder / os.path.expanduser(path)  # noqa: PTH111 (pathlib's raises for an unknown user)
+
+
+def shown_path(path: str) -> str:
+    """Reports are committed, so an absolute path is shown by its last part and a checksum."""
+    written = PurePosixPath(path)
+    return f"{zlib.crc32(path.encode()):08x}/{written.name}" if written.is_absolute() else path
 
 
 def tidy_path(text: str) -> str:
@@ -63,6 +75,7 @@ def read_function(node: Node) -> Function:
         module.endswith(".py") or DOTTED_NAME.fullmatch(module)
     ):
         dotted = not module and not name.endswith(".py") and DOTTED_NAME.fullmatch(name)
+        name = re.sub(r"^np\.", "numpy.", name)
         hint = f"; did you mean {':'.join(name.rsplit('.', 1))}?" if dotted and "." in name else ""
         raise Problem(text.mark, f"expected {FORMS}, found {quote(text)}{hint}")
     return Function(tidy_path(module), name, text.mark)
@@ -73,7 +86,14 @@ def read_op(node: Node) -> str | Function:
 
 
 def read_target(node: Node) -> str | Function:
-    return read_function(node) if names_a_function(node) else _read_library(node)
+    if names_a_function(node):
+        return read_function(node)
+    try:
+        return _read_library(node)
+    except Problem as problem:
+        raise Problem(
+            node.mark, f"{problem.message} (your own is written file.py:function)"
+        ) from None
 
 
 def read_impls(node: Node) -> list[ListedImpl]:

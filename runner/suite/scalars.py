@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -132,8 +133,10 @@ def read_boolean(node: Node) -> bool:
 
 
 def read_name(node: Node) -> str:
+    if node == "":
+        return ""
     text = scalar(node, "a name")
-    if not " ".join(text.split()).isprintable():
+    if any(unicodedata.category(c) in ("Cc", "Cs") for c in " ".join(text.split())):
         raise Problem(text.mark, f"the name {quote(text)} holds a control character")
     return " ".join(text.split())
 

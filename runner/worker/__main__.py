@@ -7,6 +7,7 @@ import signal
 import sys
 import warnings
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -16,7 +17,9 @@ LARGEST_MMAP_THRESHOLD = 32 * 2**20
 
 def _settle_process(parent: int) -> None:
     if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        die_with_parent = partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, signal.SIGKILL)
+        die_with_parent()
+        os.register_at_fork(after_in_child=die_with_parent)
         with suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text(
                 "1000"

@@ -3,12 +3,14 @@
 import importlib
 import random
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from qrun.kernels.dtypes import Array, storage
 from qrun.runner.call import Call
 from qrun.runner.peers import PEERS
+from qrun.runner.peers.torch_peer import as_tensor
 from qrun.runner.plan.case import Case
 from qrun.runner.suite.functions import KERNELS, Function
 from qrun.runner.worker.buffers import Operands
@@ -16,7 +18,7 @@ from qrun.runner.worker.compilation import CompileWatch, specialized
 from qrun.runner.worker.heartbeat import Heartbeat
 from qrun.runner.worker.inputs import build_inputs
 from qrun.runner.worker.messages import BUILDING_INPUTS, Outline
-from qrun.runner.worker.user_code import UserCode, signature_facts
+from qrun.runner.worker.user_code import UserCode, signature_facts, wants_tensors
 
 SETUP_LIMIT_S = 600  # for an import or a data function, which are not the call under test
 
@@ -64,16 +66,17 @@ class Bench:
     def bind(self, place: int, operands: Operands) -> Bound:
         self.heartbeat.set(place, SETUP_LIMIT_S)
         case, op = self.case, self.case.builtin
-        impl, inputs, is_native = case.impls[place], operands.inputs, case.point.calls == "native"
+        impl, is_native = case.impls[place], case.point.calls == "native"
+        inputs, outputs = operands.views()
         if function := case.function_of(impl):
-            call, writes_out = self.user_call(function, inputs, operands.outputs)
+            call, writes_out = self.user_call(function, inputs, outputs)
             if not is_native:
                 return Bound(call, writes_out)
             from qrun.runner.worker.native_loop import repeater
 
             return Bound(call, writes_out, repeater(call))
         assert op is not None
-        out = operands.outputs[0]
+        out = outputs[0]
         params = case.builtin_arguments(op)
         if impl.target == KERNELS:
             importlib.import_module("numba")
@@ -83,12 +86,12 @@ class Bench:
                 for name, value in params.items()
                 if name == "axis" or value != op.params[name]
             }
-            repeat = (
-                partial(op.repeat, inputs=inputs, out=out, params=params) if is_native else None
-            )
+            repeat = op.repeater(inputs, out, params) if is_native else None
             return Bound(Call(op.function, inputs, {"out": out, **written}), True, repeat)
         if impl.target in PEERS:
-            return Bound(PEERS[str(impl.target)].bind(op.name, inputs, out, params), True)
+            peer = PEERS[str(impl.target)]
+            call = peer.bind(op.name, inputs, out, params)
+            return Bound(call, True, peer.repeater(call) if is_native and peer.repeater else None)
         return Bound(Call(op.reference, inputs, params), False)
 
     def user_call(
@@ -98,6 +101,11 @@ class Bench:
         target = self.code.load(function)
         self.watch.install(for_user=True)
         facts = signature_facts(target)
+        if wants_tensors(function, target):
+            inputs, outputs = (
+                [as_tensor(x) if isinstance(x, np.ndarray) else x for x in given]
+                for given in (inputs, outputs)
+            )
         args = list(inputs)
         kwargs = {name: value for name, value in self.case.arguments.items() if facts.takes(name)}
         writes_out = facts.has_out and bool(outputs)

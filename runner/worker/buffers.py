@@ -1,10 +1,14 @@
 """Fresh, touched memory for a case's operands, laid out as the suite asks."""
 
+import copy
+import ctypes
 import math
 import mmap
+import pickle
 import random
 from collections.abc import Sequence
 from contextlib import suppress
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -12,10 +16,32 @@ import numpy as np
 from qrun.kernels.dtypes import Array, DType, Shape, is_float
 from qrun.runner.plan.case import Layout
 
+LIBC, NO_ACCESS = ctypes.CDLL(None), 0
 LINE = 64
 FENCE = 256  # bytes on each side, in which a stray write shows
 FILLER = 0xA5
 HUGE_PAGES_FROM = 4 * 2**20  # as NumPy asks for them
+
+
+def _guarded_pages(size: int) -> Array:
+    """With an unusable page at each end, so that running past them crashes at once."""
+    page = mmap.PAGESIZE
+    pages = mmap.mmap(
+        -1, size + -size % page + 2 * page, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+    )
+    if size >= HUGE_PAGES_FROM:
+        with suppress(AttributeError, OSError):
+            pages.madvise(mmap.MADV_HUGEPAGE)
+    memory = np.frombuffer(pages, np.uint8)
+    for guard in (memory[:page], memory[-page:]):
+        LIBC.mprotect(ctypes.c_void_p(guard.ctypes.data), page, NO_ACCESS)
+    return memory[page:-page]
+
+
+def _pickled(value: Any) -> bytes | None:
+    with suppress(Exception):
+        return pickle.dumps(value)
+    return None
 
 
 class Buffer:
@@ -23,12 +49,8 @@ class Buffer:
         span = math.prod(shape) * abs(layout.stride) * dtype.itemsize
         # Operands that all start at one place in their pages would contend for the same cache sets.
         start = FENCE + rng.randrange(0, mmap.PAGESIZE, LINE) + layout.offset
-        pages = mmap.mmap(-1, start + span + FENCE, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-        if span >= HUGE_PAGES_FROM:
-            with suppress(AttributeError, OSError):
-                pages.madvise(mmap.MADV_HUGEPAGE)
-        memory = np.frombuffer(pages, np.uint8)
-        self._fences = memory[start - FENCE : start], memory[start + span :]
+        memory = _guarded_pages(start + span + FENCE)
+        self._fences = memory[start - FENCE : start], memory[start + span :][:FENCE]
         for filled in self._fences if layout.stride == 1 else [memory]:
             filled[:] = FILLER
         elements = memory[start : start + span].view(dtype)[:: layout.stride]
@@ -63,11 +85,14 @@ class Operands:
         """Without an `out_layout`, the output is the first input."""
         self._buffers: list[Buffer] = []
         self._copies: list[tuple[Array, Array]] = []
+        self._objects: dict[int, Any] = {}  # lists, tensors and the like, from a data function
         self.inputs = list(values)
         for index, (value, layout) in enumerate(zip(values, layouts, strict=True)):
             if isinstance(value, np.ndarray) and not value.dtype.hasobject:
                 self.inputs[index] = self._allocate(value.shape, value.dtype, layout, rng)
                 self._copies.append((self.inputs[index], value))
+            elif not isinstance(value, Number | str | bytes) and _pickled(value):
+                self._objects[index] = value
         self.restore()
         if out_layout is None:
             self.outputs = self.inputs[:1]
@@ -88,15 +113,31 @@ class Operands:
         """All the inputs, or the first `count` arrays among them."""
         for array, value in self._copies[:count]:
             np.copyto(array, value)
+        for index, value in self._objects.items():
+            self.inputs[index] = copy.deepcopy(value)
+        self._as_given = {index: _pickled(self.inputs[index]) for index in self._objects}
 
-    def changed(self) -> list[Array]:
+    @property
+    def has_objects(self) -> bool:
+        """Then restoring replaces inputs, and a call must be bound again."""
+        return bool(self._objects)
+
+    def views(self) -> tuple[list[Any], list[Array]]:
+        """The inputs and outputs for one implementation, whose changes of flags touch no other."""
+        own = {id(array): array.view() for array in self.arrays}
+        return [own.get(id(x), x) for x in self.inputs], [own[id(x)] for x in self.outputs]
+
+    def changed(self) -> list[Any]:
         """The inputs whose bits are not what they were."""
 
         def bits(array: Array) -> Array:
             return array.view(f"u{array.itemsize}") if array.itemsize in (1, 2, 4, 8) else array
 
-        return [
+        arrays = [
             array for array, value in self._copies if not np.array_equal(bits(array), bits(value))
+        ]
+        return arrays + [
+            self.inputs[i] for i in self._objects if _pickled(self.inputs[i]) != self._as_given[i]
         ]
 
     def is_overrun(self) -> bool:

@@ -1,49 +1,55 @@
 """The first look at a case: check each implementation, and learn what timing it must know."""
 
-import math
 from collections.abc import Sequence
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
 from qrun.kernels.dtypes import Array, arithmetic_type, float_info, is_float
 from qrun.runner.peers.peer import Unsupported
-from qrun.runner.plan.case import Layout
-from qrun.runner.results.records import ImplResult, Work
-from qrun.runner.suite.functions import KERNELS, REFERENCE
+from qrun.runner.plan.case import MISFIT_IN_PLACE
+from qrun.runner.results.records import ImplResult
+from qrun.runner.suite.functions import REFERENCE
+from qrun.runner.units import counted
 from qrun.runner.worker import memory, threads
 from qrun.runner.worker.bench import Bench, Bound
-from qrun.runner.worker.buffers import LINE, Operands
-from qrun.runner.worker.comparison import Expected, Judgement
+from qrun.runner.worker.buffers import Operands
+from qrun.runner.worker.comparison import Judgement
 from qrun.runner.worker.compilation import compile_facts
+from qrun.runner.worker.inputs import notes_on_inputs
 from qrun.runner.worker.messages import BUILDING_INPUTS, Checked, Failure, Outline, Profile
-from qrun.runner.worker.oracle import consult, result_parts
+from qrun.runner.worker.oracle import Expectation, consult, result_parts
 from qrun.runner.worker.user_code import describe_exception
+from qrun.runner.worker.work import work_of
 
 LONGEST_VALID_RUN, VALID_RUN_S = 64, 200e-6
-LOADED_FROM_CACHE_S = 0.02  # no real compilation is quicker
+# No real compilation is quicker than the first; loading qrun's kernels can take up to the second.
+LOADED_FROM_CACHE_S, SLOW_TO_LOAD_S = 0.02, 0.2
+CHECK_AGAIN_UP_TO_S = 0.1
 TRACING_SLOWDOWN = 20
 
 
 def check_case(bench: Bench, places: Sequence[int]) -> Checked:
     case = bench.case
     threads.limit(case.threads, bool(case.functions()))
-    expected, positive_data = consult(bench)
+    oracle = consult(bench)
+    expected = oracle.expected
     bench.outputs = tuple(
-        (part.shape, part.dtype.name)
-        for part in expected
-        if not part.dtype.hasobject and part.dtype.kind not in "SU"
+        (part.shape, part.dtype.name) for part in expected if part.dtype.kind not in "OSU"
     )
     first = bench.values[0]
-    if case.point.inplace and bench.outputs != (
-        (np.shape(first), getattr(getattr(first, "dtype", None), "name", "")),
-    ):
-        raise Failure(
-            BUILDING_INPUTS,
-            "skipped",
-            "in place, the first input must have the result's shape and dtype",
-        )
-    checked = Checked(Outline(bench.outputs, positive_data, _work(bench, expected)), {}, {})
+    fits_in_place = isinstance(first, np.ndarray) and bench.outputs == (
+        (first.shape, first.dtype.name),
+    )
+    if case.point.inplace and not fits_in_place:
+        raise Failure(BUILDING_INPUTS, "skipped", MISFIT_IN_PLACE)
+    note = "; ".join([*oracle.notes(), *notes_on_inputs(case, bench.values)])
+    checked = Checked(
+        Outline(bench.outputs, oracle.positive_data, work_of(case, bench.values, expected), note),
+        {},
+        {},
+    )
     for place in places:
         impl = case.impls[place]
         result = checked.results[place] = ImplResult(impl.label, case.is_ours(impl))
@@ -61,37 +67,8 @@ def check_case(bench: Bench, places: Sequence[int]) -> Checked:
     return checked
 
 
-def _line_bytes(count: int, item_size: int, layout: Layout) -> int:
-    return count * min(item_size * abs(layout.stride), max(LINE, item_size))
-
-
-def _work(bench: Bench, expected: Sequence[Expected]) -> Work:
-    arrays = [value for value in bench.values if isinstance(value, np.ndarray)]
-    case, op = bench.case, bench.case.builtin
-    sizes = [math.prod(part.shape) for part in expected]
-    elements = max([*sizes, *(array.size for array in arrays)])
-    written = sum(size * part.dtype.itemsize for size, part in zip(sizes, expected, strict=True))
-    pairs = zip(bench.values, case.inputs, strict=True)
-    spans = [
-        _line_bytes(x.size, x.itemsize, o.layout) for x, o in pairs if isinstance(x, np.ndarray)
-    ]
-    if not case.point.inplace:
-        spans += [
-            _line_bytes(n, e.dtype.itemsize, case.out_layout)
-            for n, e in zip(sizes, expected, strict=True)
-        ]
-    return Work(
-        elements=elements,
-        bytes_read=sum(array.nbytes for array in arrays),
-        bytes_written=written,
-        working_set=sum(spans),
-        flops=op.flops * elements if op and op.flops else None,
-        item_size=max((arithmetic_type(array.dtype).itemsize for array in arrays), default=8),
-    )
-
-
 def _check(
-    bench: Bench, place: int, expected: Sequence[Expected], result: ImplResult
+    bench: Bench, place: int, expected: Sequence[Expectation], result: ImplResult
 ) -> Profile | None:
     case, impl = bench.case, bench.case.impls[place]
     is_users = case.function_of(impl) is not None
@@ -103,38 +80,29 @@ def _check(
     returned = bound.once()
     compile_s = bench.watch.seconds - compiled_before
     call_s = perf_counter() - start - compile_s
-    bench.heartbeat.set(place)
-    if operands.is_overrun():
-        raise Failure(place, "wrong", "it wrote outside its arrays")
-    parts = result_parts(returned, operands, bound.writes_out)
-    judgement = _judge(parts, expected, bench)
-    if case.settings.accuracy:
-        result.max_abs_error, result.max_rel_error = (
-            judgement.max_abs_error,
-            judgement.max_rel_error,
-        )
-    if judgement.complaint and not (is_users and impl.target == REFERENCE):
-        ignored_out = (
-            bound.writes_out
-            and returned is not None
-            and not np.may_share_memory(parts[0], returned)
-            if is_users
-            else False
-        )
-        result.status = "wrong"
-        result.reason = judgement.complaint + "; it takes out, so it must write there" * ignored_out
-        return None
-    del returned, parts
+    judgement = _judge(bench, place, bound, operands, returned, expected)
+    del returned
     changed = operands.changed()
+    # A function that keeps state may be right only once.
+    if is_users and not judgement.complaint and call_s < CHECK_AGAIN_UP_TO_S:
+        operands.restore()
+        bound = bench.bind(place, operands)
+        bench.start(place)
+        if again := _judge(bench, place, bound, operands, bound.once(), expected).complaint:
+            judgement = judgement._replace(complaint=f"called a second time, {again}")
+    if case.settings.accuracy:
+        _, result.max_abs_error, result.max_rel_error, result.fidelity = judgement
+    if judgement.complaint:
+        result.status, result.reason = "wrong", judgement.complaint
+        return None
     result.overwrites_input = len(changed) > case.point.inplace
     result.threads = threads.limit(case.threads, is_users)
-    if is_users and (
-        facts := compile_facts(bound.call.function, bound.call.args, bound.call.kwargs)
-    ):
+    facts = (
+        compile_facts(bound.call.function, bound.call.args, bound.call.kwargs) if is_users else None
+    )
+    if facts:
         result.compile_s, result.vectorized = facts
-    elif (is_users or impl.target == KERNELS) and compile_s > LOADED_FROM_CACHE_S * (
-        1 if is_users else 10
-    ):
+    elif compile_s > (LOADED_FROM_CACHE_S if is_users else SLOW_TO_LOAD_S) and case.is_ours(impl):
         result.compile_s = compile_s
     if case.settings.memory:
         bench.start(place, TRACING_SLOWDOWN * call_s)
@@ -147,19 +115,42 @@ def _check(
     return Profile(call_s, 1 if changed or case.point.inplace else None)
 
 
-def _judge(parts: Sequence[Array], expected: Sequence[Expected], bench: Bench) -> Judgement:
+def _judge(
+    bench: Bench,
+    place: int,
+    bound: Bound,
+    operands: Operands,
+    returned: Any,
+    expected: Sequence[Expectation],
+) -> Judgement:
+    case = bench.case
+    bench.heartbeat.set(place)
+    np.seterr(all="ignore")  # the user's code may have changed it
+    if operands.is_overrun():
+        raise Failure(place, "wrong", "it wrote outside its arrays")
+    parts = result_parts(returned, operands, bound.writes_out)
     if len(parts) != len(expected):
-        return Judgement(
-            f"it gave {len(parts)} results, not {len(expected)}" if parts else "it returned None"
-        )
+        counts = f"it gave {counted(len(parts), 'result')}, not a tuple of {len(expected)}"
+        return Judgement(counts if parts else "it returned None")
     each = [
-        wanted.judge(part, bench.case.tolerance)
-        for part, wanted in zip(parts, expected, strict=True)
+        wanted.judge(part, case.tolerance) for part, wanted in zip(parts, expected, strict=True)
     ]
-    complaints, *errors = zip(*each, strict=True)
-    return Judgement(
-        next(filter(None, complaints), ""), *(None if None in e else max(e) for e in errors)
+    complaints, *errors, _ = zip(*each, strict=True)
+    complaint, (absolute, relative) = (
+        next(filter(None, complaints), ""),
+        (None if None in e else max(e) for e in errors),
     )
+    impl = case.impls[place]
+    if complaint and case.function_of(impl):
+        if (
+            bound.writes_out
+            and isinstance(returned, np.ndarray)
+            and not np.may_share_memory(parts[0], returned)
+        ):
+            complaint += "; it takes out, so it must write there"
+        elif impl.target == REFERENCE:
+            complaint = ""  # it defines the op, even one that is random
+    return Judgement(complaint, absolute, relative, each[0].fidelity)
 
 
 def _unusual_count(array: Array) -> int:

@@ -15,6 +15,8 @@ INSTALLED = [
     Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib", "purelib", "platlib")
 ]
 LOADED_FILE = re.compile(r"[\w ./-]{1,200}\.(so|dylib|npy|npz)")
+WRAPPERS = {"njit", "jit", "vectorize", "guvectorize", "partial", "register_jitable"}
+LOOKUPS = {"globals", "eval", "exec", "vars"}
 
 
 def is_installed(path: Path) -> bool:
@@ -35,9 +37,18 @@ def code_fingerprint(module: ModuleType, name: str) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
+def _calls(statement: ast.stmt) -> set[str]:
+    """The last names of what running this definition calls, decorators included."""
+    called = [*getattr(statement, "decorator_list", ())]
+    for tree in [statement] if isinstance(statement, ast.Assign) else called[:]:
+        called += [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    return {ast.unparse(node).partition("(")[0].rpartition(".")[2] for node in called}
+
+
 def _defined_name(statement: ast.stmt) -> str | None:
+    """None for a statement that may do more than define a name."""
     match statement:
-        case ast.FunctionDef(name) | ast.ClassDef(name) | ast.Assign([ast.Name(name)]):
+        case ast.FunctionDef(name) | ast.Assign([ast.Name(name)]) if _calls(statement) <= WRAPPERS:
             return name
     return None
 
@@ -46,22 +57,13 @@ def _needed_statements(tree: ast.Module, name: str) -> ast.Module:
     """The file without the definitions that nothing on the way to `name` mentions."""
     wanted: set[str | None] = {None, name}
     while True:
-        # A decorator may register its function with another, as numba's `overload` does.
-        kept = [
-            statement
-            for statement in tree.body
-            if _defined_name(statement) in wanted
-            or wanted
-            & _names(*getattr(statement, "decorator_list", ()))
-            & set(map(_defined_name, tree.body))
-        ]
-        if (mentioned := _names(*kept)) <= wanted:
-            return ast.Module(kept, [])
+        kept = ast.Module([s for s in tree.body if _defined_name(s) in wanted], [])
+        mentioned = {node.id for node in ast.walk(kept) if isinstance(node, ast.Name)}
+        if mentioned & LOOKUPS:
+            return tree
+        if mentioned <= wanted:
+            return kept
         wanted |= mentioned
-
-
-def _names(*trees: ast.AST) -> set[str]:
-    return {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
 
 
 def _dependencies(tree: ast.AST, path: Path, seen: set[Path]) -> Iterator[str]:
@@ -69,7 +71,9 @@ def _dependencies(tree: ast.AST, path: Path, seen: set[Path]) -> Iterator[str]:
     for node in ast.walk(tree):
         match node:
             case ast.Constant(str(text)) if LOADED_FILE.fullmatch(text):
-                yield file_stamp(path.parent / text)
+                yield from map(file_stamp, [path.parent / text, *_namesakes(path.parent, text)])
+            case ast.Constant(str(text)) if text.isidentifier() and len(text) < 200:
+                yield from _contents([path.with_name(f"{text}.py")], seen)  # imported by name
             case ast.Import(aliases):
                 for alias in aliases:
                     yield from _imported(alias.name, seen)
@@ -77,6 +81,12 @@ def _dependencies(tree: ast.AST, path: Path, seen: set[Path]) -> Iterator[str]:
                 yield from _imported(module, seen)
             case ast.ImportFrom(level=level):
                 yield from _contents(sorted(path.parents[level - 1].rglob("*.py")), seen)
+
+
+def _namesakes(folder: Path, text: str) -> list[Path]:
+    """Its folder may be named in other strings."""
+    name = Path(text).name
+    return sorted([*folder.glob(f"*/{name}"), *folder.glob(f"*/*/{name}")])
 
 
 def _imported(name: str, seen: set[Path]) -> Iterator[str]:

@@ -11,9 +11,12 @@ from typing import Any
 from qrun.runner.worker.heartbeat import Heartbeat
 
 
-def is_njit(function: object) -> bool:
-    return "numba" in sys.modules and isinstance(
-        function, sys.modules["numba"].core.dispatcher.Dispatcher
+def is_njit(function: Any) -> bool:
+    numba = sys.modules.get("numba")
+    return bool(
+        numba
+        and isinstance(function, numba.core.dispatcher.Dispatcher)
+        and not function.targetoptions.get("forceobj")
     )
 
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import is_float, is_number, storage
+from qrun.kernels.dtypes import Array, is_float, is_number, storage
 from qrun.runner.plan.case import Case, Operand
 from qrun.runner.suite.data import Distribution, Tensor
-from qrun.runner.suite.functions import Function
+from qrun.runner.suite.functions import Function, in_folder
+from qrun.runner.suite.shapes import spell_shape
 from qrun.runner.tensor_files import read_tensor
 from qrun.runner.worker.made_up import INTEGER_REACH, POSITIVE, as_dtype, made_up
 from qrun.runner.worker.messages import BUILDING_INPUTS, Failure
@@ -16,7 +17,34 @@ from qrun.runner.worker.user_code import UserCode
 
 
 def build_inputs(case: Case, code: UserCode, positive: bool) -> list[Any]:
-    """Arrays in C order, and Python numbers. They are never given to an implementation."""
+    """Arrays and Python numbers, packed if the op needs that. No implementation is given these."""
+    values, op = _plain_values(case, code, positive), case.builtin
+    return op.prepare(values, case.builtin_arguments(op)) if op else values
+
+
+def notes_on_inputs(case: Case, values: list[Any]) -> list[str]:
+    """Where a data function's arrays are not what the case's id says."""
+    return [
+        f"input {number} is {value.dtype} of shape {spell_shape(value.shape)}"
+        for number, (value, operand) in enumerate(zip(values, case.inputs, strict=True), 1)
+        if not case.builtin
+        and isinstance(value, np.ndarray)
+        and (value.shape, value.dtype) != (operand.shape, storage(operand.dtype))
+    ]
+
+
+def _tensor_values(source: Tensor, folder: Path) -> Array:
+    try:
+        values = read_tensor(in_folder(folder, source.path), source.name)
+    except (AttributeError, TypeError):  # NumPy lacks its dtype
+        values = np.empty(0, object)
+    if not (values.dtype.kind in "biuf" or is_float(values.dtype)):
+        reason = 'the tensor is not of a type that qrun reads; leave it out with tensors: "!name"'
+        raise Failure(BUILDING_INPUTS, "skipped", reason)
+    return values
+
+
+def _plain_values(case: Case, code: UserCode, positive: bool) -> list[Any]:
     if isinstance(function := case.point.data[0], Function):
         return _from_function(case, function, code)
     op = case.builtin
@@ -27,8 +55,9 @@ def build_inputs(case: Case, code: UserCode, positive: bool) -> list[Any]:
     for index, operand in enumerate(case.inputs):
         source, dtype = case.point.data[index % len(case.point.data)], storage(operand.dtype)
         if isinstance(source, Tensor):
-            path = code.folder / Path(source.path).expanduser()
-            values = as_dtype(read_tensor(path, source.name).reshape(-1)[: operand.size], dtype)
+            values = as_dtype(
+                _tensor_values(source, code.folder).reshape(-1)[: operand.size], dtype
+            )
         else:
             assert isinstance(source, Distribution)
             domain = domains[index] if domains else None

@@ -27,6 +27,7 @@ class Outline(NamedTuple):
     outputs: tuple[tuple[Shape, str], ...]  # each one's shape and dtype
     positive_data: bool
     work: Work
+    note: str
 
 
 class Profile(NamedTuple):

@@ -46,7 +46,7 @@ def repeater(call: Call) -> Callable[[int], Any]:
     bound = inspect.signature(call.function).bind(*call.args, **call.kwargs)
     bound.apply_defaults()
     arguments = tuple(bound.arguments.values())
-    overload = overload_for(call.function, arguments, {})
+    overload = overload_for(call.function, bound.args, {})
     address = overload.library.get_pointer_to_function(overload.fndesc.llvm_func_name)
     loop = _loop_for(overload.signature)
     return lambda count: loop(count, address, arguments)

@@ -1,49 +1,62 @@
 """What a case's result should be."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from numbers import Number
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from qrun.kernels.dispatch import operand_type
-from qrun.kernels.dtypes import FLOAT64, Array, DType, Shape, is_float, promote, storage
-from qrun.kernels.op import Exact, Op
+from qrun.kernels.dtypes import FLOAT64, Array, DType, is_float, promote, storage
+from qrun.kernels.op import Exact, Op, RoundTrip, sample_of
 from qrun.runner.suite.data import DEFAULT, Distribution
 from qrun.runner.suite.functions import Function
 from qrun.runner.worker.bench import SETUP_LIMIT_S, Bench
 from qrun.runner.worker.buffers import Operands
 from qrun.runner.worker.comparison import Expected
 from qrun.runner.worker.messages import ORACLE, Failure
+from qrun.runner.worker.round_trip import ExpectedEncoding
 from qrun.runner.worker.user_code import signature_facts
 
-HUGE = 2**21  # larger results are checked on a sample
-SAMPLE, EDGE = 2**18, 2**12
+Expectation: TypeAlias = Expected | ExpectedEncoding
+POSITIVE_NOTE = "the default data is positive here, as the op is not defined on negative values"
+RESULT_KINDS = "an array, a number or a tuple of them"
 
 
 class Oracle(NamedTuple):
-    expected: list[Expected]
+    expected: Sequence[Expectation]
     positive_data: bool = False
+
+    @property
+    def nan_share(self) -> float:
+        return min(part.nan_share if isinstance(part, Expected) else 0.0 for part in self.expected)
+
+    def notes(self) -> list[str]:
+        mostly_nan = f"the reference gives NaN for {self.nan_share:.0%} of the values"
+        return [POSITIVE_NOTE] * self.positive_data + [mostly_nan] * (self.nan_share > 0.45)
 
 
 def result_parts(returned: Any, operands: Operands, writes_out: bool) -> list[Array]:
     """The output if it was given one, else what it returned, else the inputs that it changed."""
     if writes_out:
         return operands.outputs
-    if returned is None:
-        return operands.changed()
-    return [np.asarray(part) for part in (returned if isinstance(returned, tuple) else [returned])]
-
-
-def _pick(shape: Shape) -> Any:
-    size = math.prod(shape)
-    if size <= HUGE:
-        return ...
-    middle = np.sort(np.random.default_rng(0).integers(size, size=SAMPLE))
-    return np.unravel_index(
-        np.concatenate([np.arange(EDGE), middle, np.arange(size - EDGE, size)]), shape
+    parts = (
+        operands.changed()
+        if returned is None
+        else returned
+        if isinstance(returned, tuple)
+        else [returned]
     )
+    with suppress(ValueError):  # a ragged list
+        arrays = [np.asarray(part) for part in parts]
+        if not any(
+            array.dtype.hasobject and not isinstance(array.item(0), Number)
+            for array in arrays
+            if array.size
+        ):
+            return arrays
+    raise TypeError(f"a function must return {RESULT_KINDS}, not {type(returned).__name__}")
 
 
 def consult(bench: Bench) -> Oracle:
@@ -55,14 +68,15 @@ def consult(bench: Bench) -> Oracle:
     if not all(isinstance(d, Distribution) and d.name == DEFAULT and not d.shares for d in data):
         return Oracle(_of_function(bench, function))
     # Normal data would make a root or a logarithm NaN, which any implementation can match.
-    try:
+    with suppress(ValueError, ZeroDivisionError):
         expected = _of_function(bench, function)
-        if not any(part.has_nan() for part in expected):
+        if not any(part.nan_share for part in expected):
             return Oracle(expected)
-    except (ValueError, ZeroDivisionError):
-        pass
     bench.use_data(positive=True)
-    return Oracle(_of_function(bench, function), positive_data=True)
+    oracle = Oracle(_of_function(bench, function), positive_data=True)
+    if oracle.nan_share == 1:
+        raise Failure(ORACLE, "skipped", "the op gives only NaN on the default data; give it data")
+    return oracle
 
 
 def _rounding(values: Sequence[Any], output: DType) -> DType:
@@ -75,15 +89,17 @@ def _rounding(values: Sequence[Any], output: DType) -> DType:
     return min(floats, key=lambda dtype: (dtype.itemsize, dtype.kind == "f"), default=output)
 
 
-def _of_builtin(bench: Bench, op: Op) -> Expected:
+def _of_builtin(bench: Bench, op: Op) -> Expectation:
     case, values = bench.case, bench.values
     bench.heartbeat.set(ORACLE)
     params = case.builtin_arguments(op)
-    shape = op.result_shape([np.shape(x) for x in values], params)
+    shape = op.result_shape([operand.shape or () for operand in case.inputs], params)
     result = op.result_dtype([operand_type(x) for x in values])
     dtype = storage(case.out_dtype) if case.out_dtype else result
-    pick = _pick(shape)
-    return Expected(shape, dtype, _rounding(values, dtype), pick, op.oracle(values, params, pick))
+    exact = op.oracle(values, params, may_sample=True)
+    if isinstance(exact, RoundTrip):
+        return ExpectedEncoding(shape, dtype, exact)
+    return Expected(shape, dtype, _rounding(values, dtype), exact)
 
 
 def _of_function(bench: Bench, function: Function) -> list[Expected]:
@@ -112,18 +128,11 @@ def _of_function(bench: Bench, function: Function) -> list[Expected]:
         precise = native
     expected = []
     for own, exact in zip(native, precise, strict=True):
-        pick = _pick(own.shape)
+        pick = sample_of(own.shape)
         dtype = storage(bench.case.out_dtype) if bench.case.out_dtype else own.dtype
-        picked = np.array(exact[pick])
+        picked = Exact(np.array(exact[pick]), np.zeros(()), pick)
         expected.append(
-            Expected(
-                own.shape,
-                dtype,
-                _rounding(values, dtype),
-                pick,
-                Exact(picked, np.zeros(())),
-                np.array(own[pick]),
-            )
+            Expected(own.shape, dtype, _rounding(values, dtype), picked, np.array(own[pick]))
         )
     return expected
 
@@ -141,7 +150,13 @@ def _evaluate(
     outputs = []
     facts = signature_facts(bench.code.load(function))
     if "out" in facts.required:
-        shape = np.broadcast_shapes(*(x.shape for x in values if isinstance(x, np.ndarray)))
+        try:
+            shape = np.broadcast_shapes(*(x.shape for x in values if isinstance(x, np.ndarray)))
+        except ValueError:
+            remedy = "let the op's own function return its result"
+            raise Failure(
+                ORACLE, "error", f"a required out is sized by broadcasting, which fails; {remedy}"
+            ) from None
         outputs = [(shape, storage(out_dtype) if out_dtype else _promoted(values))]
     layouts = [operand.layout for operand in bench.case.inputs]
     operands = Operands(values, layouts, outputs, bench.case.out_layout, bench.rng)

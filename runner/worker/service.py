@@ -27,10 +27,10 @@ class Service:
         self.code = UserCode(folder)
         self.watch = CompileWatch(heartbeat)
         self.checked: Bench | None = None  # kept from a check for the visit that follows it
-        np.seterr(all="ignore")
 
     def answer(self, request: str, arguments: Sequence[Any]) -> Any:
         self.heartbeat.set()
+        np.seterr(all="ignore")
         try:
             return getattr(self, request)(*arguments)
         except Failure as failure:

@@ -103,6 +103,9 @@ class BoundSubject:
         self.bench.start(self.place, 3 * (calls - 1) * self.profile.call_s)
         if self._overhead is None:
             self._overhead = statistics.median(self._batch(0) for _ in range(OVERHEAD_TRIES))
+        if self._operands.has_objects:  # another's slice may have replaced them
+            self.move_to(self._operands)
+            self.bench.start(self.place, 3 * (calls - 1) * self.profile.call_s)
         overwrites = self.profile.valid_run is not None
         run = 1 if self._is_cold else self.profile.valid_run or calls
         seconds = 0.0
@@ -114,4 +117,6 @@ class BoundSubject:
             seconds += self._batch(min(run, calls - done)) - self._overhead
             if overwrites:
                 self._operands.restore(self._overwritten)
+                if self._operands.has_objects:
+                    self.move_to(self._operands)
         return max(seconds, SHORTEST_S * calls)

@@ -14,6 +14,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 import qrun.runner
 from qrun.runner.errors import unknown
 from qrun.runner.plan.world import FunctionFacts
@@ -54,6 +56,7 @@ class UserCode:
 
     def load(self, function: Function) -> Callable[..., Any]:
         target: Any = self._module(function)
+        np.seterr(all="ignore")  # one file's setting must not fail another's cases
         for name in function.name.split("."):
             if not hasattr(target, name):
                 known = [n for n, value in vars(target).items() if callable(value)]
@@ -153,3 +156,12 @@ def signature_facts(target: Callable[..., Any]) -> FunctionFacts:
             is_njit=is_njit(target),
         )
     return FunctionFacts(takes_any_name=True)  # a built-in that does not say
+
+
+def wants_tensors(function: Function, target: Callable[..., Any]) -> bool:
+    """One of torch's own functions, or one whose parameters are annotated as tensors."""
+    hints = getattr(target, "__annotations__", None) or {}
+    is_annotated = any(
+        re.search(r"\bTensor\b", str(hint)) for name, hint in hints.items() if name != "return"
+    )
+    return function.module.partition(".")[0] == "torch" or (is_annotated and "torch" in sys.modules)

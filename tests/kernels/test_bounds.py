@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from qrun import kernels as k
+from qrun.kernels.blocks.formats import FORMATS
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 USABLE = 16 * mmap.PAGESIZE
@@ -35,3 +36,22 @@ def test_no_load_or_store_passes_either_end(dtype):
         grid = x[-rows * columns :].reshape(rows, columns)
         assert (k.copy(grid.T, out=out[-grid.size :].reshape(columns, rows)) == 1).all()
         assert (k.sum(grid, axis=0) == rows).all()
+
+
+@pytest.mark.parametrize("format", FORMATS.values(), ids=FORMATS)
+def test_no_block_kernel_passes_either_end(format):
+    x, first, second = fenced("float32"), fenced("uint8"), fenced("uint8")
+    x[:] = 1
+    for length in (n * format.values for n in (1, 2, 3, 15, 16, 17, 32, 33, 64)):
+        for end in (lambda array, n: array[:n], lambda array, n: array[-n:]):
+            packed = k.quantize(
+                end(x, length), format.name, out=end(first, format.packed_length(length))
+            )
+            if format.partner:
+                size = FORMATS[format.partner].packed_length(length)
+                other = k.quantize_dot(end(x, length), format.name, out=end(second, size))
+                assert k.vec_dot(packed, other, format.name) == pytest.approx(length, rel=0.01)
+            assert k.dequantize(packed, format.name, out=end(x, length)) == pytest.approx(
+                1, rel=0.01
+            )
+            x[:] = 1

@@ -6,7 +6,13 @@ from pathlib import Path
 
 import pytest
 
-TARGET_TESTS = ["test_every_op.py", "test_accuracy.py", "test_sum.py", "test_bounds.py"]
+TARGET_TESTS = [
+    "test_every_op.py",
+    "test_accuracy.py",
+    "test_sum.py",
+    "test_bounds.py",
+    "test_blocks.py",
+]
 
 
 @pytest.mark.parametrize("cpu", ["generic", "haswell"])

@@ -6,9 +6,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from suite_tools import by_impl, measure, one, plan
+from ggml_library import needs_ggml
+from suite_tools import by_impl, measure, one, plan, write
 
 from qrun.kernels import OPS
+from qrun.kernels.blocks.formats import FORMATS
 from qrun.kernels.elementwise import Elementwise
 from qrun.runner.worker import subjects
 from qrun.runner.worker.bench import Bench
@@ -47,6 +49,70 @@ def test_layouts_scalars_and_special_values_pass_for_every_library():
           - {ops: sum, shapes: 5x6x7, axes: [0, -1, [0, 2], all], dtypes: [f32, f32/f64]}
     """)
     assert [(case.id, failed.reason) for case, failed in results.failures()] == []
+
+
+@pytest.mark.parametrize("impl", ["numba", "reference", pytest.param("ggml", marks=needs_ggml)])
+def test_every_block_op_and_format_passes_its_check(impl):
+    rows = "[{ops: [quantize, dequantize, quantize_dot, vec_dot], shapes: 1024}, {ops: matvec, shapes: 5x512/512}]"
+    results = measure(
+        one(
+            f"impls: {impl}, rows: {rows}, calls: [python, native], params: {{format: [{', '.join(FORMATS)}]}}",
+            CHECK_ONLY,
+        )
+    )
+    assert [(case.id, failed.reason) for case, failed in results.failures()] == []
+    skipped = {
+        row["params"]
+        for row in results.rows()
+        if row["status"] != "ok" and (impl != "reference" or row["calls"] == "python")
+    }
+    assert skipped == {"format=q8_K", *["format=q8_1"] * (impl == "ggml")}
+
+
+def test_a_block_op_reports_its_cycles_throughput_bits_and_round_trip():
+    small, huge = measure(
+        one("ops: quantize, shapes: [4096, 2^22], impls: numba, params: {format: Q4_0}")
+    ).rows()
+    for row in (small, huge):
+        assert (row["bits_per_value"], row["same_bytes"], row["params"]) == (
+            4.5,
+            True,
+            "format=q4_0",
+        )
+        assert row["float32_bytes_per_s"] == pytest.approx(4 * row["elements_per_s"])
+        assert row["packed_bytes_per_s"] == pytest.approx(row["float32_bytes_per_s"] * 18 / 128)
+        assert row["snr_db"] == pytest.approx(21.3, abs=0.3)
+        assert row["mse"] == pytest.approx(10 ** (-row["snr_db"] / 10), rel=0.1)
+        assert row["cycles"] is None or row["min_cycles_per_32"] <= row["mean_cycles_per_32"]
+
+
+def test_a_quantizer_is_judged_by_what_its_bytes_decode_to():
+    write(
+        "k.py",
+        """
+        import numpy as np
+        from qrun import kernels as k
+        def nudged(x, format): return k.quantize(x * np.float32(1.001), format)
+        def last_block(x, format, out): k.quantize(x[:-256], format, out=out[: out.size * 15 // 16])
+        def zeros(x, format): return k.quantize(0 * x, format)
+    """,
+    )
+    for format in ("q4_0", "tq2_0"):
+        rows = by_impl(
+            f"ops: quantize, shapes: 4096, impls: [k.py:nudged, k.py:last_block, k.py:zeros], params: {{format: {format}}}"
+        )
+        assert [(row["status"], row["same_bytes"]) for row in rows.values()] == [
+            ("ok", False),
+            ("wrong", False),
+            ("wrong", False),
+        ]
+
+
+@pytest.mark.parametrize("dtype", ["f32", "bf16"])
+def test_a_sum_that_cancels_still_needs_its_terms(dtype):
+    write("k.py", "def zero(x): return x[0] * 0\ndef half(x): return x[::2].sum(dtype=float)")
+    rows = by_impl(f"ops: sum, shapes: 1e6, dtypes: {dtype}, impls: [numba, k.py:zero, k.py:half]")
+    assert [row["status"] for row in rows.values()] == ["ok", "wrong", "wrong"]
 
 
 def test_a_timed_row_has_every_figure():

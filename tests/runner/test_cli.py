@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from suite_tools import one, qrun, read_csv, write
 
@@ -96,6 +97,55 @@ def test_init_writes_a_suite_that_runs_and_never_overwrites():
     assert Path("my_kernels.py").read_text() == "mine"
 
 
+def test_absolute_paths_in_a_suite_stay_out_of_its_reports():
+    np.save("w.npy", np.ones(4))
+    write("k.py", "def f(x): raise OSError(__file__)")
+    qrun(
+        write(
+            "s.yaml",
+            one(
+                f"ops: abs, impls: [numpy, {{mine: {Path.cwd()}/k.py:f}}], data: {Path.cwd()}/w.npy"
+            ),
+        )
+    )
+    assert [row["status"] for row in read_csv("reports/s.csv")] == ["ok", "error"]
+    assert not any(Path.cwd().name.encode() in content for content in files().values())
+
+
+def test_quantize_perf_prints_ggmls_four_figures():
+    result = qrun(
+        "quantize-perf",
+        "--size",
+        "512",
+        "--type",
+        "q8_0",
+        "--op",
+        "vec_dot_q",
+        "--op",
+        "quantize_row_q_reference",
+        "-i",
+        "3",
+        "--alignment-offset",
+        "4",
+    )
+    assert result.returncode == 0
+    assert result.stdout.startswith("q8_0\n  quantize_row_q_reference\n    512 values")
+    assert "  vec_dot_q\n" in result.stdout
+    assert "dequantize_row_q" not in result.stdout
+    assert (
+        result.stdout.count("float32 throughput")
+        == result.stdout.count("quantized throughput")
+        >= 2
+    )
+    for flags, cause in [
+        (["--type", "q4"], "unknown format"),
+        (["--op", "dot"], "unknown op"),
+        (["--size", "33", "--type", "q4_0"], "not whole"),
+    ]:
+        refused = qrun("quantize-perf", *flags)
+        assert (refused.returncode, cause in refused.stderr) == (2, True)
+
+
 def test_ops_and_machine():
     assert set(OPS) <= set(qrun("ops").stdout.split())
     assert all(
@@ -133,6 +183,8 @@ def test_run_from_python_returns_what_it_writes():
         (lambda text: text.replace('"format": 1', '"format": 2'), "newer"),
         (lambda text: text[:-40], "damaged"),
         (lambda text: text.replace('"impls"', '"oops"'), "damaged: cases.0.impls"),
+        (lambda text: text.replace('"cache":', '"other":'), "is incomplete"),
+        (lambda text: text.replace('"read": [', '"read": [0, '), "limits are incomplete"),
         (lambda text: json.dumps([1]), "not a qrun result file"),
     ],
 )

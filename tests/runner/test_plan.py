@@ -230,3 +230,26 @@ def test_every_bundled_suite_plans_and_each_case_is_found_by_its_id(name):
         qrun("plan", name, *(word for case in some for word in ("-k", case))).stdout.splitlines()
         == some
     )
+
+
+def test_block_ops_need_a_known_format_and_whole_blocks_in_each_row():
+    cases = plan(
+        one("ops: [quantize, vec_dot], shapes: [8x4544, L1], params: {format: [q4_0, q4_K, q8_K]}")
+    )
+    assert [case.skip[:13] for case in cases] == [
+        "",
+        *["a row of 4544"] * 2,
+        "",
+        "",
+        "",
+        "",
+        "a row of 4544",
+        "q8_K has no p",
+        "",
+        "",
+        "q8_K has no p",
+    ]
+    assert "needs the parameter format" in complaint(one("ops: quantize, shapes: 32"))
+    assert "did you mean 'q4_K'" in complaint(
+        one("ops: quantize, shapes: 32, params: {format: q4k}")
+    )

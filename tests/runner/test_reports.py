@@ -113,4 +113,5 @@ def test_no_absolute_path_survives_in_a_message():
     text = (
         'File "/home/ann/my work/k.py", File "/home/ann/lib 2/h.py", no /data/ann/w.bin: 1/2 in C/F'
     )
-    assert scrub(text) == 'File "k.py", File ".../h.py", no .../w.bin: 1/2 in C/F'
+    assert scrub(text) == 'File "k.py", File "~/lib 2/h.py", no .../w.bin: 1/2 in C/F'
+    assert "ann" not in scrub("file:///home/ann/x.bin -I/home/ann/a.h /Users/ann")

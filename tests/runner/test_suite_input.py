@@ -95,7 +95,7 @@ def test_scalars_that_yaml_would_misread_keep_their_meaning():
         ("impls: nowhere.py:f", 12, "unknown file 'nowhere.py'"),
         ("impls: numpy:nansun", 12, "did you mean 'nansum'"),
         ("impls: numpy.nansum", 12, "did you mean numpy:nansum"),
-        ("baseline: mine", 15, "not among impls"),
+        ("baseline: mine", 15, "is not among impls"),
         ("timeout: 3s", 5, "belongs under settings"),
         ("settings: {precision: 1}", 27, "write 1%"),
         ("settings: {time: soon}", 22, "such as 200ms"),

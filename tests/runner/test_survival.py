@@ -200,3 +200,44 @@ def test_no_file_is_replaced_unless_all_were_written(monkeypatch):
     with pytest.raises(OSError, match="full"):
         write_together({first: b"new", second: b"new"})
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"a": "old"}
+
+
+@pytest.mark.parametrize(
+    ("source", "old", "new"),
+    [
+        (
+            "R = []\n@R.append\ndef inner(): return 1\ndef f(x): return x * R[0]()",
+            "return 1",
+            "return 2",
+        ),
+        ("R = []\ndone = R.append(1)\ndef f(x): return x * R[0]", "append(1)", "append(2)"),
+        ("def one(): return 1\ndef f(x): return x * globals()['one']()", "return 1", "return 2"),
+    ],
+)
+def test_resume_notices_code_that_is_reached_indirectly(source, old, new):
+    write("k.py", source)
+    assert qrun(write("s.yaml", one("ops: copy, shapes: 4, impls: k.py:f"))).returncode == 0
+    write("k.py", source.replace(old, new))
+    assert qrun("s.yaml", "--resume").returncode == 1
+
+
+def test_resume_tries_a_failure_again():
+    write(
+        "k.py", "import os\ndef f(x): return x.copy() if os.path.exists('mended') else os.abort()"
+    )
+    assert qrun(write("s.yaml", one("ops: copy, shapes: 4, impls: k.py:f"))).returncode == 1
+    write("mended", "")
+    assert qrun("s.yaml", "--resume").returncode == 0
+
+
+def test_a_quick_look_does_not_end_another_selections_journal():
+    write("k.py", GATED)
+    process = subprocess.Popen(
+        [*QRUN, write("s.yaml", GATED_SUITE), "-k", "copy"], stderr=subprocess.DEVNULL
+    )
+    wait_for(Path("waiting").exists)
+    process.kill()
+    process.wait()
+    write("go", "")
+    assert qrun("s.yaml", "-k", "copy:1:float32").returncode == 0
+    assert "39 cases measured already" in qrun("s.yaml", "-k", "copy", "--resume").stderr

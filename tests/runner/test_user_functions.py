@@ -1,5 +1,6 @@
 """The user's own code, run for real in workers."""
 
+import importlib.util
 import os
 from pathlib import Path
 
@@ -308,3 +309,90 @@ def test_native_calls_are_really_made():
     namespace["tally"](x)
     repeater(Call(namespace["tally"], [x]))(1000)
     assert x[0] == 1001
+
+
+def test_lists_and_other_objects_from_a_data_function_are_restored_too():
+    write(
+        "k.py",
+        """
+        def shuffled(shapes, dtypes, rng): return [rng.random(shapes[0]).tolist()]
+        def copying(a): return sorted(a)
+        def in_place(a):
+            assert a != sorted(a)
+            a.sort()
+        def idle(a): return a
+    """,
+    )
+    rows = by_impl(
+        "ops: k.py:copying, shapes: 50, data: k.py:shuffled, impls: [reference, k.py:in_place, k.py:idle]"
+    )
+    assert statuses(rows) == {"reference": "ok", "in_place": "ok", "idle": "wrong"}
+
+
+def test_one_functions_state_neither_hides_its_fault_nor_harms_another():
+    write(
+        "k.py",
+        """
+        import numba, numpy as np
+        np.seterr(all="raise")
+        kept = np.zeros(99, np.float32)
+        def only_once(x): return np.add(kept, np.abs(x), out=kept)
+        def locks(x):
+            x.flags.writeable = False
+            return np.abs(x)
+        def overwrites(x): np.abs(x, out=x)
+        @numba.jit(forceobj=True)
+        def objects(x): return np.abs(x)
+        def generator(x): yield np.abs(x)
+    """,
+    )
+    names = ["only_once", "locks", "overwrites", "objects", "generator"]
+    impls = ", ".join(f"k.py:{name}" for name in names)
+    rows = measure(
+        one(
+            f"shapes: 99, rows: [{{ops: abs, impls: [{impls}]}}, {{ops: exp, impls: numpy, data: {{value: 200}}}}]"
+        )
+    ).rows()
+    assert [row["status"] for row in rows] == ["wrong", "ok", "ok", "ok", "error", "ok"]
+    assert rows[0]["reason"].startswith("called a second time")
+    assert "must return an array" in rows[4]["reason"]
+
+
+def test_a_cancelling_op_is_judged_by_its_references_own_error_and_an_undefined_one_is_skipped():
+    write(
+        "k.py",
+        """
+        import numpy as np
+        def centred(x): return (x - x.mean()).sum()
+        def wider(x): return (x - x.mean()).sum(dtype=np.float64)
+        def undefined(x): return np.log(x - 9)
+    """,
+    )
+    rows = measure(
+        one("shapes: 1e4, rows: [{ops: k.py:centred, impls: k.py:wider}, {ops: k.py:undefined}]")
+    ).rows()
+    assert [row["status"] for row in rows] == ["ok", "skipped"]
+    assert "only NaN" in rows[1]["reason"]
+
+
+def test_writing_far_past_an_array_costs_only_that_implementation():
+    write(
+        "k.py",
+        """
+        import numba, numpy as np
+        @numba.njit
+        def flat(x, out):
+            for i in range(x.size): out[i] = np.exp(x[i])
+    """,
+    )
+    rows = measure(
+        one("ops: exp, shapes: [30x30, 8x8], inplace: [false, true], impls: [numpy, k.py:flat]")
+    ).rows()
+    assert [row["status"] == "ok" for row in rows] == [True, False] * 4
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="torch is not installed")
+def test_torchs_functions_and_annotated_ones_are_given_tensors():
+    write("k.py", "import torch\ndef mine(x: torch.Tensor, out): torch.mul(x, x, out=out)")
+    rows = by_impl("ops: numpy:square, shapes: 99, impls: [torch:square, k.py:mine]")
+    assert statuses(rows) == {"square": "ok", "mine": "ok"}

@@ -30,8 +30,8 @@ def changes(analysis: Analysis, key: str) -> Iterator[Change]:
         for entry in family:
             for label, row in entry.timed.items():
                 before = usual.timed[label].time if label in usual.timed else None
-                if before and row.time and entry is not usual and entry.elements and usual.elements:
-                    ratio = (row.time.value / entry.elements) / (before.value / usual.elements)
+                if before and row.time and entry is not usual and entry.elements == usual.elements:
+                    ratio = row.time.value / before.value
                     factor = Estimate(
                         max(ratio, 1 / ratio), math.hypot(row.time.spread, before.spread)
                     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from qrun.runner.analyse.advice.phrases import listing, scope
+from qrun.runner.analyse.advice.phrases import labelled, listing, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, grouped
 from qrun.runner.results.records import FAILED
@@ -16,7 +16,9 @@ def failures(analysis: Analysis) -> Iterator[Advice]:
     failed = [
         (e, row.impl) for e in analysis.entries for row in e.rows if row.impl.status in FAILED
     ]
-    groups = list(grouped(failed, lambda pair: (pair[1].label, pair[1].status)).values())
+    groups = list(
+        grouped(failed, lambda pair: (pair[0].field[0], pair[1].label, pair[1].status)).values()
+    )
     groups.sort(key=lambda group: not group[0][1].ours)
     for place, group in enumerate(groups[:MOST_FAULTS]):
         entries, impl = [entry for entry, _ in group], group[0][1]
@@ -25,5 +27,6 @@ def failures(analysis: Analysis) -> Iterator[Advice]:
         text = f"{scope(entries, analysis)}: {what}: {impl.reason}"
         yield Advice(text.rstrip(".") + ".", MOST_FAULTS - place, entries, is_fault=True)
     if rest := [pair for group in groups[MOST_FAULTS:] for pair in group]:
-        text = f"Also wrong or failed: {listing(impl.label for _, impl in rest)}."
+        names = (f"{impl.label} in {labelled('ops', e.values['ops'])}" for e, impl in rest)
+        text = f"Also wrong or failed: {listing(names)}."
         yield Advice(text, 0, [entry for entry, _ in rest], is_fault=True)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from statistics import median
 
 from qrun.runner.analyse.analysis import Analysis, Entry
 from qrun.runner.statistics import Estimate
@@ -29,17 +30,17 @@ def labelled(key: str, value: str) -> str:
 
 
 def ratios(estimates: Sequence[Estimate]) -> str:
-    """One ratio with its interval, or the span of several with the widest of theirs."""
+    """One ratio with its interval, or the span of several with the usual of theirs."""
     least, most = min(estimates), max(estimates)
-    widest = max(estimate.spread for estimate in estimates)
-    digits = min(3, digits_for(widest)) if least.value > 1.2 else 3
+    usual = median(estimate.spread for estimate in estimates)
+    digits = min(3, digits_for(usual)) if least.value > 1.2 else 3
     if len(estimates) == 1:
         unit = 10.0 ** (math.floor(math.log10(most.value)) - 2)  # rounded outwards to this
         ends = math.floor(most.low / unit) * unit, math.ceil(most.high / unit) * unit
         interval = " to ".join(map(significant, ends))
         return f"{format_ratio(most.value, digits)} ({interval})"
     span = " to ".join(dict.fromkeys(format_ratio(end.value, digits) for end in (least, most)))
-    return f"{span} (each ±{significant(100 * math.expm1(widest), 1 if widest < 0.096 else 2)}%)"
+    return f"{span} (typically ±{significant(100 * math.expm1(usual), 1 if usual < 0.096 else 2)}%)"
 
 
 def importance(estimates: Sequence[Estimate]) -> float:
@@ -55,6 +56,10 @@ def scope(entries: Sequence[Entry], analysis: Analysis, apart_from: Sequence[str
         [],
         analysis.timed if all(entry.timed for entry in entries) else analysis.entries,
     )
+    names = {entry.case.benchmark for entry in entries}
+    if len(names) == 1 and any(entry.case.benchmark not in names for entry in matching):
+        matching = [entry for entry in matching if entry.case.benchmark in names]
+        parts += [f"in {name}" for name in names if name]
     for key in dict.fromkeys(["ops", "dtypes", *analysis.varied]):
         values = dict.fromkeys(entry.values.get(key, "") for entry in entries)
         narrower = [entry for entry in matching if entry.values.get(key, "") in values]

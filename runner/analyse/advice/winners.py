@@ -61,6 +61,13 @@ def _kind(outcome: Outcome) -> tuple[object, ...]:
     return (leaders, bool(rival), is_tie) if rival or is_tie else ()
 
 
+def _pool(outcome: Outcome) -> tuple[object, ...]:
+    """Cases share a sentence if the same implementations, on as many threads, came out alike."""
+    entry = outcome.entry
+    own_benchmark = entry.case.benchmark if entry.field[0] else ""
+    return _kind(outcome), entry.field, own_benchmark, entry.values["threads"]
+
+
 def _sizes(run: Sequence[Outcome], is_first: bool, is_last: bool) -> str:
     smallest, largest = (format_count(pick(o.entry.elements for o in run)) for pick in (min, max))
     if smallest == largest:
@@ -89,7 +96,7 @@ def winners(analysis: Analysis) -> Iterator[Advice]:
         if len(runs) <= MOST_RUNS and len({_kind(outcome) for outcome in own} - {()}) > 1:
             crossings.append(runs)
     for alike in grouped(
-        crossings, lambda runs: tuple((_kind(r[0]), r[0].entry.elements, len(r)) for r in runs)
+        crossings, lambda runs: tuple((_pool(r[0]), r[0].entry.elements, len(r)) for r in runs)
     ).values():
         runs = [[outcome for run in same for outcome in run] for same in zip(*alike, strict=True)]
         clauses = [f"{_sizes(run, run is runs[0], run is runs[-1])}, {_claim(run)}" for run in runs]
@@ -100,7 +107,7 @@ def winners(analysis: Analysis) -> Iterator[Advice]:
             _weight(told, len(analysis.timed)),
             entries,
         )
-    for kind, group in grouped(outcomes.values(), _kind).items():
+    for (kind, *_), group in grouped(outcomes.values(), _pool).items():
         entries = [outcome.entry for outcome in group]
         if kind and group[0].ranking.is_tie:  # a lone leader ties with itself
             yield Advice(

@@ -1,0 +1,1 @@
+"""ggml's block formats: each described once as data, from which packing and unpacking follow."""

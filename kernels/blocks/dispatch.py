@@ -1,0 +1,106 @@
+"""The compiled kernels of one op on one format."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any, Literal
+
+import numpy as np
+
+from qrun.kernels.blocks.format import (
+    BlockFormat,
+    CodeDescent,
+    LevelSearch,
+    PeakSearch,
+    Rounding,
+    SpanSearch,
+)
+from qrun.kernels.blocks.formats import partner_of
+from qrun.kernels.dispatch import Dispatch, Facts, native_array
+from qrun.kernels.dtypes import FLOAT32, FLOAT64, Array, DType, OperandType, is_number
+from qrun.kernels.loops.layout import DIRECT, FROM_PARTIALS, Status
+from qrun.kernels.loops.sum_kernel import SumKernel
+
+Kind = Literal["quantize", "dequantize", "vec_dot"]
+BYTE = np.dtype(np.uint8)
+# Picoseconds a value, roughly.
+QUANTIZE_COSTS = {
+    Rounding: 30,
+    SpanSearch: 2000,
+    PeakSearch: 1000,
+    CodeDescent: 500,
+    LevelSearch: 200,
+}
+USUAL_COSTS = {"quantize": 60, "dequantize": 25, "vec_dot": 15}
+
+
+class BlockDispatch(Dispatch):
+    front = "block_driver"
+
+    def __init__(self, kind: Kind, format: BlockFormat) -> None:
+        self.kind, self.format = kind, format
+        plain, packed = (FLOAT32, format.values), (BYTE, format.bytes)
+        # Each operand's dtype and elements per block, the output first.
+        if kind == "vec_dot":
+            self.operands = [(FLOAT32, 0), packed, (BYTE, partner_of(format).bytes)]
+        else:
+            self.operands = [packed, plain] if kind == "quantize" else [plain, packed]
+        super().__init__(kind, len(self.operands) - 1)
+
+    def facts(self, inputs: Sequence[OperandType], out: DType | None) -> Facts:
+        dtypes, lengths = zip(*self.operands, strict=True)
+        if list(inputs) != list(dtypes[1:]):
+            raise TypeError(f"{self.name} takes {dtypes[1]}, not {', '.join(map(str, inputs))}")
+        if out is not None and out != dtypes[0]:
+            raise TypeError(f"{self.name}: out must be {dtypes[0]}, not {out}")
+        cost = USUAL_COSTS[self.kind]
+        if self.kind == "quantize":
+            cost = QUANTIZE_COSTS.get(type(self.format.rule), cost)
+        return Facts(dtypes[0], cost * self.format.values, block_lengths=lengths)
+
+    def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
+        from qrun.kernels.blocks import kernels
+        from qrun.kernels.jit import traced_address
+
+        if variant == FROM_PARTIALS:
+            return traced_address("sum_float64_float32", SumKernel(FLOAT64, FLOAT32).write)
+        writers: dict[str, Callable[..., None]] = {
+            "quantize": partial(kernels.write_quantize, self.format),
+            "dequantize": partial(kernels.write_dequantize, self.format),
+            "vec_dot": partial(
+                kernels.write_dot, self.format, out if variant == DIRECT else FLOAT64
+            ),
+        }
+        return traced_address(f"{self.kind}_{self.format.name}_{variant}", writers[self.kind])
+
+    def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> Any:
+        inputs[:] = [np.ascontiguousarray(x) for x in inputs]
+        if out is None or out.flags.c_contiguous:
+            return None
+        out[...] = self.call(inputs, np.empty(out.shape, out.dtype), options)
+        return out
+
+    def misfit(self, inputs: list[Any], out: Array | None) -> str:
+        if not all(x.ndim for x in inputs):
+            return "an input must have at least one axis"
+        lengths = [x.shape[-1] for x in inputs]
+        if self.kind == "quantize":
+            self.format.packed_length(lengths[0])
+        else:
+            values = self.format.unpacked_length(lengths[0])
+            if self.kind == "vec_dot":
+                partner = partner_of(self.format)
+                if lengths[1] != (wanted := partner.packed_length(values)):
+                    needs = f"{wanted} bytes of {partner.name} beside them, not {lengths[1]}"
+                    return f"{values} values of {self.format.name} need {needs}"
+        return super().misfit(inputs, out)
+
+    def as_operand(self, value: Any) -> Array:
+        """Any real numbers become float32. Packed blocks may be any buffer of bytes."""
+        if isinstance(value, bytes | bytearray | memoryview):
+            return np.frombuffer(value, BYTE)
+        array = native_array(value)
+        is_convertible = self.kind == "quantize" and is_number(array.dtype)
+        return array.astype(FLOAT32, copy=False) if is_convertible else array
+
+
+dispatch_for = cache(BlockDispatch)

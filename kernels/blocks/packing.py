@@ -1,0 +1,166 @@
+"""Traced reads and writes of blocks' fields, derived from a format's description."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import groupby, zip_longest
+
+import numpy as np
+
+from qrun.kernels.blocks.format import BlockFormat, Plane, Trits
+from qrun.kernels.dtypes import FLOAT32, Array
+from qrun.kernels.vector.convert import INT32, convert
+from qrun.kernels.vector.memory import load, store
+from qrun.kernels.vector.shuffles import bytes_mask, gather, mask_bytes
+from qrun.kernels.vector.small_integers import INT8, UINT8, lookup_bytes, shift_bits
+from qrun.kernels.vector.values import Vector, add_pairwise, constant, constants, join, where
+
+SIGN_BIT = 0x80
+
+
+def _is_bit_string(plane: Plane) -> bool:
+    return plane.bits == 1 and plane.place(1) == (0, 1)
+
+
+class Blocks:
+    """`count` blocks in a row, from `address` on."""
+
+    def __init__(self, format: BlockFormat, address: Vector, count: int = 1) -> None:
+        self.format, self.address, self.count = format, address, count
+
+    def _at(self, field: str, block: int = 0) -> Vector:
+        return self.address + (block * self.format.bytes + self.format.offset(field))
+
+    def field(self, name: str) -> Vector:
+        """A lane for each block."""
+        format = self.format
+        offsets = [block * format.bytes + format.offset(name) for block in range(self.count)]
+        return gather(self.address, offsets, format.layout[name].base, self.count * format.bytes)
+
+    def array(self, name: str) -> Vector:
+        kind = self.format.layout[name]
+        return load(self._at(name), kind.base, kind.shape[0])
+
+    def set(self, name: str, value: Vector) -> None:
+        store(self._at(name), convert(value, self.format.layout[name].base))
+
+    def _bytes(self, plane: Plane | Trits, indices: Sequence[int], per_block: int) -> Vector:
+        """The byte that holds each of these numbers."""
+        pieces = []
+        for block, own in groupby(indices, lambda i: i // per_block):
+            places = [plane.place(i % per_block)[0] for i in own]
+            first, last = min(places), max(places)
+            span = load(self._at(plane.field, block) + first, UINT8, last - first + 1)
+            pieces.append(span.pick(place - first for place in places))
+        return join(pieces)
+
+    def _plane(self, plane: Plane, low: int, indices: Sequence[int]) -> Vector:
+        values = self.format.values
+        if _is_bit_string(plane):
+            words = [
+                load(self._at(plane.field, i // values), UINT8, values // 8)
+                for i in indices[::values]
+            ]
+            return where(bytes_mask(join(words)), constant(1 << low, UINT8), 0)
+        held = self._bytes(plane, indices, values)
+        if plane.bits == 8:
+            return held ^ SIGN_BIT
+        amounts = [low - plane.place(i % values)[1] for i in indices]
+        return shift_bits(held, amounts, (2**plane.bits - 1) << low)
+
+    def codes(self, indices: Sequence[int]) -> Vector:
+        planes = self.format.codes
+        if isinstance(planes, Trits):
+            weights = constants(
+                [3 ** planes.place(i % self.format.values)[1] for i in indices], UINT8
+            )
+            fraction = self._bytes(planes, indices, self.format.values) * weights
+            return where(fraction > 170, 2, where(fraction > 85, constant(1, UINT8), 0))
+        codes, low = constant(0, UINT8, len(indices)), 0
+        for plane in planes:
+            codes, low = codes | self._plane(plane, low, indices), low + plane.bits
+        return codes
+
+    def raised_levels(self, indices: Sequence[int]) -> Vector:
+        """Each level plus `format.lift`, which makes it an unsigned byte."""
+        format, codes = self.format, self.codes(indices)
+        return (
+            lookup_bytes([level + format.lift for level in format.levels], codes)
+            if format.levels
+            else codes
+        )
+
+    def levels(self, indices: Sequence[int]) -> Vector:
+        return (self.raised_levels(indices) - self.format.lift).view(INT8)
+
+    def _stored_scales(self) -> Vector:
+        format, count = self.format, self.format.scale_count
+        numbers, low = constant(0, INT32, count), 0
+        for plane in format.scales:
+            held = self._bytes(plane, range(count), count)
+            if plane.bits == 8:
+                return convert(held.view(INT8), INT32)
+            shifts = constants([plane.place(i)[1] for i in range(count)], INT32)
+            numbers |= (convert(held, INT32) >> shifts & 2**plane.bits - 1) << low
+            low += plane.bits
+        return numbers - format.scale_zero
+
+    def scales(self) -> tuple[Vector, Vector | None]:
+        """Each group's scale and minimum. With several groups, `count` must be 1."""
+        format = self.format
+        if "e" in format.fields:
+            e = convert(self.field("e"), INT32)
+            return where(e < 2, (e + 1) << 21, (e - 1) << 23).view(FLOAT32), None
+        d = convert(self.field("d"), FLOAT32)
+        if not format.scales:
+            return d, convert(self.field("m"), FLOAT32) if "m" in format.fields else None
+        stored = convert(self._stored_scales(), FLOAT32).split(format.groups)
+        if "dmin" not in format.fields:
+            return d * stored[0], None
+        return d * stored[0], -convert(self.field("dmin"), FLOAT32) * stored[1]
+
+    def write(self, planes: Sequence[Plane] | Trits, numbers: Vector) -> None:
+        """Pack one block's codes or scales, given as int32."""
+        if isinstance(planes, Trits):
+            parts = [(*planes.place(i), i) for i in range(numbers.lanes)]
+            terms = [
+                numbers.pick(i) * constants(3 ** (4 - digit) * used, INT32)
+                for digit, i, used in _layers(parts)
+            ]
+            self._store_bytes(planes.field, (add_pairwise(terms).view("uint32") * 256 + 242) // 243)
+            return
+        by_field, low = defaultdict(list), 0
+        for plane in planes:
+            bits = numbers if len(planes) == 1 else numbers >> low & 2**plane.bits - 1
+            if _is_bit_string(plane):
+                store(self._at(plane.field), mask_bytes(~bits.equals(0)))
+            elif plane.bits == 8:
+                self._store_bytes(plane.field, numbers - SIGN_BIT)
+            else:
+                parts = [(*plane.place(i), i) for i in range(numbers.lanes)]
+                size = self.format.layout[plane.field].itemsize
+                for shift, i, used in _layers(parts, size):
+                    by_field[plane.field].append(
+                        (bits.pick(i) & constants(-used, INT32)) << constants(shift, INT32)
+                    )
+            low += plane.bits
+        for field, terms in by_field.items():
+            self._store_bytes(field, add_pairwise(terms))
+
+    def _store_bytes(self, field: str, values: Vector) -> None:
+        store(self._at(field), values.view(UINT8).pick(range(0, 4 * values.lanes, 4)))
+
+
+def _layers(
+    parts: Sequence[tuple[int, int, int]], size: int = 0
+) -> list[tuple[Array, Array, Array]]:
+    """From (byte, position, number) to layers that have at most one number for each byte.
+
+    A layer gives each byte's position, its number, and 1 if it has one at all.
+    """
+    size = size or 1 + max(byte for byte, _, _ in parts)
+    by_byte = [
+        sorted((position, i, 1) for byte, position, i in parts if byte == own)
+        for own in range(size)
+    ]
+    layers = (np.array(layer).T for layer in zip_longest(*by_byte, fillvalue=(0, 0, 0)))
+    return [(positions, numbers, used) for positions, numbers, used in layers]

@@ -1,0 +1,118 @@
+"""Moving values between lanes."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from llvmlite import ir
+
+from qrun.kernels.dtypes import BOOL, INT64, DType
+from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.memory import load, lookup
+from qrun.kernels.vector.trace import builder, call, has, has_avx512
+from qrun.kernels.vector.values import (
+    Vector,
+    constant,
+    constants,
+    fma,
+    from_lanes,
+    llvm_type,
+    register_lanes,
+    where,
+)
+
+TABLE_CELLS = 32
+
+
+def transpose(lines: Sequence[Vector]) -> list[Vector]:
+    """Of a square whose side is a power of two: log2(side) perfect shuffles."""
+    side, half = len(lines), len(lines) // 2
+    low = [i // 2 + side * (i % 2) for i in range(side)]
+    high = [i + half for i in low]
+    for _ in range(half.bit_length()):
+        lines = [lines[i].pick(part, lines[i + half]) for i in range(half) for part in (low, high)]
+    return list(lines)
+
+
+def reduce_rows(rows: Sequence[Vector], combine: Callable[[Vector, Vector], Vector]) -> Vector:
+    """Lane i of the result combines all of row i. Each step halves the rows and their lengths."""
+    lanes = len(rows)
+
+    def folded(row: Vector) -> Vector:
+        return row if row.lanes == lanes else combine(*map(folded, row.split(row.lanes // 2)))
+
+    rows, run = [folded(row) for row in rows], lanes
+    while run > 1:
+        run //= 2
+        halves = [[i for i in range(2 * lanes) if i // run % 2 == side] for side in (0, 1)]
+        pairs = zip(rows[::2], rows[1::2], strict=True)
+        rows = [combine(x.pick(halves[0], y), x.pick(halves[1], y)) for x, y in pairs]
+    return rows[0]
+
+
+def gather(address: Vector, offsets: Sequence[int], dtype: DType, span: int) -> Vector:
+    """The elements at these byte offsets, reading only the `span` bytes from `address`."""
+    size, lanes = dtype.itemsize, register_lanes(dtype)
+    can_permute = has_avx512() and (size > 1 or has("avx512vbmi"))
+    if len(offsets) == 1:
+        return load(address + offsets[0], dtype)
+    if not can_permute or span < 2 * lanes * size or len(offsets) < 8:
+        return from_lanes([load(address + offset, dtype) for offset in offsets])
+    result, left = constant(0, dtype, len(offsets)), sorted(offsets)
+    while left:
+        start = min(left[0], span - 2 * lanes * size)
+        inside = [offset for offset in left if offset < start + 2 * lanes * size]
+        places = [(offset - start) // size if offset in inside else None for offset in offsets]
+        window = [load(address + (start + i * lanes * size), dtype, lanes) for i in range(2)]
+        found = window[0].pick([place or 0 for place in places], window[1])
+        result = where(constants([place is not None for place in places], BOOL), found, result)
+        left = left[len(inside) :]
+    return result
+
+
+def mask_bytes(mask: Vector) -> Vector:
+    """One bit for each lane, the first lane lowest."""
+    return Vector(
+        builder().bitcast(mask.value, llvm_type(np.dtype("uint8"), mask.lanes // 8)),
+        np.dtype("uint8"),
+    )
+
+
+def bytes_mask(bits: Vector) -> Vector:
+    return Vector(
+        builder().bitcast(bits.value, llvm_type(BOOL, 8 * bits.lanes * bits.dtype.itemsize)), BOOL
+    )
+
+
+def first_lane(mask: Vector) -> Vector:
+    """The first that is set, or else the last."""
+    kind = ir.IntType(mask.lanes)
+    bits = builder().or_(builder().bitcast(mask.value, kind), kind(1 << (mask.lanes - 1)))
+    count = builder().trunc(
+        call(f"llvm.cttz.i{mask.lanes}", kind, bits, ir.IntType(1)(0)), ir.IntType(16)
+    )
+    return convert(Vector(count, np.dtype("uint16")), INT64)
+
+
+def step_function(
+    x: Vector, edges: Sequence[float], values: Sequence[float], cell: float
+) -> Vector:
+    """`values[n]` for float32 x, where n of the rising edges are at or below it. NaN gets the last.
+
+    The edges must be more than `cell` apart, and span fewer than `TABLE_CELLS` cells.
+    """
+    if not has_avx512():
+        result = constant(values[-1], x.dtype, x.lanes)
+        for edge, value in zip(edges[::-1], values[-2::-1], strict=True):
+            result = where(x < edge, value, result)
+        return result
+    first = round(edges[0] / cell)
+    centres = (first + np.arange(TABLE_CELLS)) * cell
+    nearest = np.abs(centres[:, None] - np.array(edges)).argmin(axis=1)
+    bounded = where(x < centres[-1], x, centres[-1])
+    index = fma(
+        where(bounded > centres[0], bounded, centres[0]), 1 / cell, 1.5 * 2**23 - first
+    ).bits()
+    threshold, below, above = (
+        lookup(np.array(table, np.float32)[nearest], index) for table in (edges, values, values[1:])
+    )
+    return where(x < threshold, below, above)

@@ -1,0 +1,77 @@
+"""Arithmetic on vectors of bytes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from qrun.kernels.dtypes import DType
+from qrun.kernels.vector.convert import INT16, INT32, convert
+from qrun.kernels.vector.trace import call, has, has_avx512, register_bytes
+from qrun.kernels.vector.values import Vector, constant, constants, join, lanewise, llvm_type, where
+
+UINT8, INT8 = np.dtype("uint8"), np.dtype("int8")
+LARGEST_UNSATURATED = 127  # two products of this and -128 fit in 16 bits
+
+
+def _x86(names: dict[int, str], result: DType, *vectors: Vector) -> Vector:
+    """An instruction, named for each size of register, on vectors of equal size in bytes."""
+    size = min(register_bytes(), vectors[0].lanes * vectors[0].dtype.itemsize)
+    kind = llvm_type(result, size // result.itemsize)
+    pieces = zip(*(vector.split(size // vector.dtype.itemsize) for vector in vectors), strict=True)
+    return join(
+        [
+            Vector(call(f"llvm.x86.{names[size]}", kind, *(v.value for v in piece)), result)
+            for piece in pieces
+        ]
+    )
+
+
+def _add_pairs_of_products(x: Vector, y: Vector) -> Vector:
+    """16-bit lanes to 32-bit ones."""
+    if has("avx2"):
+        return _x86({32: "avx2.pmadd.wd", 64: "avx512.pmaddw.d.512"}, INT32, x, y)
+    products = convert(x, INT32) * convert(y, INT32)
+    return products.pick(range(0, x.lanes, 2)) + products.pick(range(1, x.lanes, 2))
+
+
+def dot_bytes(
+    unsigned: Vector, signed: Vector, largest: int, start: Vector | None = None
+) -> Vector:
+    """`start` plus the sums of four neighbouring products. `largest` bounds the unsigned bytes."""
+    start = constant(0, INT32, signed.lanes // 4) if start is None else start
+    if has_avx512() and has("avx512vnni"):
+        names = {32: "avx512.vpdpbusd.256", 64: "avx512.vpdpbusd.512"}
+        return _x86(names, INT32, start, unsigned, signed)
+    if has("avx2") and largest <= LARGEST_UNSATURATED:
+        pairs = _x86({32: "avx2.pmadd.ub.sw", 64: "avx512.pmaddubs.w.512"}, INT16, unsigned, signed)
+        return start + _add_pairs_of_products(pairs, constant(1, INT16, pairs.lanes))
+    x, y = unsigned.view("uint16"), signed.view(INT16)
+    even = _add_pairs_of_products((x & 0xFF).view(INT16), y << 8 >> 8)
+    return start + even + _add_pairs_of_products((x >> 8).view(INT16), y >> 8)
+
+
+def lookup_bytes(table: Sequence[int], index: Vector) -> Vector:
+    """Entries of a table of sixteen bytes."""
+    if has("avx2"):
+        tables = constants(list(table) * (index.lanes // 16), UINT8)
+        return _x86({32: "avx2.pshuf.b", 64: "avx512.pshuf.b.512"}, UINT8, tables, index)
+    result = constant(table[0], UINT8, index.lanes)
+    for place, entry in list(enumerate(table))[1:]:
+        result = where(index.equals(place), entry, result)
+    return result
+
+
+def shift_bits(x: Vector, amounts: Sequence[int], mask: int) -> Vector:
+    """Each byte shifted left by its amount, or right if negative, under a mask of bits that it had.
+
+    CPUs cannot shift bytes, so each four in a row must share their amount.
+    """
+    words, amounts = x.view("uint32"), amounts[::4]
+    if min(amounts) >= 0 or max(amounts) <= 0:
+        sizes = constants([abs(amount) for amount in amounts], words.dtype)
+        moved = words << sizes if max(amounts) > 0 else words >> sizes
+    else:
+        moved = lanewise(
+            "fshl", words, words, constants([amount % 32 for amount in amounts], words.dtype)
+        )
+    return (moved & mask * 0x01010101).view(UINT8)

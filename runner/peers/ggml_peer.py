@@ -1,0 +1,95 @@
+"""The real ggml, built for this CPU by ggml-python. Its C functions are called directly."""
+
+import ctypes
+import math
+from collections.abc import Sequence
+from ctypes import c_int64, c_void_p
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.blocks.formats import find_format, partner_of
+from qrun.kernels.dtypes import Array
+from qrun.kernels.op import Params, Repeater
+from qrun.kernels.thread_limit import LIMIT
+from qrun.runner.call import Call
+from qrun.runner.peers.peer import Peer, Unsupported
+
+CONTEXT_BYTES = 2**14  # for three tensors' headers and a graph
+
+
+@cache
+def _library() -> Any:
+    import ggml
+
+    ggml.ggml_cpu_init()
+    return ggml
+
+
+def _type(name: str) -> int:
+    return int(getattr(_library(), f"GGML_TYPE_{name.upper()}"))
+
+
+def _call(function: Any, *arguments: Array | int | None, keeps: Any = None) -> Call:
+    """With the arguments converted beforehand, which is the quickest that ctypes can be."""
+    if not function:
+        raise Unsupported("ggml has no such function for this format")
+    words = [
+        c_void_p(x.ctypes.data) if isinstance(x, np.ndarray) else c_int64(x or 0) for x in arguments
+    ]
+    return Call(ctypes.cast(function, ctypes.CFUNCTYPE(None)), words, keeps=keeps)
+
+
+def _matvec(name: str, packed: Array, x: Array, out: Array) -> Call:
+    """As ggml's users do it: a graph of one product, which packs the vector and uses threads."""
+    ggml, memory = _library(), np.zeros(CONTEXT_BYTES, np.uint8)
+    context = ggml.ggml_init(ggml.ggml_init_params(memory.nbytes, memory.ctypes.data, True))
+    matrix = ggml.ggml_new_tensor_2d(context, _type(name), x.size, len(packed))
+    vector = ggml.ggml_new_tensor_1d(context, _type("f32"), x.size)
+    product = ggml.ggml_mul_mat(context, matrix, vector)
+    for tensor, array in ((matrix, packed), (vector, x), (product, out)):
+        tensor.contents.data = array.ctypes.data
+    graph = ggml.ggml_new_graph_custom(context, 8, False)
+    ggml.ggml_build_forward_expand(graph, product)
+    ggml.ggml_free(context)  # the tensors and the graph are in `memory`
+    plan = ggml.ggml_graph_plan(graph, LIMIT.get(), None)
+    work = np.zeros(plan.work_size + 1, np.uint8)
+    plan.work_data = work.ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
+    addresses = ctypes.addressof(graph.contents), ctypes.addressof(plan)
+    return _call(ggml.ggml.lib.ggml_graph_compute, *addresses, keeps=(memory, plan, work))
+
+
+def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
+    ggml, format, x = _library(), find_format(params["format"]), inputs[0]
+    if not all(array.flags.c_contiguous and array.flags.aligned for array in (*inputs, out)):
+        raise Unsupported("ggml needs contiguous, aligned rows")
+    if op == "quantize_dot":
+        format = partner_of(format)
+    on_cpu = ggml.ggml_get_type_traits_cpu(_type(format.name)).contents
+    if op == "matvec" and on_cpu.vec_dot:
+        return _matvec(format.name, x, inputs[1], out)
+    if LIMIT.get() > 1:
+        raise Unsupported("ggml's row functions use one thread")
+    if op in ("quantize", "quantize_dot"):
+        return _call(on_cpu.from_float, x, out, x.size)
+    if op == "dequantize":
+        own = ggml.ggml_get_type_traits(_type(format.name)).contents.to_float
+        return _call(
+            own or getattr(ggml.ggml.lib, f"dequantize_row_{format.name}", None), x, out, out.size
+        )
+    if op == "vec_dot" and math.prod(x.shape[:-1]) != 1:
+        raise Unsupported("ggml's vec_dot takes one row")
+    return _call(on_cpu.vec_dot, format.unpacked_length(x.shape[-1]), out, 0, x, 0, inputs[1], 0, 1)
+
+
+def repeater(call: Call) -> Repeater:
+    from qrun.kernels.probes import call_repeater
+
+    address = ctypes.cast(call.function, c_void_p).value  # type: ignore[arg-type]
+    return call_repeater(address or 0, [word.value for word in call.args])
+
+
+GGML = Peer(
+    "ggml", "ggml", ("quantize", "dequantize", "quantize_dot", "vec_dot", "matvec"), bind, repeater
+)

@@ -1,0 +1,44 @@
+"""How much one call of a case reads, writes and computes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.dtypes import arithmetic_type
+from qrun.runner.plan.case import Case, Layout
+from qrun.runner.results.records import Work
+from qrun.runner.worker.buffers import LINE
+from qrun.runner.worker.oracle import Expectation
+
+
+def _line_bytes(count: int, item_size: int, layout: Layout) -> int:
+    return count * min(item_size * abs(layout.stride), max(LINE, item_size))
+
+
+def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) -> Work:
+    arrays = [value for value in values if isinstance(value, np.ndarray)]
+    op = case.builtin
+    sizes = [math.prod(part.shape) for part in expected]
+    bits = op.bits_per_value(case.params) if op else None
+    elements = case.inputs[0].size if bits else max([*sizes, *(array.size for array in arrays)])
+    written = sum(size * part.dtype.itemsize for size, part in zip(sizes, expected, strict=True))
+    pairs = zip(values, case.inputs, strict=True)
+    spans = [
+        _line_bytes(x.size, x.itemsize, o.layout) for x, o in pairs if isinstance(x, np.ndarray)
+    ]
+    if not case.point.inplace:
+        spans += [
+            _line_bytes(n, e.dtype.itemsize, case.out_layout)
+            for n, e in zip(sizes, expected, strict=True)
+        ]
+    return Work(
+        elements=elements,
+        bytes_read=sum(array.nbytes for array in arrays),
+        bytes_written=written,
+        working_set=sum(spans),
+        flops=op.flops * elements if op and op.flops else None,
+        item_size=max((arithmetic_type(array.dtype).itemsize for array in arrays), default=8),
+        bits_per_value=bits,
+    )
