@@ -62,6 +62,7 @@ class Op(ABC):
     terms: Callable[..., Any] | None = None
     ulps: float = 0.5  # the kernel's error bound in float32 and float64, on the result or its terms
     takes_axis = False
+    reduces = False  # then its output is small
     has_plain_operands = True
 
     @property
@@ -90,6 +91,23 @@ class Op(ABC):
     def prepare(self, values: list[Any], params: Params) -> list[Any]:
         """The op's inputs, from plain values of the shapes and dtypes that a suite gives."""
         return values
+
+    def operand_dtypes(self, written: Sequence[str]) -> Sequence[str]:
+        """Each input's, from those that a suite gives. Raises TypeError for any it cannot take."""
+        for dtype in written:
+            if dtype not in self.dtypes:
+                raise TypeError(f"{self.name} does not take {dtype}")
+        return written
+
+    def output_start(self, values: Sequence[Any], params: Params) -> Array | None:
+        """What the output holds before each call in a suite, if the op reads it."""
+        return None
+
+    def flop_count(self, shapes: Sequence[Shape], params: Params) -> int:
+        return self.flops * max(map(math.prod, (*shapes, self.result_shape(shapes, params))))
+
+    def bytes_read(self, values: Sequence[Any], params: Params) -> int:
+        return sum(x.nbytes for x in values if isinstance(x, np.ndarray))
 
     def bytes_per_value(self, params: Params) -> Sequence[float] | None:
         """Of the output and each input, where those are not their dtypes' sizes."""

@@ -24,7 +24,7 @@ def _axes(axis: Any, rank: int) -> tuple[int, ...]:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Reduction(Op):
     kernel: type[SumKernel]
-    takes_axis = True
+    takes_axis = reduces = True
 
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
         dtype = np.dtype(inputs[0])

@@ -219,7 +219,7 @@ def _write_signed(
     searched: Callable[[Vector, Vector], Vector],
     least_peak: float,
 ) -> None:
-    """A block whose scales' peak is at most `least_peak` gets none; if that is above 0, no codes."""
+    """Scales whose peak is at most `least_peak` become 0; if that is above 0, so do the codes."""
     format, peaks = search.format, Spilled(peak)
     scales = Spilled(where(abs(peak) < NEGLIGIBLE, 0, scale))
     with search.tile.each_block() as (index, block):

@@ -148,6 +148,10 @@ class CaseBuilder:
         point = case.point
         shapes: Any = per_input(point.shapes, count, "shapes", has_output=False)
         dtypes = per_input(point.dtypes, count, "dtypes")
+        try:
+            dtypes = tuple(self.builtin.operand_dtypes(dtypes)) if self.builtin else dtypes
+        except TypeError as error:
+            raise CannotRun(str(error)) from None
         *layouts, case.out_layout = operands.layouts(
             point.orders, point.strides, point.offsets, count
         )
@@ -176,7 +180,7 @@ class CaseBuilder:
             raise CannotRun(str(error)) from None
         result = case.out_dtype or (op and _result_dtype(op, dtypes)) or dtypes[0]
         output, *inputs = packed or [item_size(dtype) for dtype in (result, *dtypes)]
-        has_own_output = not (case.point.inplace or (op and op.takes_axis))
+        has_own_output = not (case.point.inplace or (op and op.reduces))
         each = zip(shapes, inputs, layouts, strict=True)
         read = sum(size * abs(layout.stride) for shape, size, layout in each if shape in LEVELS)
         return read + has_own_output * output * abs(case.out_layout.stride)
@@ -203,9 +207,6 @@ def _check_source(source: Any, operand: Operand) -> None:
 
 
 def _check_builtin(op: Op, case: Case) -> None:
-    for operand in case.inputs:
-        if operand.dtype not in op.dtypes:
-            raise CannotRun(f"{op.name} does not take {operand.dtype}")
     if all(operand.shape is None for operand in case.inputs):
         raise CannotRun("at least one input must be an array")
     shapes = [operand.shape or () for operand in case.inputs]

@@ -12,13 +12,9 @@ PREPARED_BYTES_PER_S, CALLED_BYTES_PER_S = 2e8, 2e10
 
 def _output_size(case: Case) -> int:
     shapes = [operand.shape or () for operand in case.inputs]
-    if len(set(shapes)) > 1 and (op := case.builtin):
+    if op := case.builtin:
         return math.prod(op.result_shape(shapes, case.arguments))
-    return (
-        0
-        if case.builtin and case.builtin.takes_axis
-        else max(operand.size for operand in case.inputs)
-    )
+    return max(operand.size for operand in case.inputs)
 
 
 def memory_needed(case: Case) -> int:

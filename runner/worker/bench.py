@@ -49,15 +49,16 @@ class Bench:
 
     def use_data(self, positive: bool) -> None:
         self.heartbeat.set(BUILDING_INPUTS, SETUP_LIMIT_S)
-        self.values = build_inputs(self.case, self.code, positive)
+        case, op = self.case, self.case.builtin
+        self.values = build_inputs(case, self.code, positive)
+        self.output_start = op.output_start(self.values, case.builtin_arguments(op)) if op else None
 
     def allocate(self) -> Operands:
         self.heartbeat.set()
         case, outputs = self.case, [(shape, storage(dtype)) for shape, dtype in self.outputs]
         layouts = [operand.layout for operand in case.inputs]
-        return Operands(
-            self.values, layouts, outputs, None if case.point.inplace else case.out_layout, self.rng
-        )
+        out_layout = None if case.point.inplace else case.out_layout
+        return Operands(self.values, layouts, outputs, out_layout, self.rng, self.output_start)
 
     def start(self, culprit: int, seconds: float = 0.0) -> None:
         """Say whose call comes next, and what it is expected to take."""

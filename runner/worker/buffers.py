@@ -81,8 +81,9 @@ class Operands:
         outputs: Sequence[tuple[Shape, DType]],
         out_layout: Layout | None,
         rng: random.Random,
+        start: Array | None = None,
     ) -> None:
-        """Without an `out_layout`, the output is the first input."""
+        """Without an `out_layout`, the output is the first input. With a `start`, it is one too."""
         self._buffers: list[Buffer] = []
         self._copies: list[tuple[Array, Array]] = []
         self._objects: dict[int, Any] = {}  # lists, tensors and the like, from a data function
@@ -100,6 +101,9 @@ class Operands:
             self.outputs = [self._allocate(*output, out_layout, rng) for output in outputs]
             for output in self.outputs:
                 poison(output)
+            if start is not None:
+                self._copies.insert(0, (self.outputs[0], start))
+                self.restore(1)
 
     def _allocate(self, shape: Shape, dtype: DType, layout: Layout, rng: random.Random) -> Array:
         self._buffers.append(Buffer(shape, dtype, layout, rng))

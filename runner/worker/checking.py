@@ -95,7 +95,8 @@ def _check(
     if judgement.complaint:
         result.status, result.reason = "wrong", judgement.complaint
         return None
-    result.overwrites_input = len(changed) > case.point.inplace
+    is_in_place = case.point.inplace or bench.output_start is not None
+    result.overwrites_input = len(changed) > is_in_place
     result.threads = threads.limit(case.threads, is_users)
     facts = (
         compile_facts(bound.call.function, bound.call.args, bound.call.kwargs) if is_users else None
@@ -110,9 +111,9 @@ def _check(
         result.peak_memory_bytes = memory.peak_extra_bytes(
             bound.once, restore, call_s, is_users, impl.target == "torch"
         )
-    if case.point.inplace and not is_users:
+    if is_in_place and not is_users:
         return Profile(call_s, _valid_run(bench, place, bound, operands))
-    return Profile(call_s, 1 if changed or case.point.inplace else None)
+    return Profile(call_s, 1 if changed or is_in_place else None)
 
 
 def _judge(
@@ -170,7 +171,7 @@ def _unusual_count(array: Array) -> int:
 def _valid_run(bench: Bench, place: int, bound: Bound, operands: Operands) -> int:
     """How many calls in a row meet and make no more unusual values than the first one does."""
     operands.restore()
-    array, spent = operands.inputs[0], 0.0
+    array, spent = operands.outputs[0], 0.0
     at_first = _unusual_count(array)
     for run in range(1, LONGEST_VALID_RUN):
         bench.start(place)

@@ -66,7 +66,7 @@ class BoundSubject:
 
     def __init__(self, bench: Bench, place: int, profile: Profile) -> None:
         self.bench, self.place, self.profile = bench, place, profile
-        # A built-in op in place overwrites only its first input.
+        # A built-in op in place overwrites only the input that is its output.
         self._overwritten = None if bench.case.function_of(bench.case.impls[place]) else 1
         self._is_cold = bench.case.point.cache == "cold"
         self._loop: PythonLoop | None = None

@@ -20,6 +20,8 @@ def _line_bytes(count: int, item_size: int, layout: Layout) -> int:
 def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) -> Work:
     arrays = [value for value in values if isinstance(value, np.ndarray)]
     op = case.builtin
+    shapes = [operand.shape or () for operand in case.inputs]
+    params = case.builtin_arguments(op) if op else {}
     sizes = [math.prod(part.shape) for part in expected]
     bits = op.bits_per_value(case.params) if op else None
     elements = case.inputs[0].size if bits else max([*sizes, *(array.size for array in arrays)])
@@ -35,10 +37,10 @@ def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) 
         ]
     return Work(
         elements=elements,
-        bytes_read=sum(array.nbytes for array in arrays),
+        bytes_read=op.bytes_read(values, params) if op else sum(x.nbytes for x in arrays),
         bytes_written=written,
         working_set=sum(spans),
-        flops=op.flops * elements if op and op.flops else None,
+        flops=op.flop_count(shapes, params) or None if op else None,
         item_size=max((arithmetic_type(array.dtype).itemsize for array in arrays), default=8),
         bits_per_value=bits,
     )
