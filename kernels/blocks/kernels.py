@@ -8,11 +8,11 @@ from qrun.kernels.blocks.format import BlockFormat, CodeDescent, Rounding
 from qrun.kernels.blocks.formats import partner_of
 from qrun.kernels.blocks.packing import Blocks
 from qrun.kernels.blocks.tile import LANES, Tile
-from qrun.kernels.dtypes import FLOAT32, FLOAT64, DType, storage
+from qrun.kernels.dtypes import FLOAT32, FLOAT64, DType, is_bfloat16, storage
 from qrun.kernels.loops.frame import Frame
 from qrun.kernels.loops.map_kernel import MapKernel
 from qrun.kernels.vector.control import Variable, loop
-from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.convert import INT32, convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.small_integers import UINT8, dot_bytes
 from qrun.kernels.vector.trace import has_avx512, register_bytes
@@ -39,8 +39,10 @@ def write_quantize(format: BlockFormat, address: Vector) -> None:
     if isinstance(format.rule, Rounding):
         return _copy(FLOAT32, storage(format.rule.dtype))(address)
     frame = Frame(address)
-    # Each step of the descent waits on the last, so it needs more groups in flight.
-    lanes = LANES * (4 if isinstance(format.rule, CodeDescent) and has_avx512() else 1)
+    # Where a step waits on the last, in the descent or on a small block's divisions, more groups
+    # must be in flight.
+    in_flight = 4 if isinstance(format.rule, CodeDescent) else 2 if format.values == 32 else 1
+    lanes = LANES * (in_flight if has_avx512() else 1)
     blocks = lanes // format.groups
     with loop(0, frame.rows) as row, loop(0, frame.columns, blocks) as first:
         count = at_most(frame.columns - first, blocks)
@@ -122,6 +124,11 @@ def _dot_terms(x: Blocks, y: Blocks) -> list[tuple[Vector, Vector]]:
 
 
 def _plain_terms(dtype: DType, x: Vector, y: Vector, count: int) -> list[tuple[Vector, Vector]]:
+    if is_bfloat16(dtype) and count > register_lanes(FLOAT32):
+        # The order of the terms is free, so pairs are split where they lie.
+        x, y = (load(address, INT32, count // 2) for address in (x, y))
+        halves = [(x << 16, y << 16), (x & -0x10000, y & -0x10000)]
+        return [(left.view(FLOAT32), right.view(FLOAT32)) for left, right in halves]
     return [(convert(load(x, dtype, count), FLOAT32), convert(load(y, dtype, count), FLOAT32))]
 
 

@@ -10,7 +10,7 @@ from qrun.kernels.blocks.format import BlockFormat, Plane, Trits
 from qrun.kernels.dtypes import FLOAT32, Array
 from qrun.kernels.vector.convert import INT32, convert
 from qrun.kernels.vector.memory import load, store
-from qrun.kernels.vector.shuffles import bytes_mask, gather, mask_bytes
+from qrun.kernels.vector.shuffles import bytes_mask, gather, mask_bytes, opaque
 from qrun.kernels.vector.small_integers import INT8, UINT8, lookup_bytes, shift_bits
 from qrun.kernels.vector.values import Vector, add_pairwise, constant, constants, join, where
 
@@ -35,6 +35,14 @@ class Blocks:
         format = self.format
         offsets = [block * format.bytes + format.offset(name) for block in range(self.count)]
         return gather(self.address, offsets, format.layout[name].base, self.count * format.bytes)
+
+    def floats(self, name: str) -> Vector:
+        held = self.field(name)
+        if held.lanes > 1 or held.dtype == FLOAT32:
+            return convert(held, FLOAT32)
+        # A lone half would be inserted into a register, and wait for whatever was there before.
+        pair = opaque(convert(held.view("uint16"), INT32)).view(held.dtype)
+        return convert(pair, FLOAT32).pick([0])
 
     def array(self, name: str) -> Vector:
         kind = self.format.layout[name]
@@ -110,13 +118,13 @@ class Blocks:
         if "e" in format.fields:
             e = convert(self.field("e"), INT32)
             return where(e < 2, (e + 1) << 21, (e - 1) << 23).view(FLOAT32), None
-        d = convert(self.field("d"), FLOAT32)
+        d = self.floats("d")
         if not format.scales:
-            return d, convert(self.field("m"), FLOAT32) if "m" in format.fields else None
+            return d, self.floats("m") if "m" in format.fields else None
         stored = convert(self._stored_scales(), FLOAT32).split(format.groups)
         if "dmin" not in format.fields:
             return d * stored[0], None
-        return d * stored[0], -convert(self.field("dmin"), FLOAT32) * stored[1]
+        return d * stored[0], -self.floats("dmin") * stored[1]
 
     def write(self, planes: Sequence[Plane] | Trits, numbers: Vector) -> None:
         """Pack one block's codes or scales, given as int32."""

@@ -116,3 +116,9 @@ def step_function(
         lookup(np.array(table, np.float32)[nearest], index) for table in (edges, values, values[1:])
     )
     return where(x < threshold, below, above)
+
+
+def opaque(x: Vector) -> Vector:
+    """An integer, of which the optimizer then knows nothing."""
+    kind = ir.FunctionType(x.value.type, [x.value.type])
+    return Vector(builder().asm(kind, "", "=r,0", [x.value], side_effect=False), x.dtype)

@@ -17,6 +17,7 @@ def visit_case(bench: Bench, visit: Visit) -> dict[int, tuple[list[Replicate], f
     """Each implementation's new replicates, and the seconds of its budget that they took."""
     case = bench.case
     threads.move_to_core(visit.number)
+    threads.limit(case.threads, bool(case.functions()))  # binding may plan for the count
     sampler = Sampler(case.settings, case.threads > 1, bench.rng)
     subjects = [BoundSubject(bench, place, profile) for place, profile in visit.profiles.items()]
     replicates: list[list[Replicate]] = [[] for _ in subjects]

@@ -19,6 +19,7 @@ import numpy as np
 import psutil
 
 from qrun import kernels
+from qrun.kernels.elementwise import Elementwise
 from qrun.runner import load, run
 
 WORKLOADS = Path(__file__).with_name("workloads.py")
@@ -220,7 +221,7 @@ def native():
 def small_calls():
     dtypes = ["int8", "float16", "bfloat16", "float32", "float64"]
     benchmark = {
-        "ops": list(kernels.OPS),
+        "ops": [name for name, op in kernels.OPS.items() if isinstance(op, Elementwise)],
         "impls": "numba",
         "shapes": 64,
         "dtypes": [*dtypes, "qint32"],

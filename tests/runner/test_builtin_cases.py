@@ -188,3 +188,9 @@ def test_a_cold_cache_is_emptied_of_every_operand_before_every_call(monkeypatch,
     )
     subject_for(f"ops: add, shapes: 100, impls: numpy, cache: {cache}")[0].run(5)
     assert evicted == [3] * evictions
+
+
+@needs_ggml
+def test_every_worker_binds_a_peer_with_the_cases_own_thread_count():
+    rows = by_impl("ops: quantize, shapes: 64, params: {format: q4_0}", "settings: {time: 50ms}\n")
+    assert (rows["ggml"]["status"], rows["ggml"]["replicates"] > 3) == ("ok", True)
