@@ -7,11 +7,28 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from qrun.kernels import ops as ops
+from qrun.kernels.accuracy import accuracy
+from qrun.kernels.affine.histograms import HistogramObserver, MseObserver
+from qrun.kernels.affine.observer import MinMaxObserver, MovingAverageObserver
+from qrun.kernels.affine.quantized import Quantized
+from qrun.kernels.affine.ranks import PercentileObserver, remove_outliers
 from qrun.kernels.op import OPS
+from qrun.kernels.ops import formats as formats
 from qrun.kernels.thread_limit import threads
 
 globals().update({name: op.function for name, op in OPS.items()})
-__all__ = ["OPS", "threads"]
+__all__ = [
+    "OPS",
+    "HistogramObserver",
+    "MinMaxObserver",
+    "MovingAverageObserver",
+    "MseObserver",
+    "PercentileObserver",
+    "Quantized",
+    "accuracy",
+    "remove_outliers",
+    "threads",
+]
 __all__ += OPS
 
 if TYPE_CHECKING:

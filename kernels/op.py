@@ -5,10 +5,11 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, ClassVar, NamedTuple, TypeAlias, cast
 
 import numpy as np
 
+from qrun.kernels.call import Call
 from qrun.kernels.dtypes import Array, DType, OperandType, Shape, is_float
 
 Params: TypeAlias = Mapping[str, Any]
@@ -30,9 +31,15 @@ class RoundTrip(NamedTuple):
     """The oracle of a lossy encoding, whose result is judged by what it decodes to."""
 
     original: Array
-    encoded: Array  # by the reference
-    decode: Callable[[Array], Array]
-    pick: Any
+    decode: Callable[[Any], Array]  # raises ValueError for what is no encoding at all
+    is_same: Callable[[Any], bool]  # as the reference's
+    yardsticks: Callable[[], Sequence[Array]]  # what good encodings decode to, at `pick`
+    pick: Any = ...
+    run: int = 256  # errors are compared over so many values at a time
+
+
+class Unsupported(Exception):
+    """An implementation cannot take this case, which is no fault of its own."""
 
 
 def sample_of(shape: Shape) -> Any:
@@ -64,6 +71,8 @@ class Op(ABC):
     takes_axis = False
     reduces = False  # then its output is small
     has_plain_operands = True
+    takes_out = True
+    scheme_params: ClassVar[Sequence[str]] = ()  # those that say how values are quantized
 
     @property
     @abstractmethod
@@ -88,9 +97,24 @@ class Op(ABC):
     ) -> "Exact | RoundTrip":
         """The reference in float64 or exact integers; if it may, on a sample of a huge result."""
 
+    def variant(self, params: Params) -> "Op":
+        """The record that holds for these parameters."""
+        return self
+
     def prepare(self, values: list[Any], params: Params) -> list[Any]:
-        """The op's inputs, from plain values of the shapes and dtypes that a suite gives."""
+        """The op's inputs, from plain values of the shapes and dtypes that a suite gives.
+
+        Each is copied into a buffer. Any further values are only passed on to `assemble`.
+        """
         return values
+
+    def assemble(self, values: Sequence[Any]) -> list[Any]:
+        return list(values)
+
+    def bind(self, inputs: Sequence[Any], out: Any, params: Params) -> Call:
+        """The call that a suite times, as a user would write it."""
+        written = {n: v for n, v in params.items() if n == "axis" or v != self.params[n]}
+        return Call(self.function, inputs, {"out": out, **written} if self.takes_out else written)
 
     def operand_dtypes(self, written: Sequence[str]) -> Sequence[str]:
         """Each input's, from those that a suite gives. Raises TypeError for any it cannot take."""
@@ -113,7 +137,7 @@ class Op(ABC):
         """Of the output and each input, where those are not their dtypes' sizes."""
         return None
 
-    def bits_per_value(self, params: Params) -> float | None:
+    def bits_per_value(self, params: Params, shape: Shape = ()) -> float | None:
         """Of the format, in an op on packed values."""
         return None
 
@@ -132,7 +156,7 @@ class Op(ABC):
         return cast(Callable[..., Any], function)
 
     def checked_params(self, given: Params) -> dict[str, Any]:
-        """All the parameters, in the op's order."""
+        """All the parameters that apply, in the op's order."""
         for name, value in given.items():
             if name not in self.params:
                 raise TypeError(f"{self.name} has no parameter {name!r}")

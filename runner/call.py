@@ -1,16 +1,3 @@
-"""A call with its arguments bound: the very thing that is both checked and timed."""
+from qrun.kernels.call import Call
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
-
-
-@dataclass(frozen=True)
-class Call:
-    function: Callable[..., Any]
-    args: Sequence[Any]
-    kwargs: Mapping[str, Any] = field(default_factory=dict)
-    keeps: Any = None  # whatever the arguments point into
-
-    def __call__(self) -> Any:
-        return self.function(*self.args, **self.kwargs)
+__all__ = ["Call"]

@@ -2,6 +2,7 @@
 
 from difflib import get_close_matches
 
+from qrun.kernels.affine.targets import TARGETS
 from qrun.kernels.blocks.format import (
     BlockFormat,
     CodeDescent,
@@ -96,14 +97,22 @@ _ALL = [
 FORMATS = {format.name: format for format in _ALL}
 
 
-def find_format(name: object) -> BlockFormat:
-    """By its name, in any case."""
-    by_lower_case = {known.lower(): format for known, format in FORMATS.items()}
-    if isinstance(name, str) and name.lower() in by_lower_case:
-        return by_lower_case[name.lower()]
-    nearest = get_close_matches(str(name).lower()[:40], by_lower_case, n=1)
-    hint = f"did you mean {by_lower_case[nearest[0]].name!r}? " if nearest else ""
-    raise ValueError(f"unknown format {name!r}; {hint}the formats are {', '.join(FORMATS)}")
+def format_name(written: object) -> str:
+    """Of a block format or an affine scheme, written in any case."""
+    names = {known.lower(): known for known in (*FORMATS, *TARGETS)}
+    if isinstance(written, str) and written.lower() in names:
+        return names[written.lower()]
+    nearest = get_close_matches(str(written).lower()[:40], names, n=1)
+    hint = f"did you mean {names[nearest[0]]!r}? " if nearest else ""
+    raise ValueError(
+        f"unknown format {written!r}; {hint}the formats are {', '.join(names.values())}"
+    )
+
+
+def find_format(written: object) -> BlockFormat:
+    if (name := format_name(written)) not in FORMATS:
+        raise ValueError(f"{name} is an affine scheme, and this takes ggml's block formats")
+    return FORMATS[name]
 
 
 def partner_of(format: BlockFormat) -> BlockFormat:

@@ -4,18 +4,20 @@ import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, ClassVar
 
 import numpy as np
 
 from qrun.kernels.blocks import reference
 from qrun.kernels.blocks.dispatch import BYTE, BlockDispatch, Kind, dispatch_for
 from qrun.kernels.blocks.format import BlockFormat
-from qrun.kernels.blocks.formats import find_format, partner_of
-from qrun.kernels.dtypes import FLOAT32, Array, DType, OperandType, Shape
-from qrun.kernels.op import HUGE, REQUIRED, SAMPLE, Exact, Op, Params, Repeater, RoundTrip, register
+from qrun.kernels.blocks.formats import find_format, format_name, partner_of
+from qrun.kernels.dtypes import FLOAT32, FLOATS, Array, DType, OperandType, Shape
+from qrun.kernels.op import HUGE, REQUIRED, Exact, Op, Params, Repeater, RoundTrip
 from qrun.kernels.thread_limit import LIMIT
+
+SAMPLE = 2**16  # values; NumPy takes long over the searches
 
 
 @lru_cache(maxsize=256)
@@ -40,6 +42,7 @@ def _function(kind: Kind, to_partner: bool = False) -> Callable[..., Any]:
 
 
 _quantize, _quantize_dot = _function("quantize"), _function("quantize", to_partner=True)
+_dequantize = _function("dequantize")
 
 
 def _vec_dot(packed: Any, other: Any, format: str, out: Any = None) -> Any:
@@ -62,18 +65,19 @@ class BlockOp(Op):
     public: Callable[..., Any]
     ulps: float = 0
     has_plain_operands = False
+    scheme_params: ClassVar[Sequence[str]] = ("format",)
 
     @cached_property
     def function(self) -> Callable[..., Any]:
         return self.published(self.public, inspect.signature(self.public))
 
     def checked_params(self, given: Params) -> dict[str, Any]:
-        return {"format": find_format(given["format"]).name}
+        return {"format": format_name(given["format"])}
 
     def format(self, params: Params) -> BlockFormat:
         return find_format(params["format"])
 
-    def bits_per_value(self, params: Params) -> float:
+    def bits_per_value(self, params: Params, shape: Shape = ()) -> float:
         return self.format(params).bits_per_value
 
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
@@ -87,9 +91,9 @@ def _row_length(shape: Shape, format: BlockFormat) -> int:
 
 
 def _some_blocks(format: BlockFormat, values: int, may_sample: bool) -> Array | None:
-    """In a huge array, the numbers of evenly spaced blocks from the first to the last."""
+    """In a large array, the numbers of evenly spaced blocks from the first to the last."""
     blocks = np.linspace(0, values // format.values - 1, SAMPLE // format.values).astype(int)
-    return blocks if may_sample and values > HUGE else None
+    return blocks if may_sample and values > 2 * SAMPLE else None
 
 
 def _within(blocks: Array | None, length: int, shape: Shape) -> Any:
@@ -101,7 +105,9 @@ def _within(blocks: Array | None, length: int, shape: Shape) -> Any:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Quantizing(BlockOp):
-    to_partner: bool = False
+    dtypes: Sequence[str] = FLOATS
+
+    to_partner = False
 
     def format(self, params: Params) -> BlockFormat:
         return _dispatch("quantize", params["format"], self.to_partner).format
@@ -121,10 +127,29 @@ class Quantizing(BlockOp):
     def oracle(self, inputs: Sequence[Any], params: Params, may_sample: bool = False) -> RoundTrip:
         (x,), format = inputs, self.format(params)
         blocks = _some_blocks(format, x.size, may_sample)
-        original = x[_within(blocks, format.values, x.shape)]
-        pick = _within(blocks, format.bytes, self.result_shape([x.shape], params))
-        decode = partial(reference.dequantize, format=format)
-        return RoundTrip(original, reference.quantize(original, format), decode, pick)
+        values, shape = (
+            _within(blocks, format.values, x.shape),
+            self.result_shape([x.shape], params),
+        )
+        usual = reference.quantize(x[values], format)
+
+        def decode(packed: Any) -> Array:
+            if (np.shape(packed), np.asarray(packed).dtype) != (shape, BYTE):
+                raise ValueError(f"the result must be uint8 of shape {shape}")
+            return np.asarray(_dequantize(packed, format.name))
+
+        return RoundTrip(
+            x,
+            decode,
+            lambda packed: np.array_equal(packed[_within(blocks, format.bytes, shape)], usual),
+            lambda: [reference.dequantize(usual, format)],
+            values,
+        )
+
+
+class PartnerQuantizing(Quantizing):
+    to_partner = True
+    scheme_params = ()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -196,27 +221,26 @@ class Dot(BlockOp):
         return Exact(*reference.dot(packed[pick], other, format), pick)
 
 
-for _op in (
-    Quantizing(
-        name="quantize",
-        summary="Rows of float32 packed into ggml's bytes",
-        inputs=1,
-        public=_quantize,
-        reference=lambda x, format: reference.quantize(x, find_format(format)),
-    ),
-    Dequantizing(
-        name="dequantize",
-        summary="Packed rows as float32",
-        inputs=1,
-        public=_function("dequantize"),
-        reference=lambda packed, format: reference.dequantize(packed, find_format(format)),
-    ),
-    Quantizing(
+QUANTIZE = Quantizing(
+    name="quantize",
+    summary="Rows packed into ggml's blocks, or an affine scheme's codes",
+    inputs=1,
+    public=_quantize,
+    reference=lambda x, format: reference.quantize(x, find_format(format)),
+)
+DEQUANTIZE = Dequantizing(
+    name="dequantize",
+    summary="The float32 values that those stand for",
+    inputs=1,
+    public=_dequantize,
+    reference=lambda packed, format: reference.dequantize(packed, find_format(format)),
+)
+FOR_DOT_PRODUCTS = (
+    PartnerQuantizing(
         name="quantize_dot",
         summary="quantize, to the partner of the format",
         inputs=1,
         public=_quantize_dot,
-        to_partner=True,
         reference=lambda x, format: reference.quantize(x, partner_of(find_format(format))),
     ),
     Dot(
@@ -238,5 +262,4 @@ for _op in (
             packed, reference.quantize(x, partner_of(find_format(format))), format
         ),
     ),
-):
-    register(_op)
+)

@@ -26,13 +26,18 @@ class Trial:
             id=case.id,
             benchmark=case.benchmark,
             keys={name: key.spell(getattr(case.point, name)) for name, key in SWEEP_KEYS.items()},
-            params={name: spell(value) for name, value in case.params.items()},
+            params={name: spell(value) for name, value in case.written_params.items()},
             threads=case.threads,
             baseline=case.baseline,
             margin=case.settings.margin,
             impls=[ImplResult(impl.label, case.is_ours(impl)) for impl in case.impls],
+            tensor=case.tensor,
+            format=str(case.params.get("format", "")) if case.builtin else "",
+            scheme=case.scheme,
+            scheme_keys=case.scheme_keys,
+            choose=dict(case.choose),
         )
-        if case.builtin and case.builtin.takes_axis:
+        if case.builtin and case.builtin.takes_axis and not case.by_tensor:
             self.result.keys["axes"] = self.result.keys["axes"] or ALL
         self._outline: Outline | None = None
         self._profiles: dict[int, Profile] = {}

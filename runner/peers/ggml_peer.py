@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.blocks.formats import find_format, partner_of
-from qrun.kernels.dtypes import Array
+from qrun.kernels.blocks.formats import FORMATS, find_format, partner_of
+from qrun.kernels.dtypes import FLOAT32, Array
 from qrun.kernels.op import Params, Repeater
 from qrun.kernels.thread_limit import LIMIT
 from qrun.runner.call import Call
@@ -64,6 +64,8 @@ def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
     ggml, format, x = _library(), find_format(params["format"]), inputs[0]
     if not all(array.flags.c_contiguous and array.flags.aligned for array in (*inputs, out)):
         raise Unsupported("ggml needs contiguous, aligned rows")
+    if op.startswith("quantize") and x.dtype != FLOAT32:
+        raise Unsupported("ggml quantizes float32")
     if op == "quantize_dot":
         format = partner_of(format)
     on_cpu = ggml.ggml_get_type_traits_cpu(_type(format.name)).contents
@@ -90,6 +92,9 @@ def repeater(call: Call) -> Repeater:
     return call_repeater(address or 0, [word.value for word in call.args])
 
 
-GGML = Peer(
-    "ggml", "ggml", ("quantize", "dequantize", "quantize_dot", "vec_dot", "matvec"), bind, repeater
-)
+def refusal(op: str, params: Params) -> str:
+    return "" if params["format"] in FORMATS else "ggml has no affine schemes"
+
+
+OPS = ("quantize", "dequantize", "quantize_dot", "vec_dot", "matvec")
+GGML = Peer("ggml", "ggml", OPS, bind, repeater, refusal)

@@ -4,13 +4,10 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from qrun.kernels.dtypes import Array
-from qrun.kernels.op import Params, Repeater
+from qrun.kernels.op import Params, Repeater, Unsupported
 from qrun.runner.call import Call
 
-
-class Unsupported(Exception):
-    """The implementation cannot take this case, which is no fault of its own."""
+__all__ = ["Peer", "Unsupported"]
 
 
 @dataclass(frozen=True)
@@ -19,5 +16,7 @@ class Peer:
     module: str  # what must be installed
     ops: Collection[str]
     # Given the op's name, its inputs, the output array and the parameters.
-    bind: Callable[[str, Sequence[Any], Array, Params], Call]
+    bind: Callable[[str, Sequence[Any], Any, Params], Call]
     repeater: Callable[[Call], Repeater] | None = None  # for `calls: native`
+    # Why it lacks an op of its own with these parameters, if it does.
+    refusal: Callable[[str, Params], str] = lambda op, params: ""

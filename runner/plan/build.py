@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import zip_longest
 from typing import Any
 
 from qrun.kernels import OPS
 from qrun.kernels.dtypes import FLOATS, can_store, storage
-from qrun.kernels.op import Op
+from qrun.kernels.op import Op, Params
 from qrun.runner.plan import impls, operands
+from qrun.runner.plan.by_tensor import for_tensor
 from qrun.runner.plan.case import MISFIT_IN_PLACE, Case, Impl, Layout, Operand, item_size
 from qrun.runner.plan.operands import CannotRun, of_output, per_input, shortest
 from qrun.runner.plan.world import World
@@ -36,11 +38,13 @@ class CaseBuilder:
         self.tags = block.options.get("tags") or ()
         self.settings = Settings(**block.settings)
         self.tolerance = block.options.get("tolerance") or Tolerance()
-        listed, baseline = block.options.get("impls"), block.options.get("baseline")
-        self.impls = impls.labelled(listed) if listed else impls.default_impls(op, baseline, world)
-        self.baseline = impls.choose_baseline(baseline, self.impls)
+        self.choose = {str(key): v for key, v in (block.options.get("choose") or {}).items()}
+        self.listed, self.baseline = block.options.get("impls"), block.options.get("baseline")
+        self.impls = impls.labelled(self.listed or []) or impls.default_impls(
+            op, self.baseline, world
+        )
         self.params = sorted(name for name in block.named("params") if self.takes(name))
-        self._impls_by_mode: dict[tuple[bool, bool], tuple[Impl, ...]] = {}
+        self._impls_by_mode: dict[tuple[object, ...], tuple[tuple[Impl, ...], str]] = {}
 
     def takes(self, name: str) -> bool:
         """A parameter may also be a knob of one of the user's variants."""
@@ -55,15 +59,20 @@ class CaseBuilder:
 
     def build(self, values: Mapping[str, Any]) -> Case:
         given = {key: values[key] for key in SWEEP_KEYS if key in values}
-        params, shown_params = self._params(values)
+        written = {name: values[f"params.{name}"] for name in self.params}
+        resolved, unresolved = for_tensor(written, given.get("data", ()))
+        params, shown = self._params(resolved)
+        by_tensor = None if resolved is written else written
         given["shapes"] = shapes = self._shapes(values)
         count = self.builtin.inputs if self.builtin else self._own_inputs(len(shapes), params)
         if self.builtin or self._own_inputs(1, params) == count:
             given["shapes"] = shortest(shapes, count) if len(shapes) == count else shapes
         self._shorten(given, count)
+        if self.builtin and not (by_tensor or self.builtin.variant(params).takes_axis):
+            given.pop("axes", None)
         point = Point(**given)
         case = Case(
-            self._id(point, given, shown_params),
+            self._id(point, given, by_tensor or shown),
             self.name,
             point,
             params,
@@ -71,32 +80,31 @@ class CaseBuilder:
             of_output(point.dtypes, count),
             Layout(),
             self.world.cpus if point.threads == ALL else int(point.threads),
-            self._impls(point.inplace, point.calls == "native"),
-            self.baseline,
+            *self._impls(point.inplace, point.calls == "native", params),
             self.tolerance,
             self.settings,
             self.tags,
+            self.choose,
+            by_tensor,
+            unresolved,
         )
         try:
             self._add_operands(case, count)
-            if self.builtin:
-                _check_builtin(self.builtin, case)
+            if op := case.builtin:
+                _check_builtin(op, case)
         except CannotRun as reason:
-            case.skip = str(reason)
+            case.skip = case.skip or str(reason)
         return case
 
-    def _params(self, values: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """All of them, and those that the id must name."""
-        given = {name: values[f"params.{name}"] for name in self.params}
+    def _params(self, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """All that apply, and those that the id must name."""
         if not (self.builtin and self.builtin.params):
             return given, given
         defaults = self.builtin.params
-        params = given | self.builtin.checked_params(
-            {n: v for n, v in given.items() if n in defaults}
-        )
-        return params, {
-            n: params[n] for n in given if n not in defaults or params[n] != defaults[n]
-        }
+        own = self.builtin.checked_params({n: v for n, v in given.items() if n in defaults})
+        params = {name: value for name, value in given.items() if name not in defaults} | own
+        unusual = (n for n in given if n in params and (n not in own or own[n] != defaults[n]))
+        return params, {name: params[name] for name in unusual}
 
     def _shapes(self, values: Mapping[str, Any]) -> tuple[Any, ...]:
         if "shapes" not in values:
@@ -136,20 +144,24 @@ class CaseBuilder:
             parts.append(f"{'params.' * (name in SWEEP_KEYS)}{name}={spell(value)}")
         return ":".join(parts)
 
-    def _impls(self, inplace: bool, native: bool) -> tuple[Impl, ...]:
-        if (inplace, native) not in self._impls_by_mode:
-            self._impls_by_mode[inplace, native] = tuple(
-                impl._replace(skip=impls.reason_to_skip(impl, self.op, inplace, native, self.world))
-                for impl in self.impls
-            )
-        return self._impls_by_mode[inplace, native]
+    def _impls(self, inplace: bool, native: bool, params: Params) -> tuple[tuple[Impl, ...], str]:
+        """With the baseline. A peer that lacks this variant of the op is not there by default."""
+        refusals = impls.refusals(self.impls, self.op, params) if params else ()
+        if (mode := (inplace, native, refusals)) not in self._impls_by_mode:
+            kept = []
+            for impl, refusal in zip_longest(self.impls, refusals):
+                skip = refusal or impls.reason_to_skip(impl, self.op, inplace, native, self.world)
+                if self.listed or not refusal:
+                    kept.append(impl._replace(skip=skip))
+            self._impls_by_mode[mode] = tuple(kept), impls.choose_baseline(self.baseline, kept)
+        return self._impls_by_mode[mode]
 
     def _add_operands(self, case: Case, count: int) -> None:
         point = case.point
         shapes: Any = per_input(point.shapes, count, "shapes", has_output=False)
         dtypes = per_input(point.dtypes, count, "dtypes")
         try:
-            dtypes = tuple(self.builtin.operand_dtypes(dtypes)) if self.builtin else dtypes
+            dtypes = tuple(op.operand_dtypes(dtypes)) if (op := case.builtin) else dtypes
         except TypeError as error:
             raise CannotRun(str(error)) from None
         *layouts, case.out_layout = operands.layouts(
@@ -173,7 +185,7 @@ class CaseBuilder:
         self, case: Case, shapes: Sequence[Any], dtypes: tuple[str, ...], layouts: Sequence[Layout]
     ) -> float:
         """What one more value in the vectors that are sized by level adds to the working set."""
-        op = self.builtin
+        op = case.builtin
         try:
             packed = op.bytes_per_value(case.params) if op else None
         except ValueError as error:

@@ -1,14 +1,17 @@
 """What the planner hands to the measurement."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from qrun.kernels import OPS
 from qrun.kernels.dtypes import OperandType, Shape, is_float, storage
 from qrun.kernels.op import Op
+from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import KERNELS, REFERENCE, Function
 from qrun.runner.suite.point import ALL, Point
+from qrun.runner.suite.scalars import spell
 from qrun.runner.suite.settings import Settings, Tolerance
 
 MISFIT_IN_PLACE = "in place, the first input must have the result's shape and dtype"
@@ -70,11 +73,39 @@ class Case:
     tolerance: Tolerance
     settings: Settings
     tags: tuple[str, ...]
+    choose: Mapping[str, float]
+    by_tensor: dict[str, Any] | None  # the parameters as written, if one goes by the tensor's name
     skip: str = ""
 
     @property
     def builtin(self) -> Op | None:
-        return OPS[self.point.ops] if isinstance(self.point.ops, str) else None
+        return OPS[self.point.ops].variant(self.params) if isinstance(self.point.ops, str) else None
+
+    @property
+    def written_params(self) -> dict[str, Any]:
+        return self.by_tensor or self.params
+
+    @property
+    def tensor(self) -> str:
+        source = self.point.data[0]
+        is_whole = isinstance(source, Tensor) and self.point.shapes == (source.shape,)
+        return source.shown_name if isinstance(source, Tensor) and is_whole else ""
+
+    @property
+    def scheme_keys(self) -> list[str]:
+        names = OPS[self.point.ops].scheme_params if isinstance(self.point.ops, str) else ()
+        return [*names, "axes"] if names else []
+
+    @property
+    def scheme(self) -> str:
+        """Such as `int4, symmetric, group=32`: the first key, and those that are not as usual."""
+        if not (keys := self.scheme_keys):
+            return ""
+        given = {**self.written_params, "axes": self.point.axes}
+        usual = OPS[str(self.point.ops)].checked_params({keys[0]: self.params[keys[0]]})
+        unusual = [key for key in keys[1:] if given.get(key) not in (None, usual.get(key))]
+        others = (key if given[key] is True else f"{key}={spell(given[key])}" for key in unusual)
+        return ", ".join([spell(given[keys[0]]), *others])
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -88,7 +119,7 @@ class Case:
         return {
             name: value
             for name, value in self.arguments.items()
-            if name in op.params or name == "axis"
+            if name in op.params or (name == "axis" and op.takes_axis)
         }
 
     def runnable(self) -> list[Impl]:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from typing import Any
 
 from qrun.kernels import OPS
@@ -10,12 +9,14 @@ from qrun.kernels.op import REQUIRED
 from qrun.runner.errors import Mark, Problem, quote, unknown
 from qrun.runner.plan import impls
 from qrun.runner.plan.build import CaseBuilder
+from qrun.runner.plan.by_tensor import matches
 from qrun.runner.plan.world import World
 from qrun.runner.suite.data import Tensor, TensorFile
 from qrun.runner.suite.functions import LIBRARIES, Function
 from qrun.runner.suite.limits import MAX_CASES
 from qrun.runner.suite.load import Block, LoadedSuite
 from qrun.runner.suite.nodes import Text
+from qrun.runner.suite.scalars import ByTensor
 from qrun.runner.suite.sweeps import Range
 
 
@@ -47,9 +48,6 @@ def matching_tensors(source: TensorFile, world: World) -> list[Tensor]:
         raise Problem(source.mark, f"cannot read {quote(source.path)}: {shapes}")
     wanted = [pattern for pattern in source.patterns if not pattern.startswith("!")] or ["*"]
     unwanted = [pattern[1:] for pattern in source.patterns if pattern.startswith("!")]
-
-    def matches(name: str, patterns: list[str]) -> bool:
-        return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
 
     for pattern in wanted:
         if not any(matches(name, [pattern]) for name in shapes):
@@ -95,6 +93,7 @@ def _block_problems(block: Block, world: World) -> Iterator[Problem]:
                 matching_tensors(source, world)
         except Problem as problem:
             yield problem
+    yield from _idle_patterns(block, world)
     labels = [impl.label for impl in impls.labelled(block.options.get("impls") or [])]
     for label in {label for label in labels if labels.count(label) > 1}:
         yield Problem(block.mark, f"two implementations are labelled {quote(label)}")
@@ -115,6 +114,18 @@ def _block_problems(block: Block, world: World) -> Iterator[Problem]:
         yield Problem(block.mark, "a benchmark needs shapes, unless its data comes from a file")
 
 
+def _idle_patterns(block: Block, world: World) -> Iterator[Problem]:
+    files = [world.tensors[s.path] for s in sources(block) if isinstance(s, TensorFile)]
+    names = [name for shapes in files if not isinstance(shapes, str) for name in shapes]
+    for sweep in block.named("params").values() if names else ():
+        for value in sweep.listed():
+            for pattern, _ in value.rules if isinstance(value, ByTensor) else ():
+                if not any(matches(name, [pattern]) for name in names):
+                    yield Problem(
+                        sweep.mark, f"no tensor matches: {unknown('tensor', pattern, names)}"
+                    )
+
+
 def _parameter_problems(op: str, block: Block) -> Iterator[Problem]:
     for name, default in OPS[op].params.items():
         if default == REQUIRED and name not in block.named("params") and not block.is_misspelt:
@@ -123,7 +134,8 @@ def _parameter_problems(op: str, block: Block) -> Iterator[Problem]:
         for part in sweep.parts if name in OPS[op].params else ():
             try:
                 for value in part.ends() if isinstance(part, Range) else part:
-                    OPS[op].checked_params({name: value})
+                    for _, own in value.rules if isinstance(value, ByTensor) else [("", value)]:
+                        OPS[op].checked_params({name: own})
             except (TypeError, ValueError) as error:
                 yield Problem(sweep.mark, str(error))
 
@@ -147,6 +159,14 @@ def _uses(block: Block, world: World, is_overridden: bool) -> Iterator[tuple[Mar
         yield (
             sweep.mark,
             "" if is_taken else f"no op here takes it: {unknown('parameter', name, sorted(known))}",
+        )
+    for name in block.options.get("choose") or {}:
+        has_formats = excused(name.mark) or any(
+            b.builtin and b.builtin.scheme_params for b in builders
+        )
+        yield (
+            name.mark,
+            "" if has_formats else "choose is for ops that quantize, and none here does",
         )
     wanted = used_dims(block)
     for name, sweep in block.named("dims").items():

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from qrun.kernels.op import Params
 from qrun.runner.peers import PEERS
 from qrun.runner.plan.case import Impl
 from qrun.runner.plan.world import World
@@ -46,6 +47,11 @@ def choose_baseline(written: str | None, impls: Sequence[Impl]) -> str:
     labels = [impl.label for impl in impls]
     preferred = (label for label in PREFERRED_BASELINES if label in labels)
     return named_baseline(written, impls) or next(preferred, labels[0])
+
+
+def refusals(impls: Sequence[Impl], op: str | Function, params: Params) -> tuple[str, ...]:
+    peers = (PEERS.get(str(impl.target)) for impl in impls)
+    return tuple(p.refusal(str(op), params) if p and op in p.ops else "" for p in peers)
 
 
 def reason_to_skip(

@@ -47,6 +47,7 @@ def _memory_per_element(row: Row) -> float | None:
 COLUMNS: dict[str, Column] = {
     "threads": lambda row: row.case.threads,
     "params": lambda row: " ".join(f"{name}={value}" for name, value in row.case.params.items()),
+    "format": lambda row: row.case.format,
     "impl": lambda row: row.impl.label,
     "status": lambda row: row.impl.status,
     "reason": lambda row: row.impl.reason,

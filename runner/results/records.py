@@ -40,6 +40,7 @@ class Fidelity:
     psnr_db: float | None
     snr_db: float | None
     cosine: float | None
+    mean_square: float | None = None  # of the original values
 
 
 @dataclass
@@ -85,6 +86,11 @@ class CaseResult:
     impls: list[ImplResult]
     work: Work | None = None
     note: str = ""
+    tensor: str = ""  # its name, if the input is the whole of one in a file
+    format: str = ""  # of this tensor, where `params` maps names to formats
+    scheme: str = ""  # how values are quantized, which `scheme_keys` say between them
+    scheme_keys: list[str] = field(default_factory=list)
+    choose: dict[str, float] = field(default_factory=dict)
     fingerprint: str = ""  # of all that it was measured from; empty if it was cut short
 
 

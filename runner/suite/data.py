@@ -63,9 +63,12 @@ class Tensor:
     name: str
     shape: Shape
 
+    @property
+    def shown_name(self) -> str:
+        return self.name if self.name.isprintable() else repr(self.name)
+
     def __str__(self) -> str:
-        name = self.name if self.name.isprintable() else repr(self.name)
-        return shown_path(self.path) + f"#{name}" * bool(name)
+        return shown_path(self.path) + f"#{self.shown_name}" * bool(self.name)
 
 
 Source: TypeAlias = Distribution | TensorFile | Tensor | Function

@@ -25,7 +25,7 @@ from qrun.runner.suite.functions import LIBRARIES, ListedImpl, read_impls
 from qrun.runner.suite.nodes import Fields, Node, Text, mapping, one_or_many, scalar
 from qrun.runner.suite.point import SWEEP_KEYS, SweepKey
 from qrun.runner.suite.scalars import Reader, read_name, read_parameter
-from qrun.runner.suite.settings import Settings, Tolerance
+from qrun.runner.suite.settings import Choose, Settings, Tolerance
 from qrun.runner.suite.shapes import DIM_NAME, WORDS, read_length
 from qrun.runner.suite.sweeps import Sweep, noting, read_sweep
 
@@ -106,10 +106,11 @@ def _section_of(record: type, title: str) -> type[Section]:
 
 SettingsSection = _section_of(Settings, "setting")
 ToleranceSection = _section_of(Tolerance, "tolerance key")
+ChooseSection = _section_of(Choose, "constraint")
 
 
-def _read_settings(node: Node, problems: Problems) -> dict[Text, Any]:
-    return SettingsSection.read(node, problems).written()
+def _written(section: type[Section]) -> PlainValidator:
+    return _nested(lambda node, problems: section.read(node, problems).written(), section)
 
 
 def _read_tolerance(node: Node, problems: Problems) -> Tolerance:
@@ -177,7 +178,7 @@ def _sweep_field(name: str, key: SweepKey) -> Any:
 
 _sweep_fields = {name: _sweep_field(name, key) for name, key in SWEEP_KEYS.items()}
 Sweeps = create_model("Sweeps", __base__=NamedSweeps, **_sweep_fields)
-_settings = _nested(_read_settings, SettingsSection)
+_settings = _written(SettingsSection)
 
 
 class Row(Sweeps):  # type: ignore[valid-type, misc]
@@ -197,6 +198,9 @@ class Row(Sweeps):  # type: ignore[valid-type, misc]
     )
     tolerance: Annotated[Any, _nested(_read_tolerance, ToleranceSection | float | str)] = (
         _described("The error above which a result is wrong; a lone number is rtol")
+    )
+    choose: Annotated[Any, _written(ChooseSection)] = _described(
+        "Constraints on the format advised"
     )
     settings: Annotated[Any, _settings] = _described("How to measure")
 
@@ -227,6 +231,7 @@ class Suite(Section):
 HOMES = {
     "under settings": SettingsSection.model_fields,
     "under tolerance": ToleranceSection.model_fields,
+    "under choose": ChooseSection.model_fields,
     "in a benchmark, under benchmarks": Benchmark.model_fields,
     "at the top level, without indentation": Suite.model_fields,
 }

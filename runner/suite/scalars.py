@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -141,10 +142,27 @@ def read_name(node: Node) -> str:
     return " ".join(text.split())
 
 
+@dataclass(frozen=True)
+class ByTensor:
+    """A parameter's value for the tensors that match each pattern. The first match counts."""
+
+    rules: tuple[tuple[str, Any], ...]
+
+    def __repr__(self) -> str:
+        return "{" + ",".join(f"{pattern!r}:{spell(value)}" for pattern, value in self.rules) + "}"
+
+
+def names_tensors(node: Node) -> bool:
+    return isinstance(node, Fields) and any(re.search(r"[*?.]", key) for key in node)
+
+
 def read_parameter(node: Node) -> Any:
     """Numbers, `true`, `false` and `null` are Python's; anything else, or quoted, is text."""
     if isinstance(node, Items):
         return tuple(map(read_parameter, node))
+    if isinstance(node, Fields) and names_tensors(node):
+        rules = [(str(key), read_parameter(scalar(own, "one value"))) for key, own in node.items()]
+        return ByTensor(tuple(rules))
     if isinstance(node, Fields):
         raise Problem(node.mark, "expected a value, a list, or a range with from and to")
     if node.quoted:

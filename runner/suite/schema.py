@@ -36,7 +36,11 @@ DATA = _object(
     }
     | dict.fromkeys(PARAMETERS + SHARES, SCALAR)
 )
-NAMED_SWEEPS: Schema = {"type": "object", "additionalProperties": _one_or_many(SCALAR, RANGE)}
+BY_TENSOR: Schema = {"type": "object", "not": {"propertyNames": {"pattern": "^[^*?.]*$"}}}
+NAMED_SWEEPS: Schema = {
+    "type": "object",
+    "additionalProperties": _one_or_many(SCALAR, RANGE, BY_TENSOR),
+}
 
 
 def words(known: Sequence[str]) -> Schema:

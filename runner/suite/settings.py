@@ -10,6 +10,7 @@ from qrun.runner.suite.scalars import (
     Reader,
     read_boolean,
     read_integer,
+    read_number,
     read_seconds,
     read_share,
     read_size,
@@ -58,3 +59,9 @@ class Tolerance:
         None, read_size, "The error allowed, relative to the value or its terms"
     )
     atol: float | None = setting(None, read_size, "The absolute error allowed on top of that")
+
+
+@dataclass(frozen=True)
+class Choose:
+    min_snr_db: float | None = setting(None, read_number, "The least signal-to-noise ratio, in dB")
+    max_bits: float | None = setting(None, read_size, "The most bits per value, scales included")

@@ -11,7 +11,7 @@ from typing import Any
 from qrun.runner.errors import Mark, Problem, SuiteError, unknown
 from qrun.runner.suite.limits import MAX_CASES
 from qrun.runner.suite.nodes import Fields, Node, Text, one_or_many
-from qrun.runner.suite.scalars import Reader, read_decimal, read_parameter
+from qrun.runner.suite.scalars import Reader, names_tensors, read_decimal, read_parameter
 
 RANGE_KEYS = ("from", "to", "step", "times")
 SLACK = Decimal("1e-9")  # lets a logarithm land on the end of a range
@@ -66,7 +66,7 @@ def read_sweep(node: Node, read: Reader, problems: list[Problem], ranges: bool =
     parts: list[Range | Sequence[Any]] = []
     for item in one_or_many(node):
         with noting(problems):
-            is_range = ranges and isinstance(item, Fields)
+            is_range = ranges and isinstance(item, Fields) and not names_tensors(item)
             parts.append(read_range(item, read) if is_range else [read(item)])
     return Sweep(node.mark, parts, len(parts) < len(one_or_many(node)))
 

@@ -31,6 +31,16 @@ class Bound(NamedTuple):
     def once(self) -> Any:
         return self.repeat(1) if self.repeat else self.call()
 
+    def result(self) -> Any:
+        """Of one call, whose change of state is then undone."""
+        returned = self.call.result(self.once()) if self.call.result else self.once()
+        self.reset()
+        return returned
+
+    def reset(self) -> None:
+        if self.call.reset:
+            self.call.reset()
+
 
 class Bench:
     def __init__(
@@ -50,8 +60,13 @@ class Bench:
     def use_data(self, positive: bool) -> None:
         self.heartbeat.set(BUILDING_INPUTS, SETUP_LIMIT_S)
         case, op = self.case, self.case.builtin
-        self.values = build_inputs(case, self.code, positive)
+        values = build_inputs(case, self.code, positive)
+        self.values, self._extras = values[: len(case.inputs)], values[len(case.inputs) :]
         self.output_start = op.output_start(self.values, case.builtin_arguments(op)) if op else None
+
+    def assembled(self, values: Sequence[Any]) -> list[Any]:
+        op = self.case.builtin
+        return op.assemble([*values, *self._extras]) if op else list(values)
 
     def allocate(self) -> Operands:
         self.heartbeat.set()
@@ -68,7 +83,8 @@ class Bench:
         self.heartbeat.set(place, SETUP_LIMIT_S)
         case, op = self.case, self.case.builtin
         impl, is_native = case.impls[place], case.point.calls == "native"
-        inputs, outputs = operands.views()
+        views, outputs = operands.views()
+        inputs = self.assembled(views)
         if function := case.function_of(impl):
             call, writes_out = self.user_call(function, inputs, outputs)
             if not is_native:
@@ -77,22 +93,18 @@ class Bench:
 
             return Bound(call, writes_out, repeater(call))
         assert op is not None
-        out = outputs[0]
+        out = outputs[0] if outputs else None
         params = case.builtin_arguments(op)
         if impl.target == KERNELS:
             importlib.import_module("numba")
             self.watch.install(for_user=False)
-            written = {
-                name: value
-                for name, value in params.items()
-                if name == "axis" or value != op.params[name]
-            }
             repeat = op.repeater(inputs, out, params) if is_native else None
-            return Bound(Call(op.function, inputs, {"out": out, **written}), True, repeat)
+            return Bound(op.bind(inputs, out, params), op.takes_out, repeat)
         if impl.target in PEERS:
             peer = PEERS[str(impl.target)]
             call = peer.bind(op.name, inputs, out, params)
-            return Bound(call, True, peer.repeater(call) if is_native and peer.repeater else None)
+            repeat = peer.repeater(call) if is_native and peer.repeater else None
+            return Bound(call, op.takes_out and not call.result, repeat)
         return Bound(Call(op.reference, inputs, params), False)
 
     def user_call(

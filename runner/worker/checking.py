@@ -20,6 +20,7 @@ from qrun.runner.worker.compilation import compile_facts
 from qrun.runner.worker.inputs import notes_on_inputs
 from qrun.runner.worker.messages import BUILDING_INPUTS, Checked, Failure, Outline, Profile
 from qrun.runner.worker.oracle import Expectation, consult, result_parts
+from qrun.runner.worker.round_trip import ExpectedEncoding
 from qrun.runner.worker.user_code import describe_exception
 from qrun.runner.worker.work import work_of
 
@@ -38,6 +39,8 @@ def check_case(bench: Bench, places: Sequence[int]) -> Checked:
     bench.outputs = tuple(
         (part.shape, part.dtype.name) for part in expected if part.dtype.kind not in "OSU"
     )
+    if case.builtin and not case.builtin.takes_out:
+        bench.outputs = ()
     first = bench.values[0]
     fits_in_place = isinstance(first, np.ndarray) and bench.outputs == (
         (first.shape, first.dtype.name),
@@ -50,6 +53,9 @@ def check_case(bench: Bench, places: Sequence[int]) -> Checked:
         {},
         {},
     )
+    if op := case.builtin:
+        bits = op.bits_per_value(case.builtin_arguments(op), case.inputs[0].shape or ())
+        checked.outline.work.bits_per_value = bits
     for place in places:
         impl = case.impls[place]
         result = checked.results[place] = ImplResult(impl.label, case.is_ours(impl))
@@ -77,7 +83,7 @@ def _check(
     threads.limit(case.threads, is_users)
     bench.start(place)
     compiled_before, start = bench.watch.seconds, perf_counter()
-    returned = bound.once()
+    returned = bound.result()
     compile_s = bench.watch.seconds - compiled_before
     call_s = perf_counter() - start - compile_s
     judgement = _judge(bench, place, bound, operands, returned, expected)
@@ -107,7 +113,7 @@ def _check(
         result.compile_s = compile_s
     if case.settings.memory:
         bench.start(place, TRACING_SLOWDOWN * call_s)
-        restore = operands.restore if changed else lambda: None
+        restore = operands.restore if changed else bound.reset
         result.peak_memory_bytes = memory.peak_extra_bytes(
             bound.once, restore, call_s, is_users, impl.target == "torch"
         )
@@ -129,7 +135,8 @@ def _judge(
     np.seterr(all="ignore")  # the user's code may have changed it
     if operands.is_overrun():
         raise Failure(place, "wrong", "it wrote outside its arrays")
-    parts = result_parts(returned, operands, bound.writes_out)
+    is_encoded = isinstance(expected[0], ExpectedEncoding) and not bound.writes_out
+    parts = [returned] if is_encoded else result_parts(returned, operands, bound.writes_out)
     if len(parts) != len(expected):
         counts = f"it gave {counted(len(parts), 'result')}, not a tuple of {len(expected)}"
         return Judgement(counts if parts else "it returned None")

@@ -1,10 +1,13 @@
 """A case's input values, from whichever source the suite names."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from qrun.kernels.affine.extremes import NotFinite
 from qrun.kernels.dtypes import Array, is_float, is_number, storage
 from qrun.runner.plan.case import Case, Operand
 from qrun.runner.suite.data import Distribution, Tensor
@@ -19,7 +22,17 @@ from qrun.runner.worker.user_code import UserCode
 def build_inputs(case: Case, code: UserCode, positive: bool) -> list[Any]:
     """Arrays and Python numbers, packed if the op needs that. No implementation is given these."""
     values, op = _plain_values(case, code, positive), case.builtin
-    return op.prepare(values, case.builtin_arguments(op)) if op else values
+    with skipped_if_refused():
+        return op.prepare(values, case.builtin_arguments(op)) if op else values
+
+
+@contextmanager
+def skipped_if_refused() -> Iterator[None]:
+    """A built-in op that is not defined on the data is at no fault."""
+    try:
+        yield
+    except NotFinite as error:
+        raise Failure(BUILDING_INPUTS, "skipped", str(error)) from None
 
 
 def notes_on_inputs(case: Case, values: list[Any]) -> list[str]:
@@ -55,9 +68,10 @@ def _plain_values(case: Case, code: UserCode, positive: bool) -> list[Any]:
     for index, operand in enumerate(case.inputs):
         source, dtype = case.point.data[index % len(case.point.data)], storage(operand.dtype)
         if isinstance(source, Tensor):
-            values = as_dtype(
-                _tensor_values(source, code.folder).reshape(-1)[: operand.size], dtype
-            )
+            stored = _tensor_values(source, code.folder)
+            if op and op.scheme_params and not is_float(stored.dtype):
+                raise Failure(BUILDING_INPUTS, "skipped", "a tensor of integers is not quantized")
+            values = as_dtype(stored.reshape(-1)[: operand.size], dtype)
         else:
             assert isinstance(source, Distribution)
             domain = domains[index] if domains else None

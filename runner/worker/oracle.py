@@ -15,6 +15,7 @@ from qrun.runner.suite.functions import Function
 from qrun.runner.worker.bench import SETUP_LIMIT_S, Bench
 from qrun.runner.worker.buffers import Operands
 from qrun.runner.worker.comparison import Expected
+from qrun.runner.worker.inputs import skipped_if_refused
 from qrun.runner.worker.messages import ORACLE, Failure
 from qrun.runner.worker.round_trip import ExpectedEncoding
 from qrun.runner.worker.user_code import signature_facts
@@ -96,7 +97,8 @@ def _of_builtin(bench: Bench, op: Op) -> Expectation:
     shape = op.result_shape([operand.shape or () for operand in case.inputs], params)
     result = op.result_dtype([operand_type(x) for x in values])
     dtype = storage(case.out_dtype) if case.out_dtype else result
-    exact = op.oracle(values, params, may_sample=True)
+    with skipped_if_refused():
+        exact = op.oracle(bench.assembled(values), params, may_sample=True)
     if isinstance(exact, RoundTrip):
         return ExpectedEncoding(shape, dtype, exact)
     return Expected(shape, dtype, _rounding(values, dtype), exact)

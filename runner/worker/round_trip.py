@@ -2,35 +2,19 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from qrun.kernels.accuracy import accuracy
 from qrun.kernels.dtypes import FLOAT64, Array, DType, Shape
 from qrun.kernels.op import RoundTrip
 from qrun.runner.results.records import Fidelity
 from qrun.runner.suite.settings import Tolerance
 from qrun.runner.worker.comparison import Judgement
 
-RUN = 256  # errors are compared over runs of so many values
 USUAL_RTOL = 1.5  # the share by which a run's error may exceed the reference's
-
-
-def _finite(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
-
-
-def fidelity_of(original: Array, decoded: Array, is_exact: bool) -> Fidelity:
-    errors = decoded - original
-    noise, signal = errors @ errors, original @ original
-    mse = noise / max(original.size, 1)
-    return Fidelity(
-        same_bytes=is_exact,
-        mse=_finite(mse),
-        psnr_db=_finite(20 * np.log10(np.abs(original).max(initial=0)) - 10 * np.log10(mse)),
-        snr_db=_finite(10 * np.log10(signal / noise)),
-        cosine=_finite(decoded @ original / np.sqrt(signal * (decoded @ decoded))),
-    )
+ROUNDING = 1e-6  # of the values' size, for data that the reference happens to encode exactly
 
 
 @dataclass
@@ -39,36 +23,35 @@ class ExpectedEncoding:
     dtype: DType
     trip: RoundTrip
 
-    @cached_property
-    def _original(self) -> Array:
-        return self.trip.original.astype(FLOAT64).reshape(-1)
+    def judge(self, result: Any, tolerance: Tolerance) -> Judgement:
+        try:
+            decoded = self.trip.decode(result)
+        except (TypeError, ValueError) as error:
+            return Judgement(str(error))
+        found = accuracy(self.trip.original, decoded)._asdict()
+        figures = {name: value if math.isfinite(value) else None for name, value in found.items()}
+        worst, is_same = figures.pop("max_abs_error"), self.trip.is_same(result)
+        complaint = "" if is_same else self._complaint(decoded[self.trip.pick], tolerance)
+        return Judgement(complaint, worst, None, Fidelity(is_same, **figures))
 
-    def _decoded(self, encoded: Array) -> Array:
-        return self.trip.decode(encoded).astype(FLOAT64).reshape(-1)
+    def _complaint(self, decoded: Array, tolerance: Tolerance) -> str:
+        original, run = self.trip.original[self.trip.pick], self.trip.run
 
-    def _run_errors(self, decoded: Array) -> Array:
-        squares = np.square(decoded - self._original)
-        return np.sqrt(np.add.reduceat(squares, np.arange(0, squares.size, RUN)))
+        def run_errors(values: Any) -> Array:
+            errors = original.astype(FLOAT64)
+            errors -= values
+            squares = np.square(errors, out=errors).reshape(-1)
+            return np.sqrt(np.add.reduceat(squares, np.arange(0, squares.size, run)))
 
-    def judge(self, result: Array, tolerance: Tolerance) -> Judgement:
-        if (result.shape, result.dtype) != (self.shape, self.dtype):
-            wanted = f"{self.dtype} of shape {self.shape}"
-            return Judgement(f"the result is {result.dtype} of shape {result.shape}, not {wanted}")
-        encoded = result[self.trip.pick]
-        is_exact, decoded = np.array_equal(encoded, self.trip.encoded), self._decoded(encoded)
-        worst = _finite(np.abs(decoded - self._original).max(initial=0))
-        judgement = Judgement("", worst, None, fidelity_of(self._original, decoded, is_exact))
-        if is_exact:
-            return judgement
-        usual = self._run_errors(self._decoded(self.trip.encoded))
+        usual = np.max([run_errors(values) for values in self.trip.yardsticks()], axis=0)
         rtol = USUAL_RTOL if tolerance.rtol is None else tolerance.rtol
         # However coarse the format, all zeros is no encoding of the values.
-        allowed = np.minimum(
-            usual * (1 + rtol),
-            np.maximum(usual * 1.02, 0.99 * self._run_errors(np.zeros_like(decoded))),
+        allowed = np.minimum(usual * (1 + rtol), np.maximum(usual * 1.02, 0.99 * run_errors(0)))
+        allowed += (tolerance.atol or 0) * math.sqrt(run) + ROUNDING * run_errors(0)
+        wrong = np.isfinite(usual) & ~(run_errors(decoded) <= allowed)
+        runs = (
+            f"{wrong.sum():,} of {wrong.size:,} runs of {run} values"
+            if wrong.size > 1
+            else "the values"
         )
-        allowed += (tolerance.atol or 0) * math.sqrt(RUN)
-        wrong = np.isfinite(usual) & ~(self._run_errors(decoded) <= allowed)
-        runs = f"{wrong.sum():,} of {wrong.size:,} runs of {RUN} values"
-        complaint = f"{runs} decode far worse than the reference's"
-        return judgement._replace(complaint=complaint if wrong.any() else "")
+        return f"decoded, {runs} are far worse than the reference's" if wrong.any() else ""

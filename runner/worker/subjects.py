@@ -107,7 +107,7 @@ class BoundSubject:
             self.move_to(self._operands)
             self.bench.start(self.place, 3 * (calls - 1) * self.profile.call_s)
         overwrites = self.profile.valid_run is not None
-        run = 1 if self._is_cold else self.profile.valid_run or calls
+        run = 1 if self._is_cold or self.bound.call.reset else self.profile.valid_run or calls
         seconds = 0.0
         for done in range(0, calls, run):
             if run < calls:
@@ -115,6 +115,7 @@ class BoundSubject:
             if self._is_cold:
                 _evictor()(self._operands.arrays)
             seconds += self._batch(min(run, calls - done)) - self._overhead
+            self.bound.reset()
             if overwrites:
                 self._operands.restore(self._overwritten)
                 if self._operands.has_objects:

@@ -1,0 +1,1 @@
+"""Affine quantization, and the observers that calibrate it."""

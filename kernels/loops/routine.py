@@ -1,0 +1,62 @@
+"""Routines: kernels of no common loop shape, which share out their own work among threads.
+
+Nothing checks a routine's arguments. They are dense arrays, and Python's own integers and floats.
+"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeAlias
+
+from qrun.kernels.dtypes import INT64, DType
+from qrun.kernels.thread_limit import LIMIT
+from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.memory import load, store
+from qrun.kernels.vector.values import Vector, constant, where
+
+KERNEL, PART, PARTS, FLAG, ARGUMENTS = range(5)
+WORDS = 16
+PICOSECONDS_PER_PART, MAX_THREADS = 3_000_000, 256
+
+# Given the number of threads and the arguments, it says whether any thread raised its flag.
+Routine: TypeAlias = Callable[[int, tuple[Any, ...]], bool]
+
+
+class Share(NamedTuple):
+    part: Vector
+    parts: Vector
+
+    def of(self, count: Vector) -> tuple[Vector, Vector]:
+        return count * self.part // self.parts, count * (self.part + 1) // self.parts
+
+
+def parts_for(picoseconds: int) -> int:
+    return min(picoseconds // PICOSECONDS_PER_PART or 1, LIMIT.get(), MAX_THREADS)
+
+
+def routine_at(address: int) -> Routine:
+    from qrun.kernels.loops import routine_driver, runtime
+
+    return partial(routine_driver.enter, runtime.ADDRESS, routine_driver.RUN_PART, address)
+
+
+def routine(write: Callable[..., Vector | None]) -> Callable[[DType], Routine]:
+    """`write` takes a dtype, its `Share` and a word for each argument, and may return a flag."""
+
+    def trace(dtype: DType, frame: Vector) -> None:
+        count = ARGUMENTS + write.__code__.co_argcount - 2
+        words = [load(frame + 8 * index, INT64) for index in range(count)]
+        flag = write(dtype, Share(words[PART], words[PARTS]), *words[ARGUMENTS:])
+        if flag is not None:
+            store(frame + 8 * FLAG, where(flag, constant(1), 0))
+
+    @cache
+    def compiled(dtype: DType) -> Routine:
+        from qrun.kernels.jit import traced_address
+
+        return routine_at(traced_address(f"{write.__name__}_{dtype.name}", partial(trace, dtype)))
+
+    return compiled
+
+
+def load_as(target: DType, x: Vector, dtype: DType, index: Vector, lanes: int) -> Vector:
+    return convert(load(x + index * dtype.itemsize, dtype, lanes), target)
