@@ -49,6 +49,7 @@ def _strangeness(terms: Sequence[Vector]) -> Vector:
 @routine
 def _row_extremes(
     dtype: DType,
+    /,
     share: Share,
     x: Vector,
     outer: Vector,
@@ -84,7 +85,14 @@ def _row_extremes(
 
 @routine
 def _column_extremes(
-    dtype: DType, share: Share, x: Vector, size: Vector, width: Vector, lows: Vector, highs: Vector
+    dtype: DType,
+    /,
+    share: Share,
+    x: Vector,
+    size: Vector,
+    width: Vector,
+    lows: Vector,
+    highs: Vector,
 ) -> Vector:
     lanes = register_lanes(FLOAT32)
     seen = Variable(constant(0, FLOAT32, lanes))

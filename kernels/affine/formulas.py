@@ -2,18 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from qrun.kernels.affine.targets import Target
 from qrun.kernels.dispatch import Facts
-from qrun.kernels.dtypes import FLOAT32, Array, DType, OperandType
+from qrun.kernels.dtypes import FLOAT32, Array, DType, OperandType, Shape
 from qrun.kernels.elementwise import Elementwise, MapDispatch
+from qrun.kernels.loops.routine import Share, routine
+from qrun.kernels.vector.control import loop
 from qrun.kernels.vector.convert import INT16, INT32, convert
-from qrun.kernels.vector.small_integers import INT8
-from qrun.kernels.vector.values import Operand, Vector, at_least, at_most, clamp, where
+from qrun.kernels.vector.memory import load, store
+from qrun.kernels.vector.small_integers import INT8, UINT8
+from qrun.kernels.vector.values import (
+    Operand,
+    Vector,
+    at_least,
+    at_most,
+    clamp,
+    register_lanes,
+    where,
+)
 
 ROUNDER = 1.5 * 2**23  # adding it rounds to even, and leaves the whole number in the low bits
 SMALLEST_SCALE = float(np.finfo(FLOAT32).tiny)  # whose inverse is finite
@@ -60,36 +71,56 @@ def _step(common: DType, result: DType) -> Callable[[Any], Callable[..., Any]]:
     return make
 
 
-def _usable(scale: Vector) -> Vector:
-    return where(scale.equals(0), 1, at_least(scale, SMALLEST_SCALE))
+@routine
+def _ranges_to_qparams(
+    target: Target,
+    symmetric: bool,
+    /,
+    share: Share,
+    size: Vector,
+    lows: Vector,
+    highs: Vector,
+    scales: Vector,
+    zeros: Vector,
+) -> None:
+    lanes = register_lanes(FLOAT32)
+    steps = target.highest - (target.middle if symmetric else target.lowest)
+
+    def write(index: Vector, lanes: int) -> None:
+        below = -at_most(load(lows + 4 * index, FLOAT32, lanes), 0)
+        above = at_least(load(highs + 4 * index, FLOAT32, lanes), 0)
+        # Halving rounds nothing, and keeps the widest range finite.
+        scale = (
+            at_least(below, above) / steps
+            if symmetric
+            else (below * 0.5 + above * 0.5) / (steps / 2)
+        )
+        scale = where(scale.equals(0), 1, at_least(scale, SMALLEST_SCALE))
+        store(scales + 4 * index, scale)
+        if not symmetric:
+            zero = at_most(below / scale + ROUNDER - ROUNDER, steps) + target.lowest
+            store(zeros + index, convert(convert(zero, INT32), INT8))
+
+    with loop(0, size & -lanes, lanes) as index:
+        write(index, lanes)
+    with loop(size & -lanes, size) as index:
+        write(index, 1)
 
 
-@_step(FLOAT32, FLOAT32)
-def _affine_scale(low: Vector, high: Vector, *, steps: Operand = 255) -> Vector:
-    # Halving rounds nothing, and keeps the widest range finite.
-    return _usable((at_least(high, 0) * 0.5 - at_most(low, 0) * 0.5) / (steps * 0.5))
-
-
-@_step(FLOAT32, FLOAT32)
-def _symmetric_scale(low: Vector, high: Vector, *, steps: Operand = 127) -> Vector:
-    return _usable(at_least(abs(high), abs(low)) / steps)
-
-
-@_step(FLOAT32, INT8)
-def _zero_point(low: Vector, scale: Vector, *, lowest: Operand = 0, steps: Operand = 255) -> Vector:
-    below_zero = -at_most(low, 0) / scale + ROUNDER - ROUNDER
-    return convert(at_most(below_zero, steps) + lowest, INT32)
-
-
-def qparams_of(low: Array, high: Array, target: Target, symmetric: bool) -> tuple[Array, Array]:
+def qparams_of(
+    low: Array, high: Array, target: Target, symmetric: bool, shape: Shape | None = None
+) -> tuple[Array, Array]:
     """A scale and a zero point for each range. Symmetric zero points take up no memory."""
-    if symmetric:
-        scales = _symmetric_scale(low, high, steps=target.highest - target.middle)
-        middle = bytes([target.middle])
-        return scales, np.ndarray(low.shape, target.dtype, middle, strides=(0,) * low.ndim)
-    steps = target.highest - target.lowest
-    scales = _affine_scale(low, high, steps=steps)
-    return scales, _zero_point(low, scales, lowest=target.lowest, steps=steps).view(target.dtype)
+    shape = low.shape if shape is None else shape
+    scales = np.empty(shape, FLOAT32)
+    zeros = _middles(target, shape) if symmetric else np.empty(shape, target.dtype)
+    _ranges_to_qparams(target, symmetric)(1, (low.size, low, high, scales, zeros))
+    return scales, zeros
+
+
+@lru_cache(maxsize=256)
+def _middles(target: Target, shape: Shape) -> Array:
+    return np.broadcast_to(np.array(target.middle, target.dtype), shape)
 
 
 @_step(FLOAT32, FLOAT32)
@@ -97,13 +128,15 @@ def approach(old: Vector, new: Vector, *, share: Operand = 0.01) -> Vector:
     return clamp((old * 0.5 + (new * 0.5 - old * 0.5) * share) * 2, -LARGEST, LARGEST)
 
 
-@_step(FLOAT32, INT8)
-def encode(
-    x: Vector, scale: Vector, zero: Vector, *, lowest: Operand = 0, highest: Operand = 255
-) -> Vector:
-    scaled, least = x * (1 / scale), lowest - zero
-    bounded = at_most(where(scaled > least, scaled, least), highest - zero)  # NaN too
-    return (bounded + ROUNDER).bits() + convert(zero, INT32)
+@cache
+def encoder(target: Target) -> Callable[..., Any]:
+    def encode(x: Vector, scale: Vector, zero: Vector) -> Vector:
+        scaled, least = x * (1 / scale), target.lowest - zero
+        bounded = at_most(where(scaled > least, scaled, least), target.highest - zero)  # NaN too
+        return (bounded + ROUNDER).bits() + convert(zero, INT32)
+
+    encode.__name__ = f"encode_{target}"
+    return _step(FLOAT32, target.dtype)(encode)
 
 
 @_step(FLOAT32, FLOAT32)
@@ -111,7 +144,7 @@ def decode(code: Vector, scale: Vector, zero: Vector) -> Vector:
     return clamp((code - zero) * scale, -LARGEST, LARGEST)
 
 
-@_step(INT16, INT8)
+@_step(INT16, UINT8)
 def pack_nibbles(pair: Vector) -> Vector:
     return pair & 0x0F | pair >> 4 & 0xF0
 

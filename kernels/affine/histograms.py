@@ -27,6 +27,7 @@ NEARLY_BEST = 1.1
 @routine
 def _count_in_bins(
     dtype: DType,
+    /,
     share: Share,
     x: Vector,
     size: Vector,

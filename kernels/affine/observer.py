@@ -48,7 +48,7 @@ class Observer:
 
     def qparams(self, target: Any = "int8", symmetric: bool = False) -> tuple[Any, Any]:
         """The scale and zero point for int8, uint8 or int4: numbers, or arrays by channel."""
-        found = find_target(target)
+        found, symmetric = find_target(target), bool(symmetric)
         scales, zeros = qparams_of(*self.range_for(found, symmetric), found, symmetric)
         if self.axis is None:
             return scales.item(), zeros.item()

@@ -1,7 +1,7 @@
 """The observers, by the names that suites and `quantize` know them by."""
 
 import inspect
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from qrun.kernels.affine.histograms import HistogramObserver, MseObserver
@@ -33,6 +33,7 @@ def observer_name(written: Any) -> str:
     return name
 
 
+@cache
 def keeps_only_a_range(name: str) -> bool:
     return issubclass(OBSERVERS[name], MinMaxObserver)
 

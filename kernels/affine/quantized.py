@@ -1,6 +1,8 @@
 """Arrays as integer codes, with a scale and a zero point for each tensor, channel or group."""
 
 import math
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from qrun.kernels.affine.extremes import as_values, extremes
 from qrun.kernels.affine.observer import Observer
 from qrun.kernels.affine.observers import keeps_only_a_range, make_observer, observer_name
 from qrun.kernels.affine.targets import Target, find_target
-from qrun.kernels.dtypes import FLOAT32, Array, Shape
+from qrun.kernels.dtypes import FLOAT32, Array, DType, Shape
 
 
 class Quantized(NamedTuple):
@@ -78,19 +80,55 @@ def _given(scale: Any, zero_point: Any, target: Target, shape: Shape) -> tuple[A
     return np.full(shape, scales), np.full(shape, zeros, target.dtype)
 
 
-def _calibrated(
-    x: Array, target: Target, symmetric: bool, name: str, axis: int | None, group: int | None
+class _Plan(NamedTuple):
+    """What follows from a shape and a scheme, and would take a small call most of its time."""
+
+    target: Target
+    layout: Granularity
+    axis: int | None
+    codes: Shape
+    dtype: DType
+    is_reshaped: bool
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _plan(shape: Shape, format: str, axis: int | None, group: int | None) -> _Plan:
+    target, layout = find_target(format), granularity(shape, axis, checked_group(group))
+    return _Plan(
+        target,
+        layout,
+        None if axis is None else int(axis) % len(shape),
+        code_shape(shape, target),
+        target.dtype if target.bits == 8 else np.dtype(np.uint8),
+        (layout.values, layout.spread) != (shape, layout.scales),
+    )
+
+
+def _ranges(
+    x: Array, plan: _Plan, name: str, symmetric: bool, group: int | None
 ) -> tuple[Array, Array]:
-    if group is not None:
-        x, axis = x.reshape(-1, group), 0
+    x, axis = (x, plan.axis) if group is None else (x.reshape(-1, group), 0)
     if not x.size:
-        nothing = np.zeros(1 if axis is None else x.shape[axis], FLOAT32)
-        return formulas.qparams_of(nothing, nothing, target, symmetric)
+        nothing = np.zeros(math.prod(plan.layout.scales), FLOAT32)
+        return nothing, nothing
     if keeps_only_a_range(name):
-        return formulas.qparams_of(*extremes(x, axis), target, symmetric)
+        return extremes(x, axis)
     observer = make_observer(name, axis)
     observer.update(x)
-    return formulas.qparams_of(*observer.range_for(target, symmetric), target, symmetric)
+    return observer.range_for(plan.target, symmetric)
+
+
+def _apply(
+    step: Callable[..., Any], plan: _Plan, x: Array, scales: Array, zeros: Array, out: Array
+) -> None:
+    if plan.is_reshaped:  # splitting an axis never copies
+        x, out = x.reshape(plan.layout.values), out.reshape(plan.layout.values)
+        scales, zeros = scales.reshape(plan.layout.spread), zeros.reshape(plan.layout.spread)
+    step(x, scales, zeros, out)
+
+
+def _unpaired(pairs: Array, shape: Shape) -> Array:
+    return pairs.view(np.int8)[..., : math.prod(shape[-1:])].reshape(shape)
 
 
 def quantize(
@@ -105,58 +143,45 @@ def quantize(
     scale: Any = None,
     zero_point: Any = None,
 ) -> Quantized:
-    x, target, group = as_values(x), find_target(format), checked_group(group)
+    x, symmetric = as_values(x), bool(symmetric)
     if isinstance(observer, Observer) and scale is None:
         axis = observer.axis if axis is None else axis
-        scale, zero_point = observer.qparams(target.name, symmetric)
-    layout = granularity(x.shape, axis, group)
-    axis = None if axis is None else int(axis) % x.ndim
+        scale, zero_point = observer.qparams(format, symmetric)
+    target, layout, axis, shape, dtype, _ = plan = _plan(x.shape, format, axis, group)
     if scale is not None:
         zero_point = target.middle if zero_point is None else zero_point
         scales, zeros = _given(scale, zero_point, target, layout.scales)
     elif zero_point is not None:
         raise ValueError("a zero point needs its scale")
     else:
-        scales, zeros = _calibrated(x, target, symmetric, observer_name(observer), axis, group)
-    shape, dtype = code_shape(x.shape, target), target.dtype if target.bits == 8 else np.dtype("u1")
+        low, high = _ranges(x, plan, observer_name(observer), symmetric, group)
+        scales, zeros = formulas.qparams_of(low, high, target, symmetric, layout.scales)
     if out is None:
-        is_like_x = target.bits == 8 and group is None
-        out = np.empty_like(x, dtype) if is_like_x else np.empty(shape, dtype)
-    elif not isinstance(out, np.ndarray) or (out.shape, out.dtype) != (shape, dtype):
+        out = np.empty_like(x, dtype) if target.bits == 8 else np.empty(shape, dtype)
+    elif not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != dtype:
         raise ValueError(f"quantize: out must be {dtype} of shape {shape}")
-    pairs = None if target.bits == 8 else np.zeros(shape, np.int16)
-    codes = out.view(np.int8) if pairs is None else _unpaired(pairs, x.shape)
-    formulas.encode(
-        x.reshape(layout.values),
-        scales.reshape(layout.spread),
-        zeros.reshape(layout.spread),
-        out=codes.reshape(layout.values),
-        lowest=target.lowest,
-        highest=target.highest,
-    )
-    if pairs is not None:
-        formulas.pack_nibbles(pairs, out=out.view(np.int8))
-    scales, zeros = scales.reshape(layout.scales), zeros.reshape(layout.scales)
+    if target.bits == 8:
+        _apply(formulas.encoder(target), plan, x, scales, zeros, out)
+    else:
+        pairs = np.empty(shape, np.int16)
+        pairs[..., -1:] = 0  # pads an odd row
+        _apply(formulas.encoder(target), plan, x, scales, zeros, _unpaired(pairs, x.shape))
+        formulas.pack_nibbles(pairs, out)
     return Quantized(out, scales, zeros, x.shape, target.name, axis, group)
-
-
-def _unpaired(pairs: Array, shape: Shape) -> Array:
-    return pairs.view(np.int8)[..., : math.prod(shape[-1:])].reshape(shape)
 
 
 def dequantize(value: Quantized, out: Array | None = None) -> Array:
     codes, scales, zeros, shape, format, axis, group = value
-    target, layout = find_target(format), granularity(shape, axis, group)
-    if codes.shape != code_shape(shape, target) or {scales.shape, zeros.shape} != {layout.scales}:
+    plan = _plan(shape, format, axis, group)
+    if codes.shape != plan.codes or not scales.shape == zeros.shape == plan.layout.scales:
         raise ValueError(f"dequantize: the codes or scales do not fit the shape {shape}")
+    if codes.dtype != plan.dtype:
+        raise ValueError(f"dequantize: {format} codes are {plan.dtype}, not {codes.dtype}")
     if out is None:
         out = np.empty_like(codes, FLOAT32, shape=shape)
-    elif not isinstance(out, np.ndarray) or (out.shape, out.dtype) != (shape, FLOAT32):
+    elif not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != FLOAT32:
         raise ValueError(f"dequantize: out must be float32 of shape {shape}")
-    if target.bits == 4:
-        codes = _unpaired(
-            formulas.unpack_nibbles(codes, out=np.empty(codes.shape, np.int16)), shape
-        )
-    scales, zeros = scales.reshape(layout.spread), zeros.reshape(layout.spread)
-    formulas.decode(codes.reshape(layout.values), scales, zeros, out=out.reshape(layout.values))
+    if plan.target.bits == 4:
+        codes = _unpaired(formulas.unpack_nibbles(codes, np.empty(codes.shape, np.int16)), shape)
+    _apply(formulas.decode, plan, codes, scales, zeros, out)
     return out

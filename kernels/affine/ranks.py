@@ -26,6 +26,7 @@ NARROWEST_QUARTILES = 1e-6
 @routine
 def _copy_beyond(
     dtype: DType,
+    /,
     share: Share,
     x: Vector,
     size: Vector,

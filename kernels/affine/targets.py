@@ -1,25 +1,30 @@
 """The integer types that values are quantized to."""
 
-from functools import lru_cache
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
 from qrun.kernels.dtypes import DType
 
 
-class Target(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Target:
     name: str
     lowest: int
     highest: int
     bits: int
+
+    def __str__(self) -> str:
+        return self.name
 
     @property
     def middle(self) -> int:
         """The zero point of a symmetric scheme."""
         return (self.lowest + self.highest + 1) // 2
 
-    @property
+    @cached_property
     def dtype(self) -> DType:
         """Of codes that have a byte each, and of zero points."""
         return np.dtype(np.int8 if self.lowest < 0 else np.uint8)

@@ -39,21 +39,26 @@ def routine_at(address: int) -> Routine:
     return partial(routine_driver.enter, runtime.ADDRESS, routine_driver.RUN_PART, address)
 
 
-def routine(write: Callable[..., Vector | None]) -> Callable[[DType], Routine]:
-    """`write` takes a dtype, its `Share` and a word for each argument, and may return a flag."""
+def routine(write: Callable[..., Vector | None]) -> Callable[..., Routine]:
+    """`write` takes what it is compiled for, then after a `/` its `Share` and the arguments.
 
-    def trace(dtype: DType, frame: Vector) -> None:
-        count = ARGUMENTS + write.__code__.co_argcount - 2
+    It may return a flag.
+    """
+    code = write.__code__
+
+    def trace(options: tuple[object, ...], frame: Vector) -> None:
+        count = ARGUMENTS + code.co_argcount - code.co_posonlyargcount - 1
         words = [load(frame + 8 * index, INT64) for index in range(count)]
-        flag = write(dtype, Share(words[PART], words[PARTS]), *words[ARGUMENTS:])
+        flag = write(*options, Share(words[PART], words[PARTS]), *words[ARGUMENTS:])
         if flag is not None:
             store(frame + 8 * FLAG, where(flag, constant(1), 0))
 
     @cache
-    def compiled(dtype: DType) -> Routine:
+    def compiled(*options: object) -> Routine:
         from qrun.kernels.jit import traced_address
 
-        return routine_at(traced_address(f"{write.__name__}_{dtype.name}", partial(trace, dtype)))
+        name = "_".join(map(str, (write.__name__, *options)))
+        return routine_at(traced_address(name, partial(trace, options)))
 
     return compiled
 
