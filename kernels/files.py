@@ -1,6 +1,7 @@
 """Replacing files so that a full disk or a kill leaves the old ones whole."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +19,8 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
                 draft.write(content)
                 draft.flush()
                 os.fsync(draft.fileno())
+            if path.exists():
+                shutil.copymode(path, drafts[path])
         for path, written in drafts.items():
             written.replace(path)
     finally:

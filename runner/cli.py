@@ -1,18 +1,24 @@
 """The `qrun` command. Each subcommand imports what it needs, so that help is instant."""
 
 import json
+import re
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from qrun.runner.errors import QrunError
 
-FAILED, BAD_CALL, INTERRUPTED = 1, 2, 130
+if TYPE_CHECKING:
+    from qrun.runner.publishing import Destination
+    from qrun.runner.report.render import Report
+
+FAILED, BAD_CALL, REGRESSED, INTERRUPTED = 1, 2, 3, 130
 
 
 class Commands(click.Group):
@@ -52,71 +58,123 @@ def main() -> None:
     qrun my.yaml       runs yours; `qrun run --help` lists the options
 
     Exit status: 130 interrupted; 2 a bad suite or call; 1 a kernel or one of your functions was
-    wrong, crashed or timed out; otherwise 0.
+    wrong, crashed or timed out; 3 a regression or an unmet expectation; otherwise 0.
     """
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
 
 
-def planning_options(command: Callable[..., None]) -> Callable[..., None]:
-    decorators = [
-        click.argument("suites", metavar="SUITE...", nargs=-1, required=True),
-        click.option(
-            "-k",
-            "select",
-            metavar="TEXT",
-            multiple=True,
-            help="The case with this id, or else those whose id contains it.",
-        ),
-        click.option(
-            "--tag", "tags", metavar="TAG", multiple=True, help="The cases with this tag."
-        ),
-        click.option(
-            "--set",
-            "overrides",
-            metavar="KEY=VALUE",
-            multiple=True,
-            help="Replace a key or setting everywhere: dtypes=[f16,f32], dims.M=64, time=1s.",
-        ),
-        click.option("--quick", is_flag=True, help="A rough run, with a tenth of the usual time."),
-    ]
-    for decorator in reversed(decorators):
-        command = decorator(command)
-    return command
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda command: reduce(lambda inner, outer: outer(inner), reversed(decorators), command)
 
 
-out_option = click.option(
-    "--out",
-    type=click.Path(file_okay=False, path_type=Path),
-    default="reports",
-    show_default=True,
-    help="The folder for the reports.",
+def _read_shard(
+    context: click.Context, option: click.Option, text: str | None
+) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    parts = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
+    if not parts or not 1 <= int(parts[1]) <= int(parts[2]):
+        raise click.BadParameter(f"expected I/N with I from 1 to N, such as 2/4, not {text!r}")
+    return int(parts[1]), int(parts[2])
+
+
+planning_options = _together(
+    click.argument("suites", metavar="SUITE...", nargs=-1, required=True),
+    click.option(
+        "-k",
+        "select",
+        metavar="TEXT",
+        multiple=True,
+        help="The case with this id, or else those whose id contains it.",
+    ),
+    click.option("--tag", "tags", metavar="TAG", multiple=True, help="The cases with this tag."),
+    click.option(
+        "--set",
+        "overrides",
+        metavar="KEY=VALUE",
+        multiple=True,
+        help="Replace a key or setting everywhere: dtypes=[f16,f32], dims.M=64, time=1s.",
+    ),
+    click.option("--quick", is_flag=True, help="A rough run, with a tenth of the usual time."),
+    click.option(
+        "--shard", metavar="I/N", callback=_read_shard, help="The Ith of N even parts, from 1."
+    ),
 )
+FOLDER, FILE = click.Path(file_okay=False, path_type=Path), click.Path(path_type=Path)
+page_options = _together(
+    click.option(
+        "--out",
+        type=FOLDER,
+        default="reports",
+        show_default=True,
+        help="The folder for the reports.",
+    ),
+    click.option("--templates", type=FOLDER, help="A folder of templates that override qrun's."),
+)
+report_options = _together(
+    page_options,
+    click.option(
+        "--readme",
+        type=FILE,
+        help="Keep a summary between <!-- qrun: NAME --> and <!-- /qrun --> in this file.",
+    ),
+)
+
+
+def _destination(out: Path, templates: Path | None, readme: Path | None = None) -> "Destination":
+    from qrun.runner.publishing import Destination
+    from qrun.runner.report.templating import Templates
+
+    return Destination(out, Templates(templates), readme)
+
+
+def _exit_status(reports: Sequence["Report"]) -> int:
+    from qrun.runner.results.records import NOT_IMPORTABLE
+
+    failures = [impl for report in reports for _, impl in report.results.failures()]
+    # A revision that cannot be imported would otherwise pass unmeasured.
+    if any(impl.reason.startswith(NOT_IMPORTABLE) for impl in failures if impl.ours or impl.later):
+        return BAD_CALL
+    if any(impl.ours for impl in failures):
+        return FAILED
+    return REGRESSED * any(
+        r.misses or (r.changes and r.changes.comparison.regressions) for r in reports
+    )
 
 
 @main.command()
 @planning_options
-@out_option
+@report_options
 @click.option(
     "--resume", is_flag=True, help="Measure only what is missing from the last run, or has changed."
 )
-def run(suites: tuple[str, ...], out: Path, resume: bool, **options: Any) -> None:
+@click.option(
+    "--against", metavar="REV", help="Time your functions beside themselves at a git revision."
+)
+@click.option(
+    "--cluster", metavar="ADDRESS", help="Run on the Dask cluster whose scheduler this is."
+)
+def run(
+    suites: tuple[str, ...],
+    out: Path,
+    templates: Path | None,
+    readme: Path | None,
+    resume: bool,
+    cluster: str | None,
+    **options: Any,
+) -> None:
     """Run suites and write their reports (the default command).
 
     A SUITE is a path or a bundled name. A run with -k, --tag, --set or --quick, or one that is
     interrupted, writes NAME.partial.* and leaves the whole run's reports alone.
     """
     from qrun.runner.planning import Options
-    from qrun.runner.results.records import NOT_IMPORTABLE
     from qrun.runner.running import run_suites
 
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
-    runs = run_suites(suites, out, Options(**options), resume)
-    failures = [impl for results in runs for _, impl in results.failures() if impl.ours]
-    if failures:
-        sys.exit(
-            BAD_CALL if any(impl.reason.startswith(NOT_IMPORTABLE) for impl in failures) else FAILED
-        )
+    destination = _destination(out, templates, readme)
+    sys.exit(_exit_status(run_suites(suites, destination, Options(**options), resume, cluster)))
 
 
 @main.command()
@@ -152,17 +210,89 @@ def plan(suites: tuple[str, ...], **options: Any) -> None:
 
 
 @main.command()
-@click.argument("results", type=click.Path(path_type=Path))
-@out_option
-def report(results: Path, out: Path) -> None:
-    """Render a result file again, without measuring."""
-    from qrun.kernels.files import write_together
+@click.argument("files", metavar="RESULTS.json...", type=FILE, nargs=-1, required=True)
+@report_options
+def report(files: tuple[Path, ...], **where: Any) -> None:
+    """Render result files again, without measuring."""
     from qrun.runner.report.render import Report
     from qrun.runner.results.store import load
 
-    files = Report(load(results)).files(out)
-    write_together(files)
-    click.echo("\n".join(f"Wrote {path}" for path in files))
+    destination, reports = _destination(**where), [Report(load(file)) for file in files]
+    destination.check(list(dict.fromkeys(own.results.name for own in reports)))
+    for own in reports:
+        destination.say(destination.write(own, with_results=False))
+    destination.write_index(reports)
+
+
+@main.command()
+@click.argument("old", metavar="OLD.json", type=FILE)
+@click.argument("new", metavar="NEW.json", type=FILE)
+@click.option("--margin", default="5%", show_default=True, help="Smaller changes do not count.")
+@page_options
+def compare(old: Path, new: Path, margin: str, **where: Any) -> None:
+    """Compare two runs; exit with 3 on a regression or a new failure."""
+    from qrun.runner.analyse.comparing import compare_runs
+    from qrun.runner.errors import Mark
+    from qrun.runner.report.changes import Changes
+    from qrun.runner.results.store import load
+    from qrun.runner.suite.nodes import Text
+    from qrun.runner.suite.scalars import read_share
+
+    share, before, after = read_share(Text(margin, Mark("--margin"))), load(old), load(new)
+    names = (
+        (old.name, new.name)
+        if old.name != new.name
+        else (f"the old {old.name}", f"the new {new.name}")
+    )
+    comparison, destination = compare_runs(before, after, names, share), _destination(**where)
+    destination.check([])
+    destination.publish_changes(after.name, Changes(comparison))
+    sys.exit(REGRESSED if comparison.regressions else 0)
+
+
+@main.command()
+@click.argument("files", metavar="SHARD.json...", type=FILE, nargs=-1, required=True)
+@report_options
+def merge(files: tuple[Path, ...], **where: Any) -> None:
+    """Join the result files of a run's shards, and write its reports."""
+    from qrun.runner.results import merging, store
+
+    results, missing = merging.merge({str(file): store.load(file) for file in files})
+    destination = _destination(**where)
+    destination.check([results.name])
+    reports = [destination.publish(results)]
+    destination.write_index(reports)
+    if missing:
+        raise QrunError(f"the merged run is partial: {missing}")
+    sys.exit(_exit_status(reports))
+
+
+@main.command()
+@click.argument("file", metavar="RESULTS.json", type=FILE)
+@click.option("--format", "kind", required=True, help="google-benchmark, junit or nd4j.")
+@click.option(
+    "--out",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A file, in place of stdout.",
+)
+def export(file: Path, kind: str, out: Path | None) -> None:
+    """Print results in another tool's format."""
+    from qrun.kernels.files import write_together
+    from qrun.runner.errors import unknown
+    from qrun.runner.report.exports import EXPORTS
+    from qrun.runner.report.render import Report
+    from qrun.runner.results.store import load
+
+    if kind.lower() not in EXPORTS:
+        raise QrunError(unknown("format", kind, EXPORTS))
+    content = EXPORTS[kind.lower()](Report(load(file))).encode()
+    if out is None:
+        click.echo(content, nl=False)
+    elif out.exists() and out.samefile(file):
+        raise QrunError(f"nothing was written, because this would replace {file}")
+    else:
+        write_together({out: content})
 
 
 @main.command()
@@ -179,15 +309,15 @@ def ops() -> None:
 def machine(refresh: bool) -> None:
     """Describe this machine and its measured limits."""
     from qrun.runner.machine.facts import versions
+    from qrun.runner.measure.local import this_machine
     from qrun.runner.measure.process import Workers
     from qrun.runner.report import machine_facts
     from qrun.runner.report.terminal import make_console, print_table
-    from qrun.runner.running import this_machine
 
     with Workers(Path.cwd()) as workers:
-        found = this_machine(workers, make_console(stderr=True), refresh)
+        found = this_machine(workers, make_console(stderr=True).print, refresh)
     print_table(make_console(), ["", ""], machine_facts.describe(found, versions()).items())
-    print_table(make_console(), *machine_facts.bandwidth_table(found))
+    print_table(make_console(), *machine_facts.bandwidth_table(found)[:2])
 
 
 @main.command()
@@ -200,7 +330,7 @@ def schema() -> None:
 
 
 @main.command()
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
+@click.argument("folder", type=FOLDER, default=".")
 def init(folder: Path) -> None:
     """Write a starter suite and kernel file."""
     import shlex

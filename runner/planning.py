@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from qrun.kernels.cpus import usable_cpus
 from qrun.runner.errors import QrunError, quote, unknown
@@ -11,12 +11,15 @@ from qrun.runner.measure.process import Workers
 from qrun.runner.measure.scrub import Scrubber
 from qrun.runner.plan import checks
 from qrun.runner.plan.case import Case
+from qrun.runner.plan.earlier import earlier_functions, with_earlier
 from qrun.runner.plan.expand import plan_cases, refuse_oversized
 from qrun.runner.plan.select import LONG, Selection
+from qrun.runner.plan.shards import take_shard
 from qrun.runner.plan.world import FunctionFacts, World
-from qrun.runner.results.records import NOT_IMPORTABLE
+from qrun.runner.repository import checked_out
+from qrun.runner.results.records import NOT_IMPORTABLE, Shard
 from qrun.runner.suite.data import TensorFile
-from qrun.runner.suite.functions import Function, in_folder
+from qrun.runner.suite.functions import Function, Revision, in_folder
 from qrun.runner.suite.load import LoadedSuite, load_suite
 from qrun.runner.tensor_files import tensor_shapes
 from qrun.runner.worker.messages import Failure
@@ -31,6 +34,9 @@ class Options:
     tags: Sequence[str] = ()
     overrides: Sequence[str] = ()
     quick: bool = False
+    shard: tuple[int, int] | None = None
+    against: str | None = None
+    imports: Sequence[str] = ()  # further folders that hold the user's modules
 
     def flags(self) -> list[str]:
         """Those that make a run less than the whole suite."""
@@ -49,6 +55,9 @@ class Plan:
     world: World
     cases: list[Case]
     workers: Workers  # one of which may have imported the user's code already
+    scrub: Scrubber
+    places: dict[str, int] = field(default_factory=dict)  # by id, among all the shards' cases
+    shard: Shard | None = None
 
 
 def _inspect(function: Function, workers: Workers, scrub: Scrubber) -> FunctionFacts:
@@ -61,7 +70,7 @@ def _inspect(function: Function, workers: Workers, scrub: Scrubber) -> FunctionF
     return replace(found, failure=scrub(found.failure), detail=scrub(found.detail))
 
 
-def _survey(suite: LoadedSuite, workers: Workers) -> World:
+def _survey(suite: LoadedSuite, workers: Workers, scrub: Scrubber) -> World:
     functions = dict.fromkeys(f for block in suite.blocks() for f in checks.named_functions(block))
     paths = {
         s.path
@@ -69,7 +78,6 @@ def _survey(suite: LoadedSuite, workers: Workers) -> World:
         for s in checks.sources(block)
         if isinstance(s, TensorFile)
     }
-    scrub = Scrubber(suite.folder)
     return World(
         cpus=usable_cpus(),
         caches=facts.cache_sizes(),
@@ -87,9 +95,10 @@ def make_plans(suites: Sequence[str], options: Options, resources: ExitStack) ->
         try:
             suite = load_suite(given, options.overrides)
             refuse_oversized(suite)
-            workers = resources.enter_context(Workers(suite.folder))
-            world = _survey(suite, workers)
-            plans.append(Plan(suite, world, plan_cases(suite, world, selection), workers))
+            workers = resources.enter_context(Workers(suite.folder, options.imports))
+            scrub = Scrubber(suite.folder)
+            world = _survey(suite, workers, scrub)
+            plans.append(Plan(suite, world, plan_cases(suite, world, selection), workers, scrub))
         except QrunError as error:
             complaints.append(str(error))
     if complaints:
@@ -97,7 +106,32 @@ def make_plans(suites: Sequence[str], options: Options, resources: ExitStack) ->
     _refuse_idle_filters(plans, options)
     for plan, cases in zip(plans, selection.narrow([plan.cases for plan in plans]), strict=True):
         plan.cases = [_roughened(case) for case in cases] if options.quick else cases
-    return [plan for plan in plans if plan.cases]
+    plans = [plan for plan in plans if plan.cases]
+    for plan in plans:
+        plan.places = {case.id: place for place, case in enumerate(plan.cases)}
+        if options.against is not None:
+            _add_earlier(
+                plan, resources.enter_context(checked_out(plan.suite.home, options.against))
+            )
+        if options.shard:
+            plan.cases, plan.shard = take_shard(plan.cases, plan.world, *options.shard)
+    return plans
+
+
+def _add_earlier(plan: Plan, revision: Revision) -> None:
+    earlier = earlier_functions(plan.cases, plan.world, revision)
+    # A function that cannot be imported is reported as such.
+    if not earlier and not any(facts.failure for facts in plan.world.functions.values()):
+        raise QrunError(
+            f"--against compares your own functions, and {plan.suite.name} times none that is in "
+            "the repository"
+        )
+    plan.scrub = Scrubber(
+        plan.suite.folder, revision.moved(plan.suite.folder.resolve()), revision.copy
+    )
+    found = {old: _inspect(old, plan.workers, plan.scrub) for old in earlier.values()}
+    plan.world = replace(plan.world, functions={**plan.world.functions, **found})
+    plan.cases = [with_earlier(case, earlier, plan.world) for case in plan.cases]
 
 
 def _refuse_idle_filters(plans: Sequence[Plan], options: Options) -> None:

@@ -9,26 +9,26 @@ from pathlib import Path
 
 from qrun.kernels.cache_folder import source_hash
 from qrun.runner.errors import QrunError
-from qrun.runner.machine.describe import machine_key
+from qrun.runner.plan.case import Reporting
 from qrun.runner.planning import Plan
 from qrun.runner.results import store
 from qrun.runner.results.journal import Journal
-from qrun.runner.results.records import CaseResult, Status
+from qrun.runner.results.records import CaseResult, Host, Status
 from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import in_folder
 from qrun.runner.worker.code_fingerprint import file_stamp
 
 
-def fingerprints(plan: Plan, versions: Mapping[str, str]) -> dict[str, str]:
-    """By case id: a hash of the case, its code and data, the libraries and the machine."""
-    setting = repr((machine_key(), versions, source_hash()))
+def fingerprints(plan: Plan, where: str) -> dict[str, str]:
+    """By case id: a hash of the case, its code and data, and where it is measured."""
+    setting = repr((where, source_hash()))
     stamps = {path: file_stamp(in_folder(plan.suite.folder, path)) for path in plan.world.tensors}
     prints = {}
     for case in plan.cases:
         code = [plan.world.functions[function].fingerprint for function in case.functions()]
         data = [stamps[source.path] for source in case.point.data if isinstance(source, Tensor)]
         prints[case.id] = hashlib.sha256(
-            repr((setting, replace(case, tags=()), code, data)).encode()
+            repr((setting, replace(case, reporting=Reporting(), dims={}), code, data)).encode()
         ).hexdigest()[:16]
     return prints
 
@@ -40,16 +40,16 @@ def _is_conclusive(statuses: set[Status]) -> bool:
 
 def reusable(
     wanted: Mapping[str, str], files: Iterable[Path], journals: Iterable[Journal]
-) -> dict[str, CaseResult]:
+) -> dict[str, tuple[Host, CaseResult]]:
     """Later sources win."""
-    sources: list[Iterable[CaseResult]] = []
+    sources: list[Iterable[tuple[Host, CaseResult]]] = []
     for path in files:
         with suppress(QrunError):
-            sources.append(store.load(path).cases)
-    earlier = chain(*sources, *(journal.cases() for journal in journals))
+            sources.append(store.load(path).measured())
+    earlier = chain(*sources, *(journal.measured() for journal in journals))
     return {
-        case.id: case
-        for case in earlier
+        case.id: (host, case)
+        for host, case in earlier
         if case.fingerprint == wanted.get(case.id)
         and _is_conclusive({impl.status for impl in case.impls})
     }

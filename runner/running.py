@@ -2,33 +2,32 @@
 
 import os
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from filelock import FileLock, Timeout
 from rich.console import Console
 
-from qrun.kernels.files import write_together
 from qrun.runner import resuming
-from qrun.runner.errors import QrunError, quote
-from qrun.runner.machine import conditions, facts
-from qrun.runner.machine.describe import describe_machine
-from qrun.runner.measure.process import Workers
-from qrun.runner.measure.schedule import Schedule
-from qrun.runner.measure.scrub import Scrubber
+from qrun.runner.cluster import Cluster, connected
+from qrun.runner.errors import QrunError
+from qrun.runner.measure.local import ThisHost
+from qrun.runner.plan.case import Case
 from qrun.runner.plan.estimate import estimate
 from qrun.runner.planning import Options, Plan, make_plans
 from qrun.runner.progress import progress
-from qrun.runner.report.render import Report, file_stem
-from qrun.runner.report.terminal import make_console, plain, print_summary
-from qrun.runner.results import store
+from qrun.runner.publishing import Destination
+from qrun.runner.report.render import Report
+from qrun.runner.report.terminal import make_console
+from qrun.runner.repository import commit_of
 from qrun.runner.results.journal import Journal
-from qrun.runner.results.records import CaseResult, Limits, Machine, Results
+from qrun.runner.results.merging import pooled
+from qrun.runner.results.naming import file_stem
+from qrun.runner.results.records import CaseResult, Host, Results
 from qrun.runner.units import counted
-from qrun.runner.worker.messages import Failure
 
 
 def run(
@@ -45,15 +44,14 @@ def run(
     """Do what `qrun SUITE` does, and return the results. With `out=None` no file is written.
 
     `select`, `tags` and `overrides` are `-k`, `--tag` and `--set`. A bad suite raises `QrunError`.
-    A wrong or failed implementation does not raise: see `Results.failures()`.
+    A failed implementation or an unmet `expect` does not: see `Results.failures()` and `misses()`.
     """
     assignments = [f"{key}={_as_yaml(value)}" for key, value in (overrides or {}).items()]
     select, tags = ([given] if isinstance(given, str) else given for given in (select, tags))
     options = Options(tuple(select), tuple(tags), tuple(assignments), quick)
-    (results,) = run_suites(
-        [os.fspath(suite)], None if out is None else Path(out), options, resume, quiet
-    )
-    return results
+    destination = Destination(None if out is None else Path(out), quiet=quiet)
+    (report,) = run_suites([os.fspath(suite)], destination, options, resume)
+    return report.results
 
 
 def _as_yaml(value: Any) -> str:
@@ -67,41 +65,50 @@ def _as_yaml(value: Any) -> str:
     return value.__name__ if isinstance(value, type) else str(value)
 
 
+class Measurer(Protocol):
+    key: str  # earlier results are reused only where this is the same
+
+    def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult], None, None]: ...
+
+    def cut_short(self) -> list[tuple[Host, CaseResult]]: ...
+
+
 def run_suites(
-    suites: Sequence[str], out: Path | None, options: Options, resume: bool, quiet: bool = False
-) -> list[Results]:
-    output, messages = make_console(), make_console(stderr=True)
-    output.quiet = messages.quiet = quiet
+    suites: Sequence[str],
+    destination: Destination,
+    options: Options,
+    resume: bool = False,
+    cluster: str | None = None,
+) -> list[Report]:
+    if cluster is not None and options.against is not None:
+        raise QrunError("--against cannot run on a cluster; split it with --shard instead")
+    messages = make_console(stderr=True, quiet=destination.quiet)
     with ExitStack() as resources:
         plans = make_plans(suites, options, resources)
-        stems = [file_stem(plan.suite.name, False) for plan in plans]
-        for plan, stem in zip(plans, stems, strict=True):
-            if stems.count(stem) > 1:
-                raise QrunError(f"two suites are named {quote(stem)}; give each its own name")
-            if not any(case.runnable() for case in plan.cases) and len(plans) == 1:
+        destination.check([plan.suite.name for plan in plans])
+        for plan in plans:
+            if (
+                not any(case.runnable() for case in plan.cases)
+                and len(plans) == 1
+                and not plan.shard
+            ):
                 raise QrunError(
                     f"nothing is left to run: {plan.cases[0].skip or plan.cases[0].impls[0].skip}"
                 )
-            if out:
-                resources.enter_context(_exclusive(out, stem))
-        machine = this_machine(plans[0].workers, messages)
-        return [
-            _Run(plan, machine, out, options, output, messages).finish(resume) for plan in plans
-        ]
-
-
-def this_machine(workers: Workers, messages: Console, refresh: bool = False) -> Machine:
-    def measure(*arguments: int) -> Limits:
-        messages.print("Measuring this machine's limits, which are kept for later runs")
-        try:
-            limits: Limits = workers[0].ask("limits", *arguments)
-        except Failure as failure:
-            raise QrunError(
-                f"cannot measure this machine's limits: {failure.reason}\n{failure.detail}"
-            ) from None
-        return limits
-
-    return describe_machine(measure, refresh)
+            if destination.out:
+                stem = file_stem(plan.suite.name, shard=plan.shard)
+                resources.enter_context(_exclusive(destination.out, stem))
+        client = None if cluster is None else resources.enter_context(connected(cluster))
+        reports = []
+        for plan in plans:
+            measurer = (
+                Cluster(client, plan, options)
+                if client
+                else ThisHost(plan.workers, plan.world, plan.scrub, messages.print)
+            )
+            reports.append(_Run(plan, measurer, destination, options, messages).finish(resume))
+        destination.write_index(reports)
+        return reports
 
 
 @contextmanager
@@ -125,92 +132,91 @@ class _Run:
     def __init__(
         self,
         plan: Plan,
-        machine: Machine,
-        out: Path | None,
+        measurer: Measurer,
+        destination: Destination,
         options: Options,
-        output: Console,
         messages: Console,
     ) -> None:
-        self.plan, self.machine, self.out, self.options = plan, machine, out, options
-        self.output, self.messages = output, messages
-        modules = {f.module.partition(".")[0] for f in plan.world.functions if not f.is_file}
-        self.versions = facts.versions(sorted(modules))
-        self.fingerprints = resuming.fingerprints(plan, self.versions)
-        self.stems = [file_stem(plan.suite.name, is_partial) for is_partial in (False, True)]
+        self.plan, self.measurer, self.destination = plan, measurer, destination
+        self.options, self.messages, self.out = options, messages, destination.out
+        self.fingerprints = resuming.fingerprints(plan, measurer.key)
+        self.commit = commit_of(plan.suite.home, self.out)
+        self.stem = file_stem(plan.suite.name)
+        self.partial_stem = file_stem(plan.suite.name, True, options.against or "", plan.shard)
         # Each selection has its own journal, so that a quick look does not end a long sweep's.
-        suffix = f".{zlib.crc32(repr(options).encode()):08x}" if options.flags() else ""
-        self.journal = Journal(out / f".{self.stems[0]}{suffix}.journal") if out else None
-        self.done: dict[str, CaseResult] = {}
+        suffix = "" if options == Options() else f".{zlib.crc32(repr(options).encode()):08x}"
+        self.journal = Journal(self.out / f".{self.stem}{suffix}.journal") if self.out else None
+        self.done: dict[str, tuple[Host, CaseResult]] = {}
 
-    def finish(self, resume: bool) -> Results:
+    def finish(self, resume: bool) -> Report:
         if resume and self.out:
-            files = [self.out / f"{stem}.json" for stem in self.stems]
+            files = [self.out / f"{stem}.json" for stem in (self.stem, self.partial_stem)]
             paths = sorted(
-                self.out.glob(f".{self.stems[0]}.*journal"), key=lambda path: path.stat().st_mtime
+                self.out.glob(f".{self.stem}.*journal"), key=lambda path: path.stat().st_mtime
             )
             self.done = resuming.reusable(self.fingerprints, files, map(Journal, paths))
             self.messages.print(f"Resuming: {counted(len(self.done), 'case')} measured already")
-        schedule = Schedule(self.plan.workers, self.plan.world, self.plan.suite.folder)
-        start = conditions.read_counters()
         try:
-            with self.plan.workers:
-                self._measure(schedule)
+            self._measure()
         except KeyboardInterrupt:
-            self.done = {case.id: case for case in schedule.cut_short()} | self.done
+            self.done = {pair[1].id: pair for pair in self.measurer.cut_short()} | self.done
             reached = f"{len(self.done)} of {counted(len(self.plan.cases), 'case')}"
-            if self.done or not (self.out and (self.out / f"{self.stems[1]}.json").exists()):
-                self._report(f"interrupted after {reached}", start)
+            if self.done or not (self.out and (self.out / f"{self.partial_stem}.json").exists()):
+                self.destination.publish(self._results(f"interrupted after {reached}"))
             raise
-        impls = [impl for case in self.done.values() for impl in case.impls]
-        if all(impl.status == "skipped" for impl in impls):
+        impls = [impl for _, case in self.done.values() for impl in case.impls]
+        if all(impl.status == "skipped" for impl in impls) and not self.plan.shard:
             self._discard_journal()
             raise QrunError(f"nothing could run: {impls[0].reason}")
         flags = self.options.flags()
-        results = self._report(f"run with {', '.join(flags)}" if flags else "", start)
+        report = self.destination.publish(
+            self._results(f"run with {', '.join(flags)}" if flags else "")
+        )
         self._discard_journal()
-        return results
+        return report
 
     def _discard_journal(self) -> None:
         if self.journal:
             self.journal.discard()
 
-    def _measure(self, schedule: Schedule) -> None:
+    def _measure(self) -> None:
         missing = [case for case in self.plan.cases if case.id not in self.done]
-        with progress(
-            self.messages, self.plan.suite.name, len(missing), estimate(missing)[0]
-        ) as advance:
-            for result in schedule.run(missing):
+        with (
+            progress(
+                self.messages, self.plan.suite.name, len(missing), estimate(missing)[0]
+            ) as advance,
+            closing(self.measurer.run(missing)) as measured,
+        ):
+            for host, result in measured:
                 result.fingerprint = self.fingerprints[result.id]
-                self.done[result.id] = result
+                self.done[result.id] = host, result
                 if self.journal:
-                    self.journal.append(result)
+                    self.journal.append(host, result)
                 advance()
 
-    def _report(self, partial: str, start: conditions.Counters) -> Results:
-        suite = self.plan.suite
-        scrub = Scrubber(suite.folder)
+    def _results(self, partial: str) -> Results:
+        plan, suite = self.plan, self.plan.suite
+        for case in plan.cases:
+            if case.id in self.done:  # perhaps in an earlier run, under other expectations
+                result, stated = self.done[case.id][1], case.reporting
+                result.place, result.benchmark_number = plan.places[case.id], stated.number
+                result.dims, result.choose, result.expect = (
+                    dict(case.dims),
+                    dict(stated.choose),
+                    dict(stated.expect),
+                )
         command = [
             suite.spelling,
-            *(word for text in suite.overrides for word in ("--set", scrub(text))),
+            *(word for text in suite.overrides for word in ("--set", plan.scrub(text))),
         ]
-        cases = [self.done[case.id] for case in self.plan.cases if case.id in self.done]
-        results = Results(
+        hosts, cases = pooled(self.done.values())
+        return Results(
             suite.name,
             command,
             partial,
-            self.machine,
-            self.versions,
-            conditions.conditions_since(start),
+            hosts,
             cases,
+            self.commit,
+            self.options.against or "",
+            plan.shard,
         )
-        report = Report(results)
-        if self.out:
-            write_together(
-                {self.out / f"{report.stem}.json": store.encode(results), **report.files(self.out)}
-            )
-        print_summary(self.output, report)
-        if self.out:
-            self.output.print(
-                plain(f"Wrote {self.out / report.stem}.html, .md, .csv and .json"), soft_wrap=True
-            )
-        return results

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import NormalDist, median
 from typing import Literal, NamedTuple
 
 from qrun.runner.results.records import Replicate
@@ -14,6 +15,8 @@ TRIMMED_SHARE = 0.2
 # A machine's clock and caches drift over minutes, which seconds of sampling cannot show. Pairing
 # cancels that for like implementations, but not for those this far apart.
 DRIFT, UNLIKE_FROM = 0.025, 1.4
+# Two cases are not timed in pairs, so the machine's drift between them needs a wider margin.
+UNPAIRED_MARGIN = 1.15
 
 
 class Estimate(NamedTuple):
@@ -27,6 +30,10 @@ class Estimate(NamedTuple):
     @property
     def high(self) -> float:
         return self.value * math.exp(min(self.spread, 700)) if self.spread < math.inf else math.inf
+
+    @property
+    def inverse(self) -> "Estimate":
+        return Estimate(1 / self.value, self.spread)
 
 
 def t_quantile(freedom: int) -> float:
@@ -83,6 +90,18 @@ def speedup_of(replicates: Sequence[Replicate], baseline: Sequence[Replicate]) -
     value, spread = sampled_speedup(replicates, baseline)
     unlikeness = min(1.0, abs(math.log(value)) / math.log(UNLIKE_FROM))
     return Estimate(value, math.hypot(spread, DRIFT * unlikeness))
+
+
+def geometric_mean_of(estimates: Sequence[Estimate]) -> Estimate:
+    """Its interval is the usual one of theirs, since they may all drift together."""
+    logs = [math.log(own.value) for own in estimates]
+    return Estimate(math.exp(sum(logs) / len(logs)), median(own.spread for own in estimates))
+
+
+def widening_for(comparisons: int) -> float:
+    """Widened by this, so many 95% intervals all hold together 95% of the time (Bonferroni)."""
+    quantile = NormalDist().inv_cdf
+    return quantile(0.025 / max(comparisons, 1)) / quantile(0.025)
 
 
 def verdict_of(speedup: Estimate, margin: float) -> Verdict:

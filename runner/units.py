@@ -64,3 +64,19 @@ def format_ratio(ratio: float, digits: int = 3) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def plus_minus(spread: float) -> str:
+    """A half-width in natural logarithms."""
+    if spread > math.log(2):
+        return "±over 100%"
+    percent = 100 * math.expm1(spread)
+    return f"±{max(percent, 0.1):.{int(percent < 0.95)}f}%"
+
+
+def format_decibels(decibels: float) -> str:
+    return {math.inf: "exact", -math.inf: "overflows"}.get(decibels, f"{decibels:.1f} dB")
+
+
+def format_bits(bits: float) -> str:
+    return f"{round(bits, 2):g}"

@@ -17,6 +17,7 @@ from qrun.kernels.vector.convert import INT16, INT32, convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.small_integers import INT8, UINT8
 from qrun.kernels.vector.values import (
+    ROUNDER,
     Operand,
     Vector,
     at_least,
@@ -26,7 +27,6 @@ from qrun.kernels.vector.values import (
     where,
 )
 
-ROUNDER = 1.5 * 2**23  # adding it rounds to even, and leaves the whole number in the low bits
 SMALLEST_SCALE = float(np.finfo(FLOAT32).tiny)  # whose inverse is finite
 LARGEST = float(np.finfo(FLOAT32).max)
 

@@ -1,17 +1,13 @@
 """The search of `MseObserver`, in plain numba. Lengths are in bins."""
 
-from llvmlite import ir
-from numba import float64, int32, types
+from numba import int32
 from numba.extending import register_jitable
 
 from qrun.kernels.jit import OPTIONS, native_address
-from qrun.kernels.loops.native import Words, _primitive, jitted, shifted, words
+from qrun.kernels.loops.native import Words, doubles, jitted, shifted, words
 from qrun.kernels.loops.routine import ARGUMENTS, routine_at
 
 QUANTILE_STEP = 1e-5
-doubles = _primitive(
-    types.CPointer(float64), lambda b, a: b.inttoptr(a, ir.DoubleType().as_pointer())
-)
 
 
 @jitted
@@ -30,7 +26,7 @@ def _error(counts: Words, bins: int, cells: int, start: float, width: float) -> 
     total -= counts[0] * _integral(-start * per_bin, cells)
     for edge in range(1, bins):
         total += (counts[edge - 1] - counts[edge]) * _integral((edge - start) * per_bin, cells)
-    return total * width * width * width
+    return float(total * width * width * width)
 
 
 def grid_errors(address: int) -> None:

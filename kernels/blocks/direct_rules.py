@@ -13,6 +13,7 @@ from qrun.kernels.vector.convert import INT16, INT32, convert
 from qrun.kernels.vector.floats import frexp, round_half_away
 from qrun.kernels.vector.shuffles import reduce_rows, step_function
 from qrun.kernels.vector.values import (
+    ROUNDER,
     Vector,
     add_pairwise,
     at_least,
@@ -21,8 +22,6 @@ from qrun.kernels.vector.values import (
     join,
     where,
 )
-
-ROUNDER = 1.5 * 2**23
 
 
 @singledispatch

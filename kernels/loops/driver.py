@@ -60,10 +60,9 @@ from qrun.kernels.loops.nest import (
     nest_space,
 )
 from qrun.kernels.loops.objects import ABSENT, FIRST_ARRAY_CODE, PYTHON_FLOAT, UNUSUAL
-from qrun.kernels.loops.pool import MAX_THREADS, run_parts
+from qrun.kernels.loops.pool import run_parts
+from qrun.kernels.thread_limit import MAX_THREADS, PICOSECONDS_PER_PART
 
-# Below this much work each, handing a part to another core costs more than it saves.
-PICOSECONDS_PER_PART = 3_000_000
 NOT_IN_OUTPUT = -1
 # A front takes the op's table, the positional arguments, `out`, options, threads and repeats.
 SIGNATURE = OBJECT(types.int64, *[OBJECT] * 3, types.int64, types.int64)

@@ -58,11 +58,14 @@ def _as_word(builder: Any, value: Any) -> Any:
 
 
 def _pointer_to(element: Any) -> Any:
-    kind = ir.IntType(element.bitwidth).as_pointer()
+    kind = (
+        ir.DoubleType() if element == types.float64 else ir.IntType(element.bitwidth)
+    ).as_pointer()
     return _primitive(types.CPointer(element), lambda b, address: b.inttoptr(address, kind))
 
 
 words, int32s, octets = map(_pointer_to, (types.int64, types.int32, types.uint8))
+doubles = _pointer_to(types.float64)
 address_of = _primitive(types.int64, _as_word)
 as_object = _primitive(OBJECT, lambda b, address: b.inttoptr(address, cgutils.voidptr_t))
 shifted = _primitive(WORDS, lambda b, pointer, count: b.gep(pointer, [count]))

@@ -20,8 +20,8 @@ from qrun.kernels.loops.native import (
     shifted,
     words,
 )
+from qrun.kernels.thread_limit import MAX_THREADS
 
-MAX_THREADS = 256
 SPINS = 4000  # about 100 us: long enough to bridge calls in a loop, then the core is given back
 NAP_MICROSECONDS = 20
 

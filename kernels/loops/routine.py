@@ -8,14 +8,13 @@ from functools import cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
 from qrun.kernels.dtypes import INT64, DType
-from qrun.kernels.thread_limit import LIMIT
+from qrun.kernels.thread_limit import LIMIT, MAX_THREADS, PICOSECONDS_PER_PART
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.values import Vector, constant, where
 
 KERNEL, PART, PARTS, FLAG, ARGUMENTS = range(5)
 WORDS = 16
-PICOSECONDS_PER_PART, MAX_THREADS = 3_000_000, 256
 
 # Given the number of threads and the arguments, it says whether any thread raised its flag.
 Routine: TypeAlias = Callable[[int, tuple[Any, ...]], bool]

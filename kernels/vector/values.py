@@ -14,6 +14,7 @@ from qrun.kernels.vector.trace import builder, call, register_bytes
 
 Operand: TypeAlias = "Vector | float"
 I32 = ir.IntType(32)
+ROUNDER = 1.5 * 2**23  # adding it rounds to even, and leaves the whole number in the low bits
 
 
 def llvm_type(dtype: DType, lanes: int = 1) -> ir.Type:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from qrun.runner.analyse.rows import Row, rows_of
 from qrun.runner.results.records import CaseResult, Results
+from qrun.runner.statistics import Estimate
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -27,6 +28,7 @@ class Entry:
     number: int  # its place in the plan
     case: CaseResult
     rows: list[Row]
+    machine: str = ""  # the number of the first of its kind, if the results have several kinds
 
     @cached_property
     def values(self) -> dict[str, str]:
@@ -34,24 +36,40 @@ class Entry:
         params = {
             f"params.{n}" if n in self.case.keys else n: v for n, v in self.case.params.items()
         }
-        return self.case.keys | params
+        return self.case.keys | params | ({"machine": self.machine} if self.machine else {})
 
     @cached_property
     def timed(self) -> dict[str, Row]:
-        return {row.impl.label: row for row in self.rows if row.time}
+        return {row.impl.label: row for row in self.rows if row.time and not row.impl.later}
+
+    def lead_of(self, label: str, peers_only: bool = False) -> tuple[Estimate, str] | None:
+        """Its speedup over the fastest of the others, and who that is."""
+        others = [
+            r
+            for r in self.timed.values()
+            if r.impl.label != label and (r.is_peer or not peers_only)
+        ]
+        if label not in self.timed or not others:
+            return None
+        return min((self.timed[label].over(other), other.impl.label) for other in others)
 
     @property
     def field(self) -> tuple[str, ...]:
         """Who competes. The user's ops each have their own field, whatever the labels."""
         op = self.values["ops"]
-        return (op if ":" in op else "", *(impl.label for impl in self.case.impls))
+        return (
+            op if ":" in op else "",
+            *(impl.label for impl in self.case.impls if not impl.later),
+        )
 
     @property
     def elements(self) -> int:
         return self.rows[0].elements
 
-    def apart_from(self, key: str) -> Hashable:
-        return self.case.benchmark, tuple(item for item in self.values.items() if item[0] != key)
+    def apart_from(self, *keys: str) -> Hashable:
+        return self.case.benchmark, tuple(
+            item for item in self.values.items() if item[0] not in keys
+        )
 
     @property
     def form(self) -> Hashable:
@@ -63,8 +81,11 @@ class Entry:
 class Analysis:
     def __init__(self, results: Results) -> None:
         self.results = results
+        kinds = [host.machine.kind for host in results.hosts]
+        names = [str(kinds.index(kind) + 1) * (len(set(kinds)) > 1) for kind in kinds]
         self.entries = [
-            Entry(n, case, rows_of(case, results.machine)) for n, case in enumerate(results.cases)
+            Entry(n, case, rows_of(case, host.machine), names[case.host])
+            for n, (host, case) in enumerate(results.measured())
         ]
         self.rows = [row for entry in self.entries for row in entry.rows]
         self.timed = [entry for entry in self.entries if entry.timed]

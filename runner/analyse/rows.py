@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from qrun.runner.analyse.bounds import Bound, bound_of
-from qrun.runner.results.records import CaseResult, ImplResult, Machine, Results
+from qrun.runner.results.records import CaseResult, ImplResult, Machine
 from qrun.runner.statistics import Estimate, Verdict, speedup_of, time_of, verdict_of
 
 
@@ -42,6 +42,21 @@ class Row:
         squares = sum(r.slices * (r.stdev**2 + (r.mean - mean) ** 2) for r in replicates)
         return mean, math.sqrt(squares / (count - 1)) if count > 1 else None
 
+    def over(self, other: "Row") -> Estimate:
+        """Its speedup over another timed implementation of the same case."""
+        return speedup_of(self.impl.replicates, other.impl.replicates)
+
+    def apart_over(self, other: "Row") -> Estimate:
+        """Its speedup over a timed row of another case or run, with which it was not paired."""
+        assert self.time and other.time
+        return Estimate(
+            other.time.value / self.time.value, math.hypot(self.time.spread, other.time.spread)
+        )
+
+    @property
+    def is_peer(self) -> bool:
+        return not (self.impl.ours or self.impl.later)
+
     @property
     def payback_calls(self) -> int | None:
         """After how many calls the time saved over the baseline has paid for compiling."""
@@ -73,7 +88,3 @@ def rows_of(case: CaseResult, machine: Machine) -> list[Row]:
             row.speedup = speedup_of(row.impl.replicates, baseline.replicates)
             row.verdict = verdict_of(row.speedup, case.margin)
     return rows
-
-
-def analyse_rows(results: Results) -> list[Row]:
-    return [row for case in results.cases for row in rows_of(case, results.machine)]

@@ -28,7 +28,7 @@ SHORT_SPINS = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "500us", "OPENBLAS_TH
 
 
 class Worker:
-    def __init__(self, folder: Path, scratch: str) -> None:
+    def __init__(self, folder: Path, scratch: str, imports: Sequence[str]) -> None:
         self._resources = ExitStack()
         self._crash_log, shared = (self._temporary_file(scratch) for _ in range(2))
         shared.write(bytes(LAYOUT.size))
@@ -64,7 +64,7 @@ class Worker:
                 env=environment,
                 process_group=0,  # Ctrl-C is the parent's to handle
             )
-        self._connection.send((sys.path, folder))
+        self._connection.send(([*imports, *sys.path], folder))
 
     def _temporary_file(self, folder: str) -> IO[bytes]:
         return self._resources.enter_context(tempfile.TemporaryFile(dir=folder))
@@ -135,14 +135,15 @@ class Worker:
 class Workers:
     """A few places, each with a live worker once it is asked for."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, imports: Sequence[str] = ()) -> None:
+        """`imports` are folders to look in for modules before the usual ones."""
+        self._folder, self._imports = folder, imports
         self._scratch = tempfile.TemporaryDirectory(prefix="qrun-", ignore_cleanup_errors=True)
         self._workers: dict[int, Worker] = {}
 
     def __getitem__(self, place: int) -> Worker:
         if place not in self._workers or not self._workers[place].is_alive:
-            self._workers[place] = Worker(self._folder, self._scratch.name)
+            self._workers[place] = Worker(self._folder, self._scratch.name, self._imports)
         return self._workers[place]
 
     def start(self, count: int, modules: Sequence[str], functions: Sequence[Function]) -> None:

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from time import monotonic
 
 from qrun.runner.measure.process import WORKERS, Workers
@@ -27,8 +26,8 @@ def _modules_to_preload(cases: Sequence[Case]) -> list[str]:
 
 
 class Schedule:
-    def __init__(self, workers: Workers, world: World, folder: Path) -> None:
-        self.workers, self.world, self.scrub = workers, world, Scrubber(folder)
+    def __init__(self, workers: Workers, world: World, scrub: Scrubber) -> None:
+        self.workers, self.world, self.scrub = workers, world, scrub
         self._open: list[Trial] = []
 
     def cut_short(self) -> list[CaseResult]:

@@ -11,8 +11,9 @@ OTHER_FOLDERS = re.compile(r"""(?<=["'])/[^"'\n]*/|(?<![\w./<~"'])/(?:[^\s/:"']+
 
 
 class Scrubber:
-    def __init__(self, suite_folder: Path) -> None:
+    def __init__(self, suite_folder: Path, *others: Path) -> None:
         folders = {
+            *others,
             suite_folder,
             suite_folder.resolve(),
             Path.cwd(),

@@ -10,7 +10,7 @@ from qrun.runner.plan.case import Case
 from qrun.runner.plan.estimate import memory_needed
 from qrun.runner.plan.world import World
 from qrun.runner.results.records import CaseResult, ImplResult
-from qrun.runner.suite.functions import REFERENCE
+from qrun.runner.suite.functions import REFERENCE, shown_path
 from qrun.runner.suite.point import ALL, SWEEP_KEYS
 from qrun.runner.suite.scalars import spell
 from qrun.runner.units import format_bytes
@@ -30,12 +30,13 @@ class Trial:
             threads=case.threads,
             baseline=case.baseline,
             margin=case.settings.margin,
-            impls=[ImplResult(impl.label, case.is_ours(impl)) for impl in case.impls],
-            tensor=case.tensor,
+            impls=[case.blank_result(impl) for impl in case.impls],
+            warmup=case.settings.warmup,
+            tensor_file=shown_path(case.tensor.path) if case.tensor else "",
+            tensor=case.tensor.shown_name if case.tensor else "",
             format=str(case.params.get("format", "")) if case.builtin else "",
             scheme=case.scheme,
             scheme_keys=case.scheme_keys,
-            choose=dict(case.choose),
         )
         if case.builtin and case.builtin.takes_axis and not case.by_tensor:
             self.result.keys["axes"] = self.result.keys["axes"] or ALL
@@ -114,7 +115,10 @@ class Trial:
         progress = {
             p: Progress(self.result.impls[p].replicates, self._spent[p]) for p in self._passing()
         }
-        self._next = next_visit(progress, self.case.settings)
+        places = {self.case.impls[p].label: p for p in progress}
+        later = {p: places.get(self.case.impls[p].later) for p in progress}
+        pairs = [(now, then) for then, now in later.items() if now is not None]
+        self._next = next_visit(progress, self.case.settings, pairs)
 
     def _fail(self, failure: Failure) -> None:
         """A failure of the inputs or the oracle is every implementation's."""
@@ -141,5 +145,10 @@ class Trial:
                         f"the reference failed, so this cannot be checked: {reason}",
                     )
             self.result.impls[place] = ImplResult(
-                impl.label, ours, status, self.scrub(reason), self.scrub(failure.detail)
+                impl.label,
+                ours and not impl.later,
+                status,
+                self.scrub(reason),
+                self.scrub(failure.detail),
+                later=impl.later,
             )

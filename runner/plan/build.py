@@ -11,7 +11,7 @@ from qrun.kernels.dtypes import FLOATS, can_store, storage
 from qrun.kernels.op import Op, Params
 from qrun.runner.plan import impls, operands
 from qrun.runner.plan.by_tensor import for_tensor
-from qrun.runner.plan.case import MISFIT_IN_PLACE, Case, Impl, Layout, Operand, item_size
+from qrun.runner.plan.case import MISFIT_IN_PLACE, Case, Impl, Layout, Operand, Reporting, item_size
 from qrun.runner.plan.operands import CannotRun, of_output, per_input, shortest
 from qrun.runner.plan.world import World
 from qrun.runner.suite.data import Distribution, Tensor
@@ -35,10 +35,14 @@ class CaseBuilder:
         self.op, self.world = op, world
         self.builtin = OPS[op] if isinstance(op, str) else None
         self.name: str = block.options.get("name") or ""
-        self.tags = block.options.get("tags") or ()
         self.settings = Settings(**block.settings)
         self.tolerance = block.options.get("tolerance") or Tolerance()
-        self.choose = {str(key): v for key, v in (block.options.get("choose") or {}).items()}
+        choose, expect = (
+            {str(key): value for key, value in (block.options.get(name) or {}).items()}
+            for name in ("choose", "expect")
+        )
+        tags = block.options.get("tags") or ()
+        self.reporting = Reporting(block.benchmark_number, tags, choose, expect)
         self.listed, self.baseline = block.options.get("impls"), block.options.get("baseline")
         self.impls = impls.labelled(self.listed or []) or impls.default_impls(
             op, self.baseline, world
@@ -83,8 +87,8 @@ class CaseBuilder:
             *self._impls(point.inplace, point.calls == "native", params),
             self.tolerance,
             self.settings,
-            self.tags,
-            self.choose,
+            self.reporting,
+            {n: values[f"dims.{n}"] for shape in values.get("shapes", ()) for n in _dims_in(shape)},
             by_tensor,
             unresolved,
         )
@@ -196,6 +200,10 @@ class CaseBuilder:
         each = zip(shapes, inputs, layouts, strict=True)
         read = sum(size * abs(layout.stride) for shape, size, layout in each if shape in LEVELS)
         return read + has_own_output * output * abs(case.out_layout.stride)
+
+
+def _dims_in(shape: Any) -> list[str]:
+    return [] if isinstance(shape, str) else [str(n) for n in shape if type(n) is not int]
 
 
 @lru_cache(maxsize=4096)

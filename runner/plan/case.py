@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from qrun.kernels import OPS
 from qrun.kernels.dtypes import OperandType, Shape, is_float, storage
 from qrun.kernels.op import Op
+from qrun.runner.results.records import ImplResult
 from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import KERNELS, REFERENCE, Function
 from qrun.runner.suite.point import ALL, Point
@@ -56,6 +57,16 @@ class Impl(NamedTuple):
     label: str
     target: str | Function
     skip: str = ""
+    later: str = ""  # under --against, the label of the implementation that this one became
+
+
+class Reporting(NamedTuple):
+    """What a benchmark says of its cases that does not change how they are measured."""
+
+    number: int = 0
+    tags: tuple[str, ...] = ()
+    choose: Mapping[str, float] = {}
+    expect: Mapping[str, float | str] = {}
 
 
 @dataclass(slots=True)
@@ -72,8 +83,8 @@ class Case:
     baseline: str
     tolerance: Tolerance
     settings: Settings
-    tags: tuple[str, ...]
-    choose: Mapping[str, float]
+    reporting: Reporting
+    dims: Mapping[str, int]
     by_tensor: dict[str, Any] | None  # the parameters as written, if one goes by the tensor's name
     skip: str = ""
 
@@ -86,10 +97,11 @@ class Case:
         return self.by_tensor or self.params
 
     @property
-    def tensor(self) -> str:
+    def tensor(self) -> Tensor | None:
+        """The one in a file, if that is the whole input."""
         source = self.point.data[0]
         is_whole = isinstance(source, Tensor) and self.point.shapes == (source.shape,)
-        return source.shown_name if isinstance(source, Tensor) and is_whole else ""
+        return source if isinstance(source, Tensor) and is_whole else None
 
     @property
     def scheme_keys(self) -> list[str]:
@@ -132,7 +144,10 @@ class Case:
 
     def is_ours(self, impl: Impl) -> bool:
         """Whether its failure fails the run, as a peer's does not."""
-        return impl.target == KERNELS or self.function_of(impl) is not None
+        return not impl.later and (impl.target == KERNELS or self.function_of(impl) is not None)
+
+    def blank_result(self, impl: Impl) -> ImplResult:
+        return ImplResult(impl.label, self.is_ours(impl), later=impl.later)
 
     def functions(self) -> list[Function]:
         targets = (self.point.ops, *self.point.data, *(impl.target for impl in self.impls))

@@ -8,6 +8,7 @@ from qrun.runner.plan.case import Case, item_size
 # Rough figures for a current core; the progress bar soon knows better.
 START_S, PER_IMPL_S, TYPICAL_SAMPLING_S = 2.0, 0.005, 0.05
 PREPARED_BYTES_PER_S, CALLED_BYTES_PER_S = 2e8, 2e10
+ROUND_TRIP_BYTES = 24  # for each value that is quantized, decoded and compared
 
 
 def _output_size(case: Case) -> int:
@@ -26,6 +27,8 @@ def memory_needed(case: Case) -> int:
     )
     output = size * item_size(dtype) * abs(case.out_layout.stride)
     elements = sum(operand.size for operand in case.inputs)
+    if case.scheme:
+        return inputs + output + ROUND_TRIP_BYTES * elements
     if case.builtin:
         return inputs + output + max(size, elements // len(case.inputs)) * max(4, item_size(dtype))
     return inputs + 2 * output + 8 * (2 * elements + size)

@@ -125,4 +125,9 @@ def _merged(first: Case, second: Case, block: Block) -> Case:
     if not agree or len({impl.label for impl in impls}) < len(impls):
         message = "comes twice with different settings or labels; give each benchmark a name"
         raise Problem(block.mark, f"the case {quote(first.id)} {message}")
+    if second.reporting.expect and first.reporting.expect != second.reporting.expect:
+        if first.reporting.expect:
+            message = "comes twice with different expectations; give each benchmark a name"
+            raise Problem(block.mark, f"the case {quote(first.id)} {message}")
+        first = replace(first, reporting=second.reporting)
     return first if impls == first.impls else replace(first, impls=impls)

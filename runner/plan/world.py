@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from qrun.kernels.dtypes import Shape
 from qrun.runner.suite.functions import Function
@@ -16,9 +17,11 @@ class FunctionFacts:
     ufunc_inputs: int | None = None
     is_njit: bool = False
     fingerprint: str = ""
+    files: tuple[Path, ...] = ()  # the user's own that it needs, its module's first
     failure: str = ""  # why it cannot be imported
     detail: str = ""
     is_misnamed: bool = False  # the fault lies in the suite or the file's syntax
+    is_absent: bool = False
 
     @property
     def has_out(self) -> bool:

@@ -48,6 +48,8 @@ COLUMNS: dict[str, Column] = {
     "threads": lambda row: row.case.threads,
     "params": lambda row: " ".join(f"{name}={value}" for name, value in row.case.params.items()),
     "format": lambda row: row.case.format,
+    "machine": lambda row: row.case.host + 1,
+    "cpu": lambda row: row.machine.cpu,
     "impl": lambda row: row.impl.label,
     "status": lambda row: row.impl.status,
     "reason": lambda row: row.impl.reason,
@@ -98,7 +100,7 @@ def as_record(row: Row) -> dict[str, Any]:
     return {name: None if value == math.inf else value for name, value in record.items()}
 
 
-def _cell(value: Any) -> Any:
+def spreadsheet_cell(value: Any) -> Any:
     if isinstance(value, float):
         return repr(float(f"{value:.{DIGITS}g}")).removesuffix(".0")
     if isinstance(value, bool):
@@ -119,7 +121,7 @@ def render_csv(rows: Iterable[Row]) -> str:
         record = as_record(row)
         if not text.tell():
             writer.writerow(record)
-        writer.writerow(map(_cell, record.values()))
+        writer.writerow(map(spreadsheet_cell, record.values()))
     if not text.tell():
         writer.writerow(["case", "benchmark", *KEY_COLUMNS.values(), "inplace", *COLUMNS])
     return text.getvalue()

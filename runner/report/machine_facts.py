@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from qrun.runner.analyse.bounds import RAM, bandwidth
 from qrun.runner.plan.operands import working_set
+from qrun.runner.report.tables import Grid
 from qrun.runner.results.records import PATTERNS, Machine
 from qrun.runner.units import counted, format_bytes, format_cache, format_rate, format_time
 
@@ -36,7 +37,7 @@ def describe(machine: Machine, versions: Mapping[str, str]) -> dict[str, str]:
     return lines
 
 
-def bandwidth_table(machine: Machine) -> tuple[list[str], list[list[str]]]:
+def bandwidth_table(machine: Machine) -> Grid:
     rows = []
     for threads in (rates.threads for rates in machine.limits.rates):
         for level in (*machine.caches, RAM):
@@ -45,4 +46,4 @@ def bandwidth_table(machine: Machine) -> tuple[list[str], list[list[str]]]:
                 format_rate(bandwidth(machine, size, pattern, threads), "B") for pattern in PATTERNS
             ]
             rows.append([level, str(threads), *figures])
-    return ["bandwidth", "threads", *PATTERNS], rows
+    return Grid(["bandwidth", "threads", *PATTERNS], rows)

@@ -1,77 +1,94 @@
 """A run's files, as bytes."""
 
-import re
-from functools import partial
-from importlib import resources
-from pathlib import Path
+from functools import cached_property, partial
 
-import jinja2
-
-from qrun.runner.analyse.advice import Advice, recommend
+from qrun.runner.analyse.advice import recommend
 from qrun.runner.analyse.analysis import Analysis
+from qrun.runner.analyse.comparing import compare_revisions, short_commit
+from qrun.runner.analyse.expectations import misses_of
+from qrun.runner.analyse.schemes import studies_of
 from qrun.runner.report import machine_facts
+from qrun.runner.report.changes import Changes
 from qrun.runner.report.charts import charts_of
+from qrun.runner.report.charts.geometry import Chart, colours_of
 from qrun.runner.report.columns import render_csv
+from qrun.runner.report.format_tables import format_tables
+from qrun.runner.report.overview import overview_of
 from qrun.runner.report.tables import faults_of, rerun_command, skips_of, tables_of
+from qrun.runner.report.templating import Templates
+from qrun.runner.results.naming import stem_of
 from qrun.runner.results.records import Results
+from qrun.runner.units import counted
 
-LONGEST_STEM = 60
-# An underscore inside a word, as in fuse_add_relu, is plain text already.
-MARKDOWN_SYNTAX = re.compile(
-    r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)](?= )"
-)
-
-
-def file_stem(name: str, is_partial: bool) -> str:
-    """A suite's name cannot steer a file out of the output folder, or hide it."""
-    safe = re.sub(r"[^\w .+=-]", "_", name)[:LONGEST_STEM].strip(". ") or "suite"
-    return safe + ".partial" * is_partial
-
-
-def markdown_text(value: object) -> str:
-    text = MARKDOWN_SYNTAX.sub(lambda found: "\\" + found[0], " ".join(str(value).split()))
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
-def markdown_code(text: str) -> str:
-    """An indented block, which nothing inside can end."""
-    return "\n".join(f"    {line}" for line in text.splitlines())
-
-
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(str(resources.files("qrun.templates"))),
-        autoescape=jinja2.select_autoescape(["html.j2", "svg.j2"]),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters |= {"md": markdown_text, "md_code": markdown_code}
-    return environment
+CHART = ".chart-"
 
 
 class Report:
-    def __init__(self, results: Results) -> None:
-        self.results = results
-        self.analysis = Analysis(results)
-        self.advice: list[Advice] = recommend(self.analysis)
-        self.tables = tables_of(self.analysis)
-        self.faults = faults_of(self.analysis)
-        self.skips = skips_of(self.analysis)
-        self.stem = file_stem(results.name, bool(results.partial))
+    """Its attributes are what templates see as `report`."""
 
-    def files(self, folder: Path) -> dict[Path, bytes]:
-        results, environment = self.results, _environment()
-        context = vars(self) | {
-            "charts": charts_of(self.analysis, self.tables),
-            "rerun": partial(rerun_command, self.analysis),
-            "machine": machine_facts.describe(results.machine, results.versions),
-            "bandwidth": machine_facts.bandwidth_table(results.machine),
-        }
-        texts = {
-            kind: environment.get_template(f"report.{kind}.j2").render(context)
+    def __init__(self, results: Results) -> None:
+        self.results, self.stem = results, stem_of(results)
+        self.analysis = analysis = Analysis(results)
+        self.advice = recommend(analysis)
+        self.tables = tables_of(analysis)
+        self.overview = overview_of(self.tables)
+        self.studies = studies_of(analysis)
+        self.formats = [table for study in self.studies for table in format_tables(study, analysis)]
+        self.faults = faults_of(analysis)
+        self.misses = misses_of(analysis)
+        self.skips = skips_of(analysis)
+        self.changes = Changes(compare_revisions(analysis)) if results.against else None
+        self.colours = colours_of(analysis)
+        self.rerun = partial(rerun_command, analysis)
+
+    @property
+    def byline(self) -> str:
+        results = self.results
+        cpus = " and ".join(dict.fromkeys(host.machine.cpu for host in results.hosts))
+        text = counted(len(results.cases), "case") + f" on {cpus}" * bool(cpus)
+        return text + f", at commit {short_commit(results.commit)}" * bool(results.commit) + "."
+
+    @property
+    def notices(self) -> list[str]:
+        results, shard = self.results, self.results.shard
+        notices = [f"A partial run: {results.partial}."] * bool(results.partial)
+        notices += [f"Shard {shard.number} of {shard.count}."] if shard else []
+        for name, host in zip(self._host_names, results.hosts, strict=True):
+            notices += [
+                f"{name or 'The machine'} was {trouble}." for trouble in host.conditions.troubles()
+            ]
+        return notices
+
+    @property
+    def _host_names(self) -> list[str]:
+        count = len(self.results.hosts)
+        return [f"Machine {number + 1}" * (count > 1) for number in range(count)]
+
+    @property
+    def machines(self) -> list[tuple[str, dict[str, str], object]]:
+        """Each one's name, its facts and its table of bandwidths."""
+        return [
+            (
+                name,
+                machine_facts.describe(host.machine, host.versions),
+                machine_facts.bandwidth_table(host.machine),
+            )
+            for name, host in zip(self._host_names, self.results.hosts, strict=True)
+        ]
+
+    @cached_property
+    def charts(self) -> dict[str, Chart]:
+        """By file name."""
+        charts = charts_of(self.analysis, self.tables, self.studies, self.colours)
+        return {f"{self.stem}{CHART}{number}.svg": chart for number, chart in enumerate(charts, 1)}
+
+    def files(self, templates: Templates) -> dict[str, bytes]:
+        pages = {
+            f"{self.stem}.{kind}": templates.render(f"report.{kind}.j2", report=self)
             for kind in ("html", "md")
         }
-        texts["csv"] = render_csv(self.analysis.rows)
-        return {folder / f"{self.stem}.{kind}": text.encode() for kind, text in texts.items()}
+        charts = {
+            name: templates.render("chart.svg.j2", chart=chart)
+            for name, chart in self.charts.items()
+        }
+        return {**pages, f"{self.stem}.csv": render_csv(self.analysis.rows).encode(), **charts}

@@ -1,9 +1,9 @@
 """Cases as tables: implementations side by side, and what does not vary lifted into the caption."""
 
-import math
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from qrun.runner.analyse.advice.phrases import labelled, listing, scope
@@ -11,16 +11,18 @@ from qrun.runner.analyse.analysis import Analysis, Entry, grouped, varying_keys
 from qrun.runner.analyse.rows import Row
 from qrun.runner.report.columns import COLUMNS, KEY_COLUMNS
 from qrun.runner.results.records import FAILED
-from qrun.runner.statistics import Estimate
 from qrun.runner.suite.point import DEFAULT_POINT, SWEEP_KEYS
 from qrun.runner.units import (
     counted,
     digits_for,
+    format_bits,
     format_bytes,
+    format_decibels,
     format_duration,
     format_rate,
     format_ratio,
     format_time,
+    plus_minus,
     significant,
 )
 
@@ -31,11 +33,31 @@ UNREMARKABLE = {
 }
 
 
-def plus_minus(estimate: Estimate) -> str:
-    if estimate.spread > math.log(2):
-        return "±over 100%"
-    percent = 100 * math.expm1(estimate.spread)
-    return f"±{max(percent, 0.1):.{int(percent < 0.95)}f}%"
+class Grid(NamedTuple):
+    """A plain table. A row's kind, if it has one, is its class in the HTML."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    kinds: Sequence[str] = ()
+
+    def without_empty_columns(self) -> "Grid":
+        kept = [i for i in range(len(self.headings)) if any(row[i] for row in self.rows)]
+        return Grid(
+            [self.headings[i] for i in kept],
+            [[row[i] for i in kept] for row in self.rows],
+            self.kinds,
+        )
+
+
+def shown_value(key: str, value: str) -> str:
+    """Without the file that holds a function or a tensor."""
+    return (
+        labelled(key, value)
+        if key == "ops"
+        else value.partition("#")[2] or value
+        if key == "data"
+        else value
+    )
 
 
 class Cell(NamedTuple):
@@ -59,7 +81,7 @@ def cell_of(row: Row | None) -> Cell:
     cell = Cell(
         row.verdict or "",
         format_time(row.time.value, digits),
-        plus_minus(row.time),
+        plus_minus(row.time.spread),
         format_rate(rate, "B", digits) if rate else "",
     )
     if row.speedup is None or row.verdict == "baseline":
@@ -67,7 +89,7 @@ def cell_of(row: Row | None) -> Cell:
     digits = 3 if 0.8 < row.speedup.value < 1.25 else min(3, digits_for(row.speedup.spread))
     ratio = 1 / row.speedup.value if row.verdict == "slower" else row.speedup.value
     return cell._replace(
-        speedup=format_ratio(ratio, digits), speedup_spread=plus_minus(row.speedup)
+        speedup=format_ratio(ratio, digits), speedup_spread=plus_minus(row.speedup.spread)
     )
 
 
@@ -76,7 +98,7 @@ def _memory(row: Row) -> str:
     if peak is None or not row.allocates:
         return "" if peak is None else format_bytes(peak)
     each = significant(peak / max(row.elements, 1), 2)
-    return f"allocates {format_bytes(peak)}, {each} B per element"
+    return f"{format_bytes(peak)}: allocates {each} B per element"
 
 
 def _figure(column: str, spell: Callable[[Any], str]) -> Callable[[Row], str]:
@@ -84,13 +106,17 @@ def _figure(column: str, spell: Callable[[Any], str]) -> Callable[[Row], str]:
 
 
 DETAILS: dict[str, Callable[[Row], str]] = {
-    "bound by": lambda row: f"{row.bound.name}, {row.bound.share:.0%}" if row.bound else "",
-    "cycles per 32 values, least": _figure("min_cycles_per_32", significant),
-    "mean": _figure("mean_cycles_per_32", significant),
+    "bound by": _figure("bound", str),
+    "share of limit": _figure("share_of_limit", "{:.0%}".format),
+    "least cycles/32": _figure("min_cycles_per_32", significant),
+    "mean cycles/32": _figure("mean_cycles_per_32", significant),
     "as float32": _figure("float32_bytes_per_s", lambda rate: format_rate(rate, "B")),
     "packed": _figure("packed_bytes_per_s", lambda rate: format_rate(rate, "B")),
-    "bits per value": _figure("bits_per_value", lambda bits: f"{bits:g}"),
-    "round-trip SNR": _figure("snr_db", lambda snr: f"{snr:.1f} dB"),
+    "bits per value": _figure("bits_per_value", format_bits),
+    "MSE": _figure("mse", "{:.3g}".format),
+    "PSNR": _figure("psnr_db", format_decibels),
+    "SNR": _figure("snr_db", format_decibels),
+    "cosine": _figure("cosine", "{:.6f}".format),
     "reference's bytes": _figure("same_bytes", lambda same: "yes" if same else "no"),
     "extra memory": _memory,
     "max error": lambda row: "" if (error := row.impl.max_abs_error) is None else f"{error:.2g}",
@@ -116,17 +142,33 @@ class Table:
     baseline: str
     lines: list[Line]
 
-    def details(self) -> tuple[list[str], list[list[str]]]:
-        """The headings and rows of the figures other than time, without empty columns."""
+    @property
+    def description(self) -> str:
+        return ": ".join(filter(None, [self.title, self.caption]))
+
+    @property
+    def is_timed(self) -> bool:
+        return any(line.entry.timed for line in self.lines)
+
+    @cached_property
+    def details(self) -> Grid:
+        """The figures other than time, with each row's case number for its kind."""
+        found = [
+            (line, row) for line in self.lines for row in line.entry.rows if row.impl.status == "ok"
+        ]
         rows = [
             [*line.keys, row.impl.label, *(figure(row) for figure in DETAILS.values())]
-            for line in self.lines
-            for row in line.entry.rows
-            if row.impl.status == "ok"
+            for line, row in found
         ]
-        headings = [*self.headings, "implementation", *DETAILS]
-        kept = [i for i in range(len(headings)) if any(row[i] for row in rows)]
-        return [headings[i] for i in kept], [[row[i] for i in kept] for row in rows]
+        numbers = [str(line.entry.number) for line, _ in found]
+        return Grid(
+            [*self.headings, "implementation", *DETAILS], rows, numbers
+        ).without_empty_columns()
+
+
+def _key_cell(entry: Entry, key: str, is_ambiguous: bool) -> str:
+    value = entry.values.get(key, "")
+    return value if is_ambiguous else shown_value(key, value)
 
 
 def _table(entries: Sequence[Entry]) -> Table:
@@ -136,20 +178,22 @@ def _table(entries: Sequence[Entry]) -> Table:
     constant = [
         labelled(key, value)
         for key, value in values.items()
-        if key not in keys and value != UNREMARKABLE.get(key)
+        if key not in keys and value not in (UNREMARKABLE.get(key), "null")
     ]
+    constant += [first.case.tensor_file] * ("data" in keys and bool(first.case.tensor_file))
     impls = list(
         dict.fromkeys(
             row.impl.label for e in entries for row in e.rows if row.impl.status != "skipped"
         )
     )
+    is_ambiguous = len({entry.case.tensor_file for entry in entries}) > 1
     lines = []
     for entry in entries:
         rows = {row.impl.label: row for row in entry.rows}
         lines.append(
             Line(
                 entry,
-                [entry.values.get(key, "") for key in keys],
+                [_key_cell(entry, key, is_ambiguous) for key in keys],
                 [cell_of(rows.get(label)) for label in impls],
             )
         )
@@ -200,15 +244,14 @@ def faults_of(analysis: Analysis) -> list[Fault]:
     ]
 
 
-def skips_of(analysis: Analysis) -> list[tuple[str, str, str]]:
-    """The reason, the implementations and the cases."""
+def skips_of(analysis: Analysis) -> Grid:
     skipped = [
         (entry, row.impl)
         for entry in analysis.entries
         for row in entry.rows
         if row.impl.status == "skipped"
     ]
-    return [
+    rows = [
         (
             reason,
             ", ".join(dict.fromkeys(impl.label for _, impl in group)),
@@ -216,7 +259,10 @@ def skips_of(analysis: Analysis) -> list[tuple[str, str, str]]:
         )
         for reason, group in grouped(skipped, lambda pair: pair[1].reason).items()
     ]
+    return Grid(["reason", "implementations", "cases"], rows)
 
 
 def rerun_command(analysis: Analysis, entry: Entry) -> str:
-    return shlex.join(["qrun", *analysis.results.command, "-k", entry.case.id])
+    results = analysis.results
+    against = [f"--against={results.against}"] * bool(results.against)
+    return shlex.join(["qrun", *results.command, *against, "-k", entry.case.id])

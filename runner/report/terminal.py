@@ -7,8 +7,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from qrun.runner.report.changes import Changes, regression_text
 from qrun.runner.report.render import Report
-from qrun.runner.report.tables import Cell
+from qrun.runner.report.tables import Cell, Grid
 from qrun.runner.units import counted
 
 MOST_LINES, MOST_FAULTS = 40, 5
@@ -26,13 +27,13 @@ def plain(text: str, style: str = "") -> Text:
     return Text("".join(c if c.isprintable() or c == "\n" else " " for c in text), style)
 
 
-def make_console(stderr: bool = False) -> Console:
-    console = Console(stderr=stderr, highlight=False)
-    return (
-        console
-        if console.is_terminal
-        else Console(stderr=stderr, highlight=False, width=PIPED_WIDTH)
-    )
+def make_console(stderr: bool = False, quiet: bool = False) -> Console:
+    width = None if Console(stderr=stderr).is_terminal else PIPED_WIDTH
+    return Console(stderr=stderr, highlight=False, width=width, quiet=quiet)
+
+
+def say(console: Console, text: str, style: str = "") -> None:
+    console.print(plain(text, style), soft_wrap=True)
 
 
 def print_table(
@@ -60,28 +61,73 @@ def _cell(cell: Cell) -> Text:
     )
 
 
-def print_summary(console: Console, report: Report) -> None:
-    def say(text: str, style: str = "") -> None:
-        console.print(plain(text, style), soft_wrap=True)
+def _print_grid(
+    console: Console, title: str, grid: Grid, style: str = "bold", most: int = MOST_LINES
+) -> None:
+    if grid.rows:
+        say(console, title, style)
+        print_table(console, grid.headings, grid.rows[:most])
+    if grid.rows[most:]:
+        say(console, f"and {len(grid.rows) - most:,} more, which the report lists", "dim")
 
-    if sum(len(table.lines) for table in report.tables) <= MOST_LINES:
+
+def print_changes(console: Console, changes: Changes) -> None:
+    _print_grid(console, "Changes", changes.notable)
+    if not changes.regressions.rows and len(changes.rest.rows) <= MOST_LINES:
+        _print_grid(console, "No clear change", changes.rest)
+    for notice in changes.notices:
+        say(console, notice, "yellow")
+    for change in changes.comparison.regressions[:MOST_LINES]:
+        say(console, f"Regression in {regression_text(change)}", "red")
+    say(console, f"{changes.title}. {changes.headline}", "bold")
+
+
+def _print_results(console: Console, report: Report) -> None:
+    if sum(len(table.lines) for table in report.tables) > MOST_LINES:
+        _print_grid(console, "Overview", report.overview)
+    else:
         for table in report.tables:
-            say(": ".join(filter(None, [table.title, table.caption])), "bold")
+            say(console, table.description, "bold")
             rows = ([*map(plain, line.keys), *map(_cell, line.cells)] for line in table.lines)
             print_table(console, [*table.headings, *table.impls], rows)
-    for fault in report.faults[:MOST_FAULTS]:
-        say(f"{fault.label}, {fault.status} in {fault.entries[0].case.id}: {fault.reason}", "red")
-        say(fault.detail)
+    if sum(len(table.grid.rows) for table in report.formats) <= MOST_LINES:
+        for formats in report.formats:
+            _print_grid(console, formats.title, formats.grid)
     for advice in report.advice:
-        say(f"- {advice.text}", "red" if advice.is_fault else "")
-    for reason, impls, cases in report.skips[:MOST_FAULTS]:
-        say(f"Skipped {impls} for {cases}: {reason}.", "dim")
-    for trouble in report.results.conditions.troubles():
-        say(f"The machine was {trouble}.", "yellow")
+        if advice.rule != "unmet_expectations":
+            say(console, f"- {advice.text}", "red" if advice.is_fault else "")
+
+
+def print_summary(console: Console, report: Report) -> None:
+    if not report.changes:
+        _print_results(console, report)
+    for fault in report.faults[:MOST_FAULTS]:
+        say(
+            console,
+            f"{fault.label}, {fault.status} in {fault.entries[0].case.id}: {fault.reason}",
+            "red",
+        )
+        if fault.detail:
+            say(console, fault.detail)
+    for reason, impls, cases in report.skips.rows[:MOST_FAULTS]:
+        say(console, f"Skipped {impls} for {cases}: {reason}.", "dim")
+    for miss in report.misses[:MOST_LINES]:
+        say(console, miss.text, "red")
+    if report.misses[MOST_LINES:]:
+        say(
+            console,
+            f"and {len(report.misses) - MOST_LINES:,} more misses, which the report lists",
+            "red",
+        )
+    for notice in report.notices:
+        say(console, notice, "yellow")
     statuses = [row.impl.status for row in report.analysis.rows]
     counts = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
     say(
+        console,
         f"{report.results.name}: {counted(len(report.results.cases), 'case')}"
         + f"; {counts}" * bool(counts),
         "bold",
     )
+    if report.changes:
+        print_changes(console, report.changes)

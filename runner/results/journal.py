@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from qrun.runner.results.records import CaseResult
+from pydantic import TypeAdapter
+
+from qrun.runner.results.records import CaseResult, Host
 from qrun.runner.results.store import CASE, FORMAT
 
-PREFIX = b"%d " % FORMAT
+CASE_PREFIX, HOST_PREFIX = b"%d case " % FORMAT, b"%d host " % FORMAT
+HOST = TypeAdapter(Host)
 
 
 class Journal:
@@ -15,17 +18,26 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._host: Host | None = None  # a host's line holds for the cases after it
 
-    def append(self, case: CaseResult) -> None:
+    def append(self, host: Host, case: CaseResult) -> None:
         # The newline comes first, to end a line that a kill or a full disk cut short.
         with self.path.open("ab") as file:
-            file.write(b"\n" + PREFIX + CASE.dump_json(case))
+            if host is not self._host:
+                file.write(b"\n" + HOST_PREFIX + HOST.dump_json(host))
+            file.write(b"\n" + CASE_PREFIX + CASE.dump_json(case))
+        self._host = host
 
-    def cases(self) -> Iterator[CaseResult]:
+    def measured(self) -> Iterator[tuple[Host, CaseResult]]:
+        host = None
         with suppress(FileNotFoundError), self.path.open("rb") as file:
             for line in file:
                 with suppress(ValueError):
-                    yield CASE.validate_json(line.removeprefix(PREFIX))
+                    if line.startswith(HOST_PREFIX):
+                        host = None
+                        host = HOST.validate_json(line.removeprefix(HOST_PREFIX))
+                    elif host:
+                        yield host, CASE.validate_json(line.removeprefix(CASE_PREFIX))
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)

@@ -57,6 +57,7 @@ class ImplResult:
     compile_s: float | None = None
     vectorized: bool | None = None
     overwrites_input: bool = False
+    later: str = ""  # under --against, the label of the implementation that this one became
     threads: dict[str, int] = field(default_factory=dict)  # as read back from each pool
     replicates: list[Replicate] = field(default_factory=list)
 
@@ -72,6 +73,8 @@ class Work:
     flops: int | None
     item_size: int  # of the arithmetic
     bits_per_value: float | None = None  # in an op on packed values
+    # Of the inputs, with None for a Python number, and then of the results.
+    shapes: list[tuple[int, ...] | None] = field(default_factory=list)
 
 
 @dataclass
@@ -86,11 +89,18 @@ class CaseResult:
     impls: list[ImplResult]
     work: Work | None = None
     note: str = ""
-    tensor: str = ""  # its name, if the input is the whole of one in a file
+    host: int = 0  # its place in `Results.hosts`
+    place: int = 0  # in the plan
+    benchmark_number: int = 0
+    dims: dict[str, int] = field(default_factory=dict)
+    warmup: int | None = None
+    tensor_file: str = ""  # if the input is the whole of a tensor in a file
+    tensor: str = ""
     format: str = ""  # of this tensor, where `params` maps names to formats
     scheme: str = ""  # how values are quantized, which `scheme_keys` say between them
     scheme_keys: list[str] = field(default_factory=list)
     choose: dict[str, float] = field(default_factory=dict)
+    expect: dict[str, float | str] = field(default_factory=dict)
     fingerprint: str = ""  # of all that it was measured from; empty if it was cut short
 
 
@@ -121,6 +131,11 @@ class Machine:
     gpus: list[str]
     limits: Limits
 
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """Times from machines of different kinds are never compared or pooled."""
+        return self.cpu, self.cores, tuple(self.instruction_sets), tuple(self.caches.items())
+
 
 @dataclass
 class Conditions:
@@ -141,21 +156,49 @@ class Conditions:
 
 
 @dataclass
+class Host:
+    """Where some of the cases ran, and how things stood there."""
+
+    machine: Machine
+    versions: dict[str, str]
+    conditions: Conditions = field(default_factory=Conditions)
+
+
+@dataclass
+class Shard:
+    number: int  # from 1
+    count: int
+    planned: int  # cases in this shard
+    plan: str  # a hash of all the shards' cases and code
+
+
+@dataclass
 class Results:
     name: str
     command: list[str]  # the suite and its overrides, as given to qrun
     partial: str  # why this is less than a whole run, if it is
-    machine: Machine
-    versions: dict[str, str]
-    conditions: Conditions
+    hosts: list[Host]
     cases: list[CaseResult]
+    commit: str = ""  # of the suite's repository, with "-dirty" if that had changes
+    against: str = ""  # the revision that was measured beside it
+    shard: Shard | None = None
+
+    def measured(self) -> list[tuple[Host, CaseResult]]:
+        return [(self.hosts[case.host], case) for case in self.cases]
 
     def failures(self) -> list[tuple[CaseResult, ImplResult]]:
         return [(case, impl) for case in self.cases for impl in case.impls if impl.status in FAILED]
 
     def rows(self) -> list[dict[str, Any]]:
         """The CSV's rows, ready for a DataFrame, with None for what was not measured."""
-        from qrun.runner.analyse.rows import analyse_rows
+        from qrun.runner.analyse.analysis import Analysis
         from qrun.runner.report.columns import as_record
 
-        return [as_record(row) for row in analyse_rows(self)]
+        return [as_record(row) for row in Analysis(self).rows]
+
+    def misses(self) -> list[str]:
+        """A sentence for each unmet `expect`."""
+        from qrun.runner.analyse.analysis import Analysis
+        from qrun.runner.analyse.expectations import misses_of
+
+        return [miss.text for miss in misses_of(Analysis(self))]

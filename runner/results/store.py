@@ -9,18 +9,23 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from qrun.runner.errors import QrunError
-from qrun.runner.results.records import PATTERNS, CaseResult, Results
+from qrun.runner.results.records import PATTERNS, CaseResult, Limits, Results
 
 FORMAT = 1
+# What reports and exports read.
 FORMAT_KEYS = {
     "ops",
     "shapes",
     "dtypes",
+    "axes",
+    "orders",
+    "strides",
     "inplace",
     "threads",
     "cache",
     "calls",
-}  # what reports read
+    "data",
+}
 CASE = TypeAdapter(CaseResult)
 _RESULTS = TypeAdapter(Results)
 
@@ -28,7 +33,7 @@ _RESULTS = TypeAdapter(Results)
 def encode(results: Results) -> bytes:
     head = {"format": FORMAT, **_RESULTS.dump_python(replace(results, cases=[]), exclude={"cases"})}
     lines = [f"{json.dumps(key)}: {json.dumps(value)},".encode() for key, value in head.items()]
-    cases = b",\n".join(CASE.dump_json(case) for case in results.cases)
+    cases = b",\n".join(CASE.dump_json(case, exclude_defaults=True) for case in results.cases)
     return b"\n".join([b"{", *lines, b'"cases": [', cases, b"]}\n"])
 
 
@@ -57,9 +62,7 @@ def load(path: str | Path) -> Results:
     return results
 
 
-def _faults(results: Results) -> Iterator[str]:
-    """What has the right types, but could not have been measured."""
-    limits = results.machine.limits
+def _is_complete(limits: Limits) -> bool:
     curves = [rates.bytes_per_s.get(pattern, []) for rates in limits.rates for pattern in PATTERNS]
     peaks = [
         rates.flops_per_s.get(dtype, 0)
@@ -67,9 +70,13 @@ def _faults(results: Results) -> Iterator[str]:
         for dtype in ("float32", "float64")
     ]
     figures = [*limits.working_sets, *peaks, *(rate for curve in curves for rate in curve)]
-    if {len(curve) for curve in curves} != {len(limits.working_sets) or None} or not _are_positive(
-        figures
-    ):
+    lengths = {len(curve) for curve in curves}
+    return lengths == {len(limits.working_sets) or None} and _are_positive(figures)
+
+
+def _faults(results: Results) -> Iterator[str]:
+    """What has the right types, but could not have been measured."""
+    if not all(_is_complete(host.machine.limits) for host in results.hosts):
         yield "the machine's limits are incomplete"
     for case in results.cases:
         times = [
@@ -83,6 +90,7 @@ def _faults(results: Results) -> Iterator[str]:
             and case.keys.keys() >= FORMAT_KEYS
             and _are_positive(times)
             and case.margin >= 0
+            and 0 <= case.host < len(results.hosts)
         ):
             yield f"the case {case.id!r} is incomplete"
 

@@ -22,16 +22,34 @@ _read_library = choice("implementation", LIBRARIES, {"pytorch": "torch", "np": "
 
 
 @dataclass(frozen=True)
+class Revision:
+    """A copy of a repository as it was at a commit."""
+
+    commit: str
+    name: str = field(compare=False)
+    root: Path = field(compare=False, repr=False)  # of the working tree
+    copy: Path = field(compare=False, repr=False)
+
+    def holds(self, path: Path) -> bool:
+        return path.is_relative_to(self.root) and not path.is_relative_to(self.copy)
+
+    def moved(self, path: Path) -> Path:
+        return self.copy / path.relative_to(self.root) if self.holds(path) else path
+
+
+@dataclass(frozen=True)
 class Function:
     module: str  # a path relative to the suite, if it ends in .py
     name: str
     mark: Mark = field(compare=False, repr=False)
+    revision: Revision | None = None  # None for the working tree
 
     def __str__(self) -> str:
         return f"{shown_path(self.module)}:{self.name}"
 
     def path(self, folder: Path) -> Path:
-        return in_folder(folder, self.module).resolve()
+        path = in_folder(folder, self.module).resolve()
+        return self.revision.moved(path) if self.revision else path
 
     @property
     def is_file(self) -> bool:

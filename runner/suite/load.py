@@ -24,6 +24,7 @@ class Block:
     """One row of a benchmark, with all that applies to it."""
 
     mark: Mark
+    benchmark_number: int
     # By key, or by `dims.M` and `params.slope`, in the order written.
     sweeps: dict[str, Sweep] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
@@ -60,6 +61,11 @@ class LoadedSuite:
     @property
     def folder(self) -> Path:
         return self.path.parent
+
+    @property
+    def home(self) -> Path:
+        """Where to look for its repository."""
+        return Path.cwd() if self.path.is_relative_to(BUNDLED) else self.folder
 
     def blocks(self) -> Iterator[Block]:
         return (block for rows in self.benchmarks for block in rows.blocks)
@@ -144,7 +150,8 @@ def entries(layer: Section) -> Iterator[tuple[str, Any]]:
 def _lay_together(suite: Suite, overrides: Sequence[Row]) -> list[Rows]:
     base = {f"settings.{name}": value for name, value in (suite.settings or {}).items()}
     replaced = {key: value for layer in overrides for key, value in entries(layer)}
-    benchmarks, size = [], 0
+    benchmarks: list[Rows] = []
+    size = 0
     for benchmark in suite.benchmarks or []:
         layers: list[Benchmark] = [
             layer for layer in (suite.defaults, benchmark) if layer is not None
@@ -173,7 +180,7 @@ def _lay_together(suite: Suite, overrides: Sequence[Row]) -> list[Rows]:
         before = {key: shared[key] for key in keys[:place]}
         marks = [row.mark for row in rows] or [benchmark.mark]
         blocks = [
-            _block(mark, before | row | shared | row | replaced, is_misspelt)
+            _block(mark, len(benchmarks), before | row | shared | row | replaced, is_misspelt)
             for mark, row in zip(marks, in_rows, strict=True)
         ]
         benchmarks.append(
@@ -182,8 +189,8 @@ def _lay_together(suite: Suite, overrides: Sequence[Row]) -> list[Rows]:
     return benchmarks
 
 
-def _block(mark: Mark, values: dict[str, Any], is_misspelt: bool) -> Block:
-    block = Block(mark, is_misspelt=is_misspelt)
+def _block(mark: Mark, number: int, values: dict[str, Any], is_misspelt: bool) -> Block:
+    block = Block(mark, number, is_misspelt=is_misspelt)
     for key, value in values.items():
         group, _, name = key.partition(".")
         if group == "settings":

@@ -25,7 +25,7 @@ from qrun.runner.suite.functions import LIBRARIES, ListedImpl, read_impls
 from qrun.runner.suite.nodes import Fields, Node, Text, mapping, one_or_many, scalar
 from qrun.runner.suite.point import SWEEP_KEYS, SweepKey
 from qrun.runner.suite.scalars import Reader, read_name, read_parameter
-from qrun.runner.suite.settings import Choose, Settings, Tolerance
+from qrun.runner.suite.settings import Choose, Expect, Settings, Tolerance
 from qrun.runner.suite.shapes import DIM_NAME, WORDS, read_length
 from qrun.runner.suite.sweeps import Sweep, noting, read_sweep
 
@@ -107,6 +107,7 @@ def _section_of(record: type, title: str) -> type[Section]:
 SettingsSection = _section_of(Settings, "setting")
 ToleranceSection = _section_of(Tolerance, "tolerance key")
 ChooseSection = _section_of(Choose, "constraint")
+ExpectSection = _section_of(Expect, "expectation")
 
 
 def _written(section: type[Section]) -> PlainValidator:
@@ -202,6 +203,9 @@ class Row(Sweeps):  # type: ignore[valid-type, misc]
     choose: Annotated[Any, _written(ChooseSection)] = _described(
         "Constraints on the format advised"
     )
+    expect: Annotated[Any, _written(ExpectSection)] = _described(
+        "Floors and ceilings; a miss exits with 3"
+    )
     settings: Annotated[Any, _settings] = _described("How to measure")
 
 
@@ -232,6 +236,7 @@ HOMES = {
     "under settings": SettingsSection.model_fields,
     "under tolerance": ToleranceSection.model_fields,
     "under choose": ChooseSection.model_fields,
+    "under expect": ExpectSection.model_fields,
     "in a benchmark, under benchmarks": Benchmark.model_fields,
     "at the top level, without indentation": Suite.model_fields,
 }

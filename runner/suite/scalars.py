@@ -32,6 +32,11 @@ SECONDS = {
     "min": 60,
     "h": 3600,
 }
+BYTES = {"": 1, "b": 1} | {
+    f"{prefix}{kind}b": base**power
+    for power, prefix in enumerate("kmg", 1)
+    for kind, base in (("", 1000), ("i", 1024))
+}
 
 
 def exact_number(text: str) -> Decimal | None:
@@ -107,6 +112,20 @@ def read_seconds(node: Node) -> float:
     if unit not in SECONDS or not number:
         raise Problem(text.mark, f"expected a time such as 200ms, 30s or 2min, found {quote(text)}")
     return read_size(text.part(number)) * SECONDS[unit]
+
+
+def read_bytes(node: Node) -> int:
+    text = scalar(node, "a size such as 64kB")
+    number = text.rstrip("kmgibytesKMGIB")
+    if (unit := re.sub("ytes?$", "", text[len(number) :].lower())) not in BYTES or not number:
+        raise Problem(text.mark, f"expected a size such as 4096, 64kB or 1MiB, found {quote(text)}")
+    return round(read_size(text.part(number)) * BYTES[unit])
+
+
+def read_ratio(node: Node) -> float:
+    """`1.5` or `1.5x`."""
+    text = scalar(node, "a ratio such as 1.5")
+    return read_size(text.part(text.rstrip("xX\N{MULTIPLICATION SIGN}") or text))
 
 
 def choice(

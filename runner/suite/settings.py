@@ -8,9 +8,12 @@ from qrun.runner.errors import Problem
 from qrun.runner.suite.nodes import Node
 from qrun.runner.suite.scalars import (
     Reader,
+    choice,
     read_boolean,
+    read_bytes,
     read_integer,
     read_number,
+    read_ratio,
     read_seconds,
     read_share,
     read_size,
@@ -65,3 +68,18 @@ class Tolerance:
 class Choose:
     min_snr_db: float | None = setting(None, read_number, "The least signal-to-noise ratio, in dB")
     max_bits: float | None = setting(None, read_size, "The most bits per value, scales included")
+
+
+@dataclass(frozen=True)
+class Expect:
+    min_speedup: float | None = setting(None, read_ratio, "The least speedup in each case")
+    min_geomean_speedup: float | None = setting(
+        None, read_ratio, "The least geometric mean of the benchmark's speedups"
+    )
+    over: str = setting(
+        "baseline",
+        choice("yardstick", ["baseline", "peers"]),
+        "What speedups are over: the baseline, or the fastest of the peers",
+    )
+    max_abs_error: float | None = setting(None, read_size, "The most absolute error")
+    max_memory: int | None = setting(None, read_bytes, "The most extra memory that a call holds")

@@ -77,6 +77,8 @@ class Bench:
 
     def start(self, culprit: int, seconds: float = 0.0) -> None:
         """Say whose call comes next, and what it is expected to take."""
+        target = self.case.impls[culprit].target if culprit >= 0 else None
+        self.code.trees.use(target.revision if isinstance(target, Function) else None)
         self.heartbeat.set(culprit, self.case.settings.timeout + seconds)
 
     def bind(self, place: int, operands: Operands) -> Bound:

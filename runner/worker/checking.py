@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qrun.kernels.dtypes import Array, arithmetic_type, float_info, is_float
-from qrun.runner.peers.peer import Unsupported
+from qrun.kernels.op import Unsupported
 from qrun.runner.plan.case import MISFIT_IN_PLACE
 from qrun.runner.results.records import ImplResult
 from qrun.runner.suite.functions import REFERENCE
@@ -53,12 +53,9 @@ def check_case(bench: Bench, places: Sequence[int]) -> Checked:
         {},
         {},
     )
-    if op := case.builtin:
-        bits = op.bits_per_value(case.builtin_arguments(op), case.inputs[0].shape or ())
-        checked.outline.work.bits_per_value = bits
     for place in places:
         impl = case.impls[place]
-        result = checked.results[place] = ImplResult(impl.label, case.is_ours(impl))
+        result = checked.results[place] = case.blank_result(impl)
         try:
             if profile := _check(bench, place, expected, result):
                 checked.profiles[place] = profile
@@ -156,7 +153,7 @@ def _judge(
             and not np.may_share_memory(parts[0], returned)
         ):
             complaint += "; it takes out, so it must write there"
-        elif impl.target == REFERENCE:
+        elif REFERENCE in (impl.target, impl.later):
             complaint = ""  # it defines the op, even one that is random
     return Judgement(complaint, absolute, relative, each[0].fidelity)
 

@@ -15,6 +15,7 @@ INSTALLED = [
     Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib", "purelib", "platlib")
 ]
 LOADED_FILE = re.compile(r"[\w ./-]{1,200}\.(so|dylib|npy|npz)")
+DATA_FILE = re.compile(r"\w[\w /-]{0,200}\.(json|ya?ml|toml|csv|txt|bin)")
 WRAPPERS = {"njit", "jit", "vectorize", "guvectorize", "partial", "register_jitable"}
 LOOKUPS = {"globals", "eval", "exec", "vars"}
 
@@ -27,14 +28,24 @@ def file_stamp(path: Path) -> str:
     return f"{path.stat().st_size} {path.stat().st_mtime_ns}" if path.is_file() else ""
 
 
-def code_fingerprint(module: ModuleType, name: str) -> str:
+def import_root(path: Path) -> Path:
+    return next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+
+
+def code_fingerprint(module: ModuleType, name: str) -> tuple[str, tuple[Path, ...]]:
+    """With the user's own files that the function needs."""
     path = Path(getattr(module, "__file__", None) or "")
+    seen = {path}
     if path.suffix != ".py" or is_installed(path):
         parts = [file_stamp(path)]
     else:
         needed = _needed_statements(ast.parse(path.read_bytes()), name.partition(".")[0])
-        parts = [ast.dump(needed), *_dependencies(needed, path, {path})]
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+        parts = [ast.dump(needed), *_dependencies(needed, path, seen)]
+        packages = path.parents[: path.parents.index(import_root(path))]
+        parts += _contents([package / "__init__.py" for package in packages], seen)
+    files = (file.resolve() for file in (path, *sorted(seen - {path})) if file.is_file())
+    own = tuple(file for file in files if not is_installed(file))
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16], own
 
 
 def _calls(statement: ast.stmt) -> set[str]:
@@ -71,7 +82,11 @@ def _dependencies(tree: ast.AST, path: Path, seen: set[Path]) -> Iterator[str]:
     for node in ast.walk(tree):
         match node:
             case ast.Constant(str(text)) if LOADED_FILE.fullmatch(text):
-                yield from map(file_stamp, [path.parent / text, *_namesakes(path.parent, text)])
+                loaded = [path.parent / text, *_namesakes(path.parent, text)]
+                seen.update(loaded)
+                yield from map(file_stamp, loaded)
+            case ast.Constant(str(text)) if DATA_FILE.fullmatch(text):
+                seen.add(path.parent / text)  # it may be one that the function writes
             case ast.Constant(str(text)) if text.isidentifier() and len(text) < 200:
                 yield from _contents([path.with_name(f"{text}.py")], seen)  # imported by name
             case ast.Import(aliases):

@@ -21,8 +21,9 @@ from qrun.runner.errors import unknown
 from qrun.runner.plan.world import FunctionFacts
 from qrun.runner.results.records import NOT_IMPORTABLE
 from qrun.runner.suite.functions import Function
-from qrun.runner.worker.code_fingerprint import code_fingerprint, is_installed
+from qrun.runner.worker.code_fingerprint import code_fingerprint, import_root, is_installed
 from qrun.runner.worker.compilation import is_njit
+from qrun.runner.worker.trees import Trees
 
 PLUMBING = (str(Path(qrun.runner.__file__).parent), "<frozen", "<timeit", importlib.__path__[0])
 LONGEST_REASON, LONGEST_DETAIL = 300, 6000
@@ -53,6 +54,7 @@ class UserCode:
         self.folder = folder
         self._files: dict[Path, ModuleType] = {}
         self._root: Path | None = None
+        self.trees = Trees()
 
     def load(self, function: Function) -> Callable[..., Any]:
         target: Any = self._module(function)
@@ -67,14 +69,14 @@ class UserCode:
         return target  # type: ignore[no-any-return]
 
     def _module(self, function: Function) -> ModuleType:
+        self.trees.use(function.revision)
         if function.is_file:
             path = function.path(self.folder)
             if path not in self._files:
                 self._files[path] = self._import_file(path, function.module)
             return self._files[path]
-        sys.path += [
-            str(folder) for folder in (self.folder, Path.cwd()) if str(folder) not in sys.path
-        ]
+        folders = (str(self.trees.moved(folder)) for folder in (self.folder, Path.cwd()))
+        sys.path += [folder for folder in folders if folder not in sys.path]
         try:
             return importlib.import_module(function.module)
         except ModuleNotFoundError as error:
@@ -88,7 +90,7 @@ class UserCode:
         if not path.is_file():
             nearby = [str(Path(written).with_name(p.name)) for p in path.parent.glob("*.py")]
             raise Misnamed(f"{unknown('file', written, nearby)} (paths are relative to the suite)")
-        package = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+        package = import_root(path)
         self._look_first_in(path.parent, package)
         name = ".".join(path.with_suffix("").relative_to(package).parts)
         if name in sys.modules or name.partition(".")[0] in sys.stdlib_module_names:
@@ -124,15 +126,15 @@ class UserCode:
         try:
             target = self.load(function)
         except Misnamed as error:
-            return FunctionFacts(failure=str(error), is_misnamed=True)
+            return FunctionFacts(failure=str(error), is_misnamed=True, is_absent=True)
         except BaseException as error:
             reason, detail = describe_exception(error)
             failure = f"{NOT_IMPORTABLE} {function}: {reason}"
             return FunctionFacts(
                 failure=failure, detail=detail, is_misnamed=isinstance(error, SyntaxError)
             )
-        fingerprint = code_fingerprint(self._module(function), function.name)
-        return replace(signature_facts(target), fingerprint=fingerprint)
+        fingerprint, files = code_fingerprint(self._module(function), function.name)
+        return replace(signature_facts(target), fingerprint=fingerprint, files=files)
 
 
 def signature_facts(target: Callable[..., Any]) -> FunctionFacts:

@@ -23,13 +23,17 @@ def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) 
     shapes = [operand.shape or () for operand in case.inputs]
     params = case.builtin_arguments(op) if op else {}
     sizes = [math.prod(part.shape) for part in expected]
-    bits = op.bits_per_value(case.params) if op else None
+    bits = op.bits_per_value(params, shapes[0]) if op else None
     elements = case.inputs[0].size if bits else max([*sizes, *(array.size for array in arrays)])
     written = sum(size * part.dtype.itemsize for size, part in zip(sizes, expected, strict=True))
     pairs = zip(values, case.inputs, strict=True)
     spans = [
         _line_bytes(x.size, x.itemsize, o.layout) for x, o in pairs if isinstance(x, np.ndarray)
     ]
+    held = sum(x.nbytes for x in arrays)
+    read = op.bytes_read(values, params) if op else held
+    if read < held:  # it looks at only a part of its inputs
+        spans = [sum(spans) * read // held]
     if not case.point.inplace:
         spans += [
             _line_bytes(n, e.dtype.itemsize, case.out_layout)
@@ -37,10 +41,11 @@ def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) 
         ]
     return Work(
         elements=elements,
-        bytes_read=op.bytes_read(values, params) if op else sum(x.nbytes for x in arrays),
+        bytes_read=read,
         bytes_written=written,
         working_set=sum(spans),
         flops=op.flop_count(shapes, params) or None if op else None,
         item_size=max((arithmetic_type(array.dtype).itemsize for array in arrays), default=8),
         bits_per_value=bits,
+        shapes=[*(operand.shape for operand in case.inputs), *(part.shape for part in expected)],
     )

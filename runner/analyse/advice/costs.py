@@ -1,18 +1,23 @@
 """What changing one key costs or buys, with all else the same."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from qrun.runner.analyse.advice.phrases import importance, labelled, listing, ratios, scope
+from qrun.runner.analyse.advice.phrases import (
+    importance,
+    labelled,
+    labelled_values,
+    listing,
+    ratios,
+    scope,
+)
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
-from qrun.runner.statistics import Estimate
+from qrun.runner.statistics import UNPAIRED_MARGIN, Estimate
 
-# Two cases are not timed in pairs, so the machine's drift between them needs a wider margin.
-UNPAIRED_MARGIN = 1.15
-LAYOUT_KEYS = ("orders", "strides", "offsets", "inplace", "cache")
-USUAL_VALUES = ("C", "1", "0", "false", "warm", "default", "float32")
+LAYOUT_KEYS = ("axes", "orders", "strides", "offsets", "inplace")
+USUAL_VALUES = ("C", "1", "0", "false", "warm", "default", "normal")
+PEERS_WEIGHT = 0.5  # the reader can change their own code
 
 
 class Change(NamedTuple):
@@ -23,27 +28,45 @@ class Change(NamedTuple):
     factor: Estimate  # at least 1
     is_slower: bool
 
+    @property
+    def is_clear(self) -> bool:
+        return self.factor.low > UNPAIRED_MARGIN
 
-def changes(analysis: Analysis, key: str) -> Iterator[Change]:
+
+def _usual(family: Sequence[Entry], key: str) -> Entry:
+    return next((own for own in family if own.values[key] in USUAL_VALUES), family[0])
+
+
+def _wider(entry: Entry, family: Sequence[Entry], key: str) -> Entry:
+    """float32 if that is wider, or else the widest."""
+    wider = [own for own in family if own.rows[0].bytes_moved > entry.rows[0].bytes_moved]
+    return max(
+        wider,
+        key=lambda own: (own.values[key] == "float32", own.rows[0].bytes_moved),
+        default=entry,
+    )
+
+
+def changes(
+    analysis: Analysis,
+    key: str,
+    usual_for: Callable[[Entry, Sequence[Entry], str], Entry] | None = None,
+) -> Iterator[Change]:
     for family in analysis.families(key):
-        usual = next((entry for entry in family if entry.values[key] in USUAL_VALUES), family[0])
+        fixed = _usual(family, key)
         for entry in family:
+            usual = usual_for(entry, family, key) if usual_for else fixed
             for label, row in entry.timed.items():
-                before = usual.timed[label].time if label in usual.timed else None
-                if before and row.time and entry is not usual and entry.elements == usual.elements:
-                    ratio = row.time.value / before.value
-                    factor = Estimate(
-                        max(ratio, 1 / ratio), math.hypot(row.time.spread, before.spread)
-                    )
-                    if factor.low > UNPAIRED_MARGIN:
-                        yield Change(
-                            entry, label, entry.values[key], usual.values[key], factor, ratio > 1
-                        )
+                if label in usual.timed and entry is not usual and entry.elements == usual.elements:
+                    gain = row.apart_over(usual.timed[label])
+                    values = entry.values[key], usual.values[key]
+                    yield Change(entry, label, *values, max(gain, gain.inverse), gain.value < 1)
 
 
-def _sentences(analysis: Analysis, key: str, found: Sequence[Change]) -> Iterator[Advice]:
+def sentences(analysis: Analysis, key: str, found: Iterable[Change]) -> Iterator[Advice]:
     """Values and implementations share a sentence only if it holds for each in all of its cases."""
-    effects = grouped(found, lambda c: (c.usual, c.is_slower, c.label, c.value)).values()
+    clear = (change for change in found if change.is_clear)
+    effects = grouped(clear, lambda c: (c.usual, c.is_slower, c.label, c.value)).values()
 
     def reach(effect: Sequence[Change]) -> tuple[object, ...]:
         return effect[0].usual, effect[0].is_slower, tuple(c.entry.apart_from(key) for c in effect)
@@ -53,26 +76,38 @@ def _sentences(analysis: Analysis, key: str, found: Sequence[Change]) -> Iterato
         for own in grouped(by_impl.values(), lambda cs: tuple(c.entry for c in cs)).values():
             first, entries = own[0][0], [change.entry for change in own[0]]
             factors = {cs[0].label: [change.factor for change in cs] for cs in own}
-            values = labelled(key, " or ".join(dict.fromkeys(c.value for c in own[0])))
+            values = labelled_values(key, (change.value for change in own[0]), "or")
             who = listing(f"{label} {ratios(estimates)}" for label, estimates in factors.items())
             how = f"{'slower' if first.is_slower else 'faster'} than {labelled(key, first.usual)}"
-            text = f"{scope(entries, analysis, [key])}: {values} makes {who} {how}."
-            yield Advice(text, max(map(importance, factors.values())) / 2, entries)
+            weight = max(
+                importance(estimates) * (1 if first.entry.timed[label].impl.ours else PEERS_WEIGHT)
+                for label, estimates in factors.items()
+            )
+            winner, loser = (
+                (first.usual, first.value) if first.is_slower else (first.value, first.usual)
+            )
+            yield Advice(
+                scope(entries, analysis, [key]),
+                f"{values} makes {who} {how}.",
+                weight * 0.6,
+                entries,
+                winner=f"{key}={winner}",
+                loser=f"{key}={loser}",
+                topic=(first.is_slower, *factors),
+            )
 
 
 @rule
 def layout_costs(analysis: Analysis) -> Iterator[Advice]:
-    for key in LAYOUT_KEYS:
-        yield from _sentences(analysis, key, list(changes(analysis, key)))
+    for key in (*LAYOUT_KEYS, "cache"):
+        yield from sentences(analysis, key, changes(analysis, key))
 
 
 @rule
-def thread_gains(analysis: Analysis) -> Iterator[Advice]:
-    return _sentences(analysis, "threads", list(changes(analysis, "threads")))
+def narrower_dtypes(analysis: Analysis) -> Iterator[Advice]:
+    return sentences(analysis, "dtypes", changes(analysis, "dtypes", _wider))
 
 
 @rule
 def slow_data(analysis: Analysis) -> Iterator[Advice]:
-    return _sentences(
-        analysis, "data", [change for change in changes(analysis, "data") if change.is_slower]
-    )
+    return sentences(analysis, "data", (c for c in changes(analysis, "data") if c.is_slower))

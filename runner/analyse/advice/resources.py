@@ -15,7 +15,7 @@ def compile_payback(analysis: Analysis) -> Iterator[Advice]:
     paying = [
         (e, row)
         for e in analysis.timed
-        for row in e.rows
+        for row in e.timed.values()
         if row.payback_calls and row.impl.label != KERNELS
     ]
     for group in grouped(paying, lambda pair: pair[0].values["ops"]).values():
@@ -25,7 +25,7 @@ def compile_payback(analysis: Analysis) -> Iterator[Advice]:
             f"{counted(row.payback_calls or 0, 'call')} of {format_count(entry.elements)} elements"
         )
         text = f"{cost}, and saves that over {entry.case.baseline} after {payback}"
-        yield Advice(f"{scope([entry], analysis, ['shapes'])}: {text}.", 0.5, [entry])
+        yield Advice(scope([entry], analysis, ["shapes"]), f"{text}.", 0.5, [entry])
 
 
 @rule
@@ -45,4 +45,4 @@ def needless_allocation(analysis: Analysis) -> Iterator[Advice]:
         entries = [entry for entry, _ in group]
         most = format_bytes(max(row.impl.peak_memory_bytes or 0 for _, row in group))
         text = f"{label} allocates up to {most} a call, which another implementation does without"
-        yield Advice(f"{scope(entries, analysis)}: {text}.", 0.3, entries)
+        yield Advice(scope(entries, analysis), f"{text}.", 0.3, entries)

@@ -1,6 +1,6 @@
 """What a rule gives, and how the rules' sentences are ranked."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from qrun.runner.analyse.analysis import Analysis, Entry
@@ -11,10 +11,25 @@ REPETITION = 0.6
 
 
 class Advice(NamedTuple):
-    text: str
+    where: str  # the cases, in words
+    finding: str
     weight: float  # roughly the logarithm of the ratio at stake
     entries: Sequence[Entry]
     is_fault: bool = False
+    winner: str = ""  # the implementation or value that it favours
+    loser: str = ""
+    topic: Hashable = None  # of two sentences on one topic and the same cases, one is enough
+    rule: str = ""
+
+    @property
+    def text(self) -> str:
+        return f"{self.where}: " * bool(self.where) + self.finding
+
+    @property
+    def first_row(self) -> int:
+        """The number of its first case that a table shows."""
+        shown = (e for e in self.entries if any(row.impl.status != "skipped" for row in e.rows))
+        return min(entry.number for entry in shown)
 
 
 Rule: TypeAlias = Callable[[Analysis], Iterable[Advice]]
@@ -26,11 +41,19 @@ def rule(function: Rule) -> Rule:
     return function
 
 
-def recommend(analysis: Analysis) -> list[Advice]:
+def recommend(analysis: Analysis, most: int = MOST_SENTENCES) -> list[Advice]:
     ranked = []
     for function in RULES:
         sentences = sorted(function(analysis), key=lambda advice: -advice.weight)
         ranked += [
-            a._replace(weight=a.weight * REPETITION**place) for place, a in enumerate(sentences)
+            advice._replace(weight=advice.weight * REPETITION**place, rule=function.__name__)
+            for place, advice in enumerate(sentences)
         ]
-    return sorted(ranked, key=lambda advice: (not advice.is_fault, -advice.weight))[:MOST_SENTENCES]
+    kept: list[Advice] = []
+    for advice in sorted(ranked, key=lambda advice: (not advice.is_fault, -advice.weight)):
+        if len(kept) < most and not any(
+            advice.topic and advice.topic == said.topic and set(advice.entries) <= set(said.entries)
+            for said in kept
+        ):
+            kept.append(advice)
+    return kept

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from qrun.runner.analyse.advice.phrases import importance, listing, plural, ratios, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
-from qrun.runner.statistics import Estimate, speedup_of, verdict_of
+from qrun.runner.statistics import Estimate, verdict_of
 from qrun.runner.suite.functions import KERNELS
 from qrun.runner.units import format_count
 
 MOST_RUNS = 3  # a lead that changes more often than this is no story about size
+OWN_KERNEL = "qrun's own numba kernel"
 LEAST_WEIGHT = 1.0  # who wins is the first question, even when it is close
 
 
@@ -29,7 +30,7 @@ class Outcome(NamedTuple):
 
 def outcome_of(entry: Entry) -> Outcome:
     def gain(label: str, over: str) -> Estimate:
-        return speedup_of(entry.timed[label].impl.replicates, entry.timed[over].impl.replicates)
+        return entry.timed[label].over(entry.timed[over])
 
     first = next(iter(entry.timed))
     order = sorted(entry.timed, key=lambda label: -gain(label, first).value)
@@ -50,7 +51,7 @@ def _claim(outcomes: Sequence[Outcome]) -> str:
     rivals = list(dict.fromkeys(outcome.ranking.rival for outcome in outcomes))
     if not rivals[0]:
         return f"{listing(leaders)} tie" if is_tie else "it is too close to call"
-    names = ["qrun's own numba kernel" if rival == KERNELS else rival for rival in rivals]
+    names = [OWN_KERNEL if rival == KERNELS else rival for rival in rivals]
     rival = names[0] if len(names) == 1 else f"the next fastest ({' or '.join(names)})"
     verb = plural(leaders, "is", "tie, and are" if is_tie else "are each")
     return f"{verb} {ratios([outcome.lead for outcome in outcomes])} faster than {rival}"
@@ -65,7 +66,7 @@ def _pool(outcome: Outcome) -> tuple[object, ...]:
     """Cases share a sentence if the same implementations, on as many threads, came out alike."""
     entry = outcome.entry
     own_benchmark = entry.case.benchmark if entry.field[0] else ""
-    return _kind(outcome), entry.field, own_benchmark, entry.values["threads"]
+    return _kind(outcome), entry.field, own_benchmark, entry.values["threads"], entry.machine
 
 
 def _sizes(run: Sequence[Outcome], is_first: bool, is_last: bool) -> str:
@@ -86,6 +87,31 @@ def _weight(outcomes: Sequence[Outcome], among: int) -> float:
     )
 
 
+def _sides(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    leaders, rival, _ = outcomes[0].ranking
+    return {"winner": listing(leaders), "loser": rival}
+
+
+def _beside_peers(outcome: Outcome) -> tuple[object, ...]:
+    """qrun's ties with peers make one sentence whoever the peer is, and so do its losses."""
+    entry, (leaders, _, is_tie), _ = outcome
+    others = [entry.timed[label] for label in leaders if label != KERNELS]
+    if not (KERNELS in entry.timed and others and is_tie and all(row.is_peer for row in others)):
+        return ()
+    return KERNELS in leaders, entry.values["threads"], entry.machine
+
+
+def _against_the_peers(outcomes: Sequence[Outcome], analysis: Analysis) -> Advice:
+    entries = [outcome.entry for outcome in outcomes]
+    leads, rivals = zip(*filter(None, (entry.lead_of(KERNELS) for entry in entries)), strict=True)
+    peer = f"the fastest peer ({listing(sorted(set(rivals)), conjunction='or')})"
+    where, weight = scope(entries, analysis), _weight(outcomes, len(analysis.timed))
+    if KERNELS in outcomes[0].ranking.leaders:
+        return Advice(where, f"{KERNELS} ties with {peer}.", weight, entries, winner="a tie")
+    text = f"{peer} is {ratios([lead.inverse for lead in leads])} faster than {OWN_KERNEL}."
+    return Advice(where, text, weight, entries, winner="a peer", loser=KERNELS)
+
+
 @rule
 def winners(analysis: Analysis) -> Iterator[Advice]:
     outcomes = {entry: outcome_of(entry) for entry in analysis.timed if len(entry.timed) > 1}
@@ -103,15 +129,24 @@ def winners(analysis: Analysis) -> Iterator[Advice]:
         told = [outcomes.pop(outcome.entry) for run in runs for outcome in run]
         entries = [outcome.entry for outcome in told]
         yield Advice(
-            f"{scope(entries, analysis, ['shapes'])}: {'; '.join(reversed(clauses))}.",
+            scope(entries, analysis, ["shapes"]),
+            f"{'; '.join(reversed(clauses))}.",
             _weight(told, len(analysis.timed)),
             entries,
+            **_sides(runs[-1]),
         )
+    for group in grouped(outcomes.values(), _beside_peers).values():
+        if _beside_peers(group[0]) and len(set(map(_kind, group))) > 1:
+            yield _against_the_peers(group, analysis)
+            for outcome in group:
+                del outcomes[outcome.entry]
     for (kind, *_), group in grouped(outcomes.values(), _pool).items():
         entries = [outcome.entry for outcome in group]
         if kind and group[0].ranking.is_tie:  # a lone leader ties with itself
             yield Advice(
-                f"{scope(entries, analysis)}: {_claim(group)}.",
+                scope(entries, analysis),
+                f"{_claim(group)}.",
                 _weight(group, len(analysis.timed)),
                 entries,
+                **_sides(group),
             )

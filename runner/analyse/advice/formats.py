@@ -1,0 +1,114 @@
+"""Which format or scheme to use."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from qrun.runner.analyse.advice.phrases import listing, scope
+from qrun.runner.analyse.advice.rule import Advice, rule
+from qrun.runner.analyse.analysis import Analysis
+from qrun.runner.analyse.schemes import Ranking, Score, Study, studies_of
+from qrun.runner.units import counted, format_bits, format_count, format_decibels, plus_minus
+
+MOST_ON_FRONT = 8
+
+
+def subject_of(study: Study, analysis: Analysis) -> str:
+    first = study.entries[0].case
+    hidden = [*first.scheme_keys, "machine", *(("data", "shapes") if study.file else ())]
+    where = scope(study.entries, analysis, hidden)
+    return f"{study.file}, {where}" if study.file else where
+
+
+def coverage_of(study: Study, ranking: Ranking) -> str:
+    if len(ranking.tensors) == len(study.sizes):
+        return counted(len(study.sizes), "tensor") * (len(study.sizes) > 1)
+    share = min(study.share(ranking.tensors), 0.994)
+    return (
+        f"{len(ranking.tensors)} of {counted(len(study.sizes), 'tensor')}, {share:.0%} of the "
+        "values"
+    )
+
+
+def _names(scores: Sequence[Score], most: int = 3) -> str:
+    return listing(
+        (f"[{s.scheme}]" if "," in s.scheme and s.scheme[0] != "{" else s.scheme for s in scores),
+        most,
+    )
+
+
+def _figures(score: Score) -> str:
+    return f"{format_decibels(score.snr_db)} in {format_bits(score.bits)} bits per value"
+
+
+def _wanted(constraints: Mapping[str, float]) -> str:
+    phrases = {"min_snr_db": "at least {:g} dB", "max_bits": "at most {:g} bits"}
+    return " in ".join(
+        text.format(constraints[key]) for key, text in phrases.items() if key in constraints
+    )
+
+
+def choice_sentence(study: Study) -> tuple[str, Score | None]:
+    widest, wanted = study.rankings[0], _wanted(study.constraints)
+    if chosen := widest.choice(**study.constraints):
+        return f"for {wanted}, choose {_names([chosen])}, which gives {_figures(chosen)}", chosen
+    nearest = widest.choice(max_bits=study.constraints.get("max_bits")) or widest.unbeaten(0)[0]
+    text = f"no format gives {wanted}; the nearest is {_names([nearest])}, with {_figures(nearest)}"
+    for narrower in study.rankings[1:]:
+        if partial := narrower.choice(**study.constraints):
+            return (
+                f"{text}, though {_names([partial])} does on {coverage_of(study, narrower)}",
+                None,
+            )
+    return text, None
+
+
+def bests_sentence(ranking: Ranking) -> str:
+    smallest, finest, fastest = map(ranking.unbeaten, range(3))
+    parts = [
+        f"most accurate {_names(finest)} ({format_decibels(max(s.snr_db for s in finest))})",
+        f"smallest {_names(smallest)} ({format_bits(smallest[0].bits)} bits)",
+    ]
+    if rates := [score.rate for score in fastest if score.rate]:
+        rate = f"{format_count(max(rates).value, 2)} values/s {plus_minus(max(rates).spread)}"
+        parts.insert(
+            0,
+            f"fastest {_names(sorted(fastest, key=lambda s: s.rate or (), reverse=True))} ({rate})",
+        )
+    axes = "size, error and speed" if rates else "size and error"
+    return (
+        f"{'; '.join(parts)}; the Pareto front of {axes} is {_names(ranking.front, MOST_ON_FRONT)}"
+    )
+
+
+def _where(study: Study, analysis: Analysis) -> str:
+    coverage = coverage_of(study, study.rankings[0])
+    return subject_of(study, analysis) + f" ({coverage})" * bool(coverage)
+
+
+@rule
+def format_choices(analysis: Analysis) -> Iterator[Advice]:
+    for study in studies_of(analysis):
+        if study.constraints:
+            text, chosen = choice_sentence(study)
+            yield Advice(
+                _where(study, analysis),
+                f"{text}.",
+                30,
+                study.entries,
+                winner=chosen.scheme if chosen else "",
+            )
+
+
+@rule
+def best_formats(analysis: Analysis) -> Iterator[Advice]:
+    for study in studies_of(analysis):
+        if len((widest := study.rankings[0]).scores) > 1:
+            weight = (
+                2 + min(len(widest.scores), 20) / 10 + sum(study.sizes.values()).bit_length() / 100
+            )
+            yield Advice(
+                _where(study, analysis),
+                f"{bests_sentence(widest)}.",
+                weight,
+                study.entries,
+                winner=widest.unbeaten(1)[0].scheme,
+            )

@@ -1,0 +1,218 @@
+"""What changed between two runs, or between two revisions in one run."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from statistics import median
+
+from qrun.runner.analyse.analysis import Analysis, grouped
+from qrun.runner.analyse.rows import Row
+from qrun.runner.errors import QrunError
+from qrun.runner.results.records import FAILED, Host, Results
+from qrun.runner.statistics import Estimate, verdict_of, widening_for
+from qrun.runner.units import format_bytes
+
+ERROR_FACTOR, MEMORY_FACTOR, MEMORY_BYTES, SNR_DB = 2, 1.1, 4096, 0.1  # changes worth a mention
+SPREAD_PER_DEVIATION = 1.96 * 1.4826  # a normal 95% half-width, from the median deviation
+FEWEST_FOR_SCATTER = 8
+VERDICTS = (
+    "fails",
+    "slower",
+    "faster",
+    "tie",
+    "unclear",
+    "fixed",
+    "still fails",
+    "added",
+    "removed",
+)
+
+
+@dataclass
+class Change:
+    old: Row | None
+    new: Row | None
+    verdict: str = "unclear"
+    speedup: Estimate | None = None  # the old time over the new, its interval as judged
+    notes: list[str] = field(default_factory=list)
+    is_excused: bool = False  # the machine explains it
+
+    @property
+    def row(self) -> Row:
+        row = self.new or self.old
+        assert row is not None
+        return row
+
+    @property
+    def is_regression(self) -> bool:
+        return self.row.impl.ours and self.verdict in ("slower", "fails") and not self.is_excused
+
+    def judge(self, speedup: Estimate, margin: float, widening: float) -> None:
+        """Faster or slower must hold with the whole suite's widening; a tie need not."""
+        self.speedup = Estimate(speedup.value, speedup.spread * widening)
+        self.verdict = verdict_of(self.speedup, margin)
+        if self.verdict == "unclear" and verdict_of(speedup, margin) == "tie":
+            self.verdict = "tie"
+
+
+@dataclass
+class Comparison:
+    old: str
+    new: str
+    changes: list[Change]
+    differences: list[tuple[str, str, str]] = field(default_factory=list)  # what, old and new
+    drift: Estimate | None = None  # of the unchanged peers, if they moved
+
+    @property
+    def regressions(self) -> list[Change]:
+        return [change for change in self.changes if change.is_regression]
+
+
+def _notes(old: Row, new: Row) -> Iterator[str]:
+    before, after = old.impl, new.impl
+    if before.max_abs_error is not None and after.max_abs_error is not None:
+        least, most = sorted((before.max_abs_error, after.max_abs_error))
+        if most > ERROR_FACTOR * least:
+            yield f"max error {before.max_abs_error:.2g} to {after.max_abs_error:.2g}"
+    snrs = [impl.fidelity.snr_db for impl in (before, after) if impl.fidelity]
+    if (
+        len(snrs) == 2
+        and snrs[0] is not None
+        and snrs[1] is not None
+        and abs(snrs[0] - snrs[1]) > SNR_DB
+    ):
+        yield f"SNR {snrs[0]:.1f} dB to {snrs[1]:.1f} dB"
+    if before.peak_memory_bytes is not None and after.peak_memory_bytes is not None:
+        least, most = sorted(peaks := (before.peak_memory_bytes, after.peak_memory_bytes))
+        if most > max(MEMORY_FACTOR * least, least + MEMORY_BYTES):
+            yield f"memory {' to '.join(map(format_bytes, peaks))}"
+
+
+def _change(old: Row | None, new: Row | None) -> Change:
+    """All but the verdict on its time."""
+    was, now = (row.impl.status if row else "skipped" for row in (old, new))
+    change = Change(old, new)
+    if now in FAILED:
+        change.verdict = "still fails" if was in FAILED else "fails"
+        change.notes.append(f"{now}: {change.row.impl.reason}")
+    elif "skipped" in (was, now):
+        change.verdict = "removed" if now == "skipped" else "added"
+    elif was in FAILED:
+        change.verdict = "fixed"
+        change.notes.append(f"was {was}: {old.impl.reason}" if old else "")
+    elif old and new:
+        change.notes += _notes(old, new)
+    return change
+
+
+def _timed(changes: Sequence[Change]) -> list[tuple[Change, Row, Row]]:
+    return [(c, c.old, c.new) for c in changes if c.old and c.new and c.old.time and c.new.time]
+
+
+def compare_revisions(analysis: Analysis) -> Comparison:
+    changes = []
+    for entry in analysis.entries:
+        rows = {row.impl.label: row for row in entry.rows}
+        changes += [
+            _change(old, rows[old.impl.later]) for old in entry.rows if old.impl.later in rows
+        ]
+    timed = _timed(changes)
+    for change, old, new in timed:
+        change.judge(new.over(old), new.case.margin, widening_for(len(timed)))
+    return Comparison(analysis.results.against, "now", changes)
+
+
+def _facts(hosts: Sequence[Host]) -> dict[str, str]:
+    facts = [
+        pair
+        for host in hosts
+        for pair in {
+            "CPU": host.machine.cpu,
+            "usable cores": str(host.machine.cores),
+            "instruction sets": " ".join(host.machine.instruction_sets),
+            "caches": " ".join(map(format_bytes, host.machine.caches.values())),
+            "OS": host.machine.os,
+            "conditions": "; ".join(t.partition(":")[0] for t in host.conditions.troubles())
+            or "quiet",
+            **host.versions,
+        }.items()
+    ]
+    by_name = grouped(facts, lambda pair: pair[0])
+    return {name: " or ".join(sorted({value for _, value in own})) for name, own in by_name.items()}
+
+
+def _libraries(results: Results, row: Row) -> Mapping[str, str]:
+    """Those whose upgrade would change this peer. `reference` is written in NumPy."""
+    versions = results.hosts[row.case.host].versions
+    named = {name: version for name, version in versions.items() if name.startswith(row.impl.label)}
+    return named or {"numpy": versions.get("numpy", "")}
+
+
+def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: float) -> Comparison:
+    if not {case.id for case in old.cases} & {case.id for case in new.cases}:
+        raise QrunError(f"{' and '.join(names)} have no case in common")
+    before, after = (
+        {
+            (row.case.id, row.impl.label): row
+            for row in Analysis(results).rows
+            if row.impl.status != "skipped" and not row.impl.later
+        }
+        for results in (old, new)
+    )
+    changes = [_change(before.get(key), after.get(key)) for key in after | before]
+    timed = _timed(changes)
+    controls = [
+        (a, b) for _, a, b in timed if b.is_peer and _libraries(old, a) == _libraries(new, b)
+    ]
+    drift, scatter = _drift([b.apart_over(a) for a, b in controls])
+    by_case = grouped(controls, lambda pair: pair[1].case.id)
+    widening = widening_for(len(timed))
+    for change, then, now in timed:
+        own = now.apart_over(then)
+        own = Estimate(own.value, max(own.spread, scatter))
+        beside = [
+            _divided(now.over(b), then.over(a))
+            for a, b in by_case.get(now.case.id, ())
+            if b is not now
+        ]
+        if then.machine.kind != now.machine.kind or then.elements != now.elements:
+            change.notes.append(
+                "unlike machines or sizes" + ": judged beside the peers" * bool(beside)
+            )
+            if beside and now.impl.ours:
+                change.judge(max(beside), margin, widening)
+            continue
+        change.judge(own, margin, widening)
+        relative = beside or ([_divided(own, drift)] if drift else [])
+        if change.verdict == "slower" and now.impl.ours and relative:
+            change.is_excused = verdict_of(max(relative), margin) != "slower"
+            change.notes += ["the peers slowed too"] * change.is_excused
+    facts = _facts(old.hosts), _facts(new.hosts)
+    sides = ((name, *(own.get(name, "none") for own in facts)) for name in facts[0] | facts[1])
+    differences = [(name, was, is_now) for name, was, is_now in sides if was != is_now]
+    has_moved = drift and verdict_of(drift, margin) in ("faster", "slower")
+    old_name, new_name = (
+        f"{name} ({short_commit(results.commit)})" if results.commit else name
+        for name, results in zip(names, (old, new), strict=True)
+    )
+    return Comparison(old_name, new_name, changes, differences, drift if has_moved else None)
+
+
+def short_commit(commit: str) -> str:
+    return commit[:10] + ", with changes" * commit.endswith("-dirty")
+
+
+def _divided(first: Estimate, second: Estimate) -> Estimate:
+    return Estimate(first.value / second.value, math.hypot(first.spread, second.spread))
+
+
+def _drift(moves: Sequence[Estimate]) -> tuple[Estimate | None, float]:
+    """How the unchanged peers moved together, and how far they strayed from that one by one."""
+    if not moves:
+        return None, 0.0
+    logs = [math.log(move.value) for move in moves]
+    centre = median(logs)
+    deviation = median(abs(log - centre) for log in logs) * (len(logs) >= FEWEST_FOR_SCATTER)
+    return Estimate(
+        math.exp(centre), median(move.spread for move in moves)
+    ), SPREAD_PER_DEVIATION * deviation

@@ -1,0 +1,142 @@
+"""`--cluster`: batches of cases as tasks on an existing Dask cluster, which does the scheduling."""
+
+import logging
+import math
+import pickle
+import tempfile
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock
+
+from qrun.kernels.cache_folder import source_hash
+from qrun.runner.errors import QrunError
+from qrun.runner.measure.local import ThisHost
+from qrun.runner.plan.case import Case
+from qrun.runner.plan.estimate import estimate
+from qrun.runner.planning import Options, Plan, make_plans
+from qrun.runner.results.records import CaseResult, Host
+from qrun.runner.suite.functions import in_folder
+from qrun.runner.worker.code_fingerprint import import_root
+
+CONNECT_S, FIRST_WORKER_S = 5, 60
+BATCH_S = 30  # long beside the start of its workers, and short enough to lose
+LARGEST_SHIPPED = 64 * 2**20
+# The system frees it when its holder dies, and it is the same for all of a host's Dask workers.
+HOST_LOCK = Path("/tmp/qrun-measuring.lock")
+
+
+class Parcel(NamedTuple):
+    """A suite and its files, by their paths where the run began."""
+
+    suite: Path
+    options: Options
+    files: dict[Path, bytes | None]  # None for one so large that each host must have it already
+    kernels: str
+
+
+def _parcel(plan: Plan, options: Options) -> Parcel:
+    folder = plan.suite.folder.resolve()
+    functions = plan.world.functions
+    code = [file for facts in functions.values() for file in facts.files]
+    written = [*(f.module for f in functions if f.is_file), *plan.world.tensors]
+    named = [in_folder(folder, path) for path in written]
+    suite = folder / plan.suite.path.name
+    files = {
+        path: path.read_bytes() if path.stat().st_size <= LARGEST_SHIPPED else None
+        for path in (suite, *named, *code)
+    }
+    roots = [str(import_root(file)) for file in code if file.suffix == ".py"]
+    imports = tuple(dict.fromkeys(roots))
+    return Parcel(suite, replace(options, shard=None, imports=imports), files, source_hash())
+
+
+def measure_batch(parcel: Parcel, ids: Sequence[str]) -> list[tuple[Host, CaseResult]]:
+    """Runs on a Dask worker, which plans again since its caches, cores and peers are its own."""
+    if parcel.kernels != source_hash():
+        raise QrunError("a worker of the cluster has another version of qrun")
+    with FileLock(HOST_LOCK, mode=0o666), ExitStack() as resources:
+        scratch = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="qrun-")))
+
+        def here(path: Path | str) -> Path:
+            return scratch.joinpath(*Path(path).parts[1:])
+
+        for path, content in parcel.files.items():
+            here(path).parent.mkdir(parents=True, exist_ok=True)
+            if content is not None:
+                here(path).write_bytes(content)
+            elif not here(path).is_symlink():
+                here(path).symlink_to(path)
+        imports = [str(here(folder)) for folder in parcel.options.imports]
+        options = replace(parcel.options, select=ids, imports=imports)
+        (plan,) = make_plans([str(here(parcel.suite))], options, resources)
+        return list(ThisHost(plan.workers, plan.world, plan.scrub, say=str).run(plan.cases))
+
+
+@contextmanager
+def connected(address: str) -> Iterator[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise QrunError("--cluster needs Dask: install qrun with its cluster extra") from None
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its errors come as exceptions too
+    try:
+        client = Client(address, timeout=CONNECT_S, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise QrunError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    with ExitStack() as closing:
+        closing.callback(client.close)
+        try:
+            client.wait_for_workers(1, timeout=FIRST_WORKER_S)
+        except TimeoutError:
+            raise QrunError(f"the cluster at {address} has no workers") from None
+        yield client
+
+
+class Cluster:
+    key = "a cluster"
+
+    def __init__(self, client: Any, plan: Plan, options: Options) -> None:
+        self._client, self._parcel = client, _parcel(plan, options)
+
+    def _batches(self, cases: Sequence[Case]) -> Iterator[list[str]]:
+        """Neighbours stay together: they share compiled code, and advice compares them."""
+        wanted = max(2 * len(self._client.nthreads()), math.ceil(estimate(cases)[0] / BATCH_S))
+        count = min(wanted, len(cases))
+        for number in range(count):
+            yield [
+                case.id
+                for case in cases[len(cases) * number // count : len(cases) * (number + 1) // count]
+            ]
+
+    def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult], None, None]:
+        from distributed import as_completed
+
+        # As a task's result the parcel is sent once, and made again if its worker is lost.
+        parcel = self._client.submit(pickle.loads, pickle.dumps(self._parcel), pure=False)
+        tasks = [
+            self._client.submit(measure_batch, parcel, ids, pure=False)
+            for ids in self._batches(cases)
+        ]
+        waiting = as_completed(tasks, loop=self._client.loop)
+        del tasks  # a result that is no longer wanted is not measured again when its worker is lost
+        for task in waiting:
+            try:
+                measured = task.result()
+            except QrunError as error:
+                raise QrunError(f"on the cluster: {error}") from None
+            except BaseException as error:
+                if isinstance(error, KeyboardInterrupt):
+                    raise
+                raise QrunError(
+                    f"the cluster failed: {type(error).__name__}: {error}\n"
+                    "Its scheduler and workers need qrun installed. To go on, repeat the command "
+                    "with --resume."
+                ) from None
+            yield from measured
+
+    def cut_short(self) -> list[tuple[Host, CaseResult]]:
+        return []

@@ -1,0 +1,49 @@
+"""Measuring a plan on this machine."""
+
+from collections.abc import Callable, Generator, Sequence
+
+from qrun.runner.errors import QrunError
+from qrun.runner.machine import conditions, facts
+from qrun.runner.machine.describe import describe_machine, machine_key
+from qrun.runner.measure.process import Workers
+from qrun.runner.measure.schedule import Schedule
+from qrun.runner.measure.scrub import Scrubber
+from qrun.runner.plan.case import Case
+from qrun.runner.plan.world import World
+from qrun.runner.results.records import CaseResult, Host, Limits, Machine
+from qrun.runner.worker.messages import Failure
+
+
+def this_machine(workers: Workers, say: Callable[[str], object], refresh: bool = False) -> Machine:
+    def measure(*arguments: int) -> Limits:
+        say("Measuring this machine's limits, which are kept for later runs")
+        try:
+            limits: Limits = workers[0].ask("limits", *arguments)
+        except Failure as failure:
+            raise QrunError(
+                f"cannot measure this machine's limits: {failure.reason}\n{failure.detail}"
+            ) from None
+        return limits
+
+    return describe_machine(measure, refresh)
+
+
+class ThisHost:
+    def __init__(
+        self, workers: Workers, world: World, scrub: Scrubber, say: Callable[[str], object]
+    ) -> None:
+        modules = {f.module.partition(".")[0] for f in world.functions if not f.is_file}
+        self._host = Host(this_machine(workers, say), facts.versions(sorted(modules)))
+        self._schedule = Schedule(workers, world, scrub)
+        self.key = repr((machine_key(), self._host.versions))
+
+    def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult], None, None]:
+        start = conditions.read_counters()
+        try:
+            with self._schedule.workers:
+                yield from ((self._host, result) for result in self._schedule.run(cases))
+        finally:
+            self._host.conditions = conditions.conditions_since(start)
+
+    def cut_short(self) -> list[tuple[Host, CaseResult]]:
+        return [(self._host, result) for result in self._schedule.cut_short()]

@@ -1,0 +1,134 @@
+"""Where reports go: the output folder, its index, a README and the terminal."""
+
+import glob
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from qrun.kernels.files import write_together
+from qrun.runner.errors import QrunError, quote
+from qrun.runner.report.changes import Changes
+from qrun.runner.report.readme import with_summary
+from qrun.runner.report.render import CHART, Report
+from qrun.runner.report.templating import Templates
+from qrun.runner.report.terminal import make_console, print_changes, print_summary, say
+from qrun.runner.results import store
+from qrun.runner.results.naming import PARTIAL, file_stem, is_whole, stem_of
+from qrun.runner.results.records import Results
+
+PAGES = ("html", "md")
+INDEX, INDEX_MARK = "index", b"<!-- An index of qrun's reports -->"
+
+
+@dataclass
+class Destination:
+    out: Path | None
+    templates: Templates = field(default_factory=Templates)
+    readme: Path | None = None
+    quiet: bool = False
+
+    def check(self, names: Sequence[str]) -> None:
+        """Whatever would stop the reports is found before any time is spent."""
+        stems = [file_stem(name) for name in names]
+        for stem in stems:
+            if stems.count(stem) > 1:
+                raise QrunError(f"two suites are named {quote(stem)}; give each its own name")
+        self.templates.check()
+        for name in names if self.readme else ():
+            self._with_summary(name, b"")
+
+    def _with_summary(self, name: str, summary: bytes) -> dict[Path, bytes]:
+        assert self.readme is not None
+        return {
+            self.readme.resolve(): with_summary(
+                self.readme.read_bytes(), str(self.readme), name, summary
+            )
+        }
+
+    def say(self, text: str) -> None:
+        say(make_console(quiet=self.quiet), text)
+
+    def _write(self, files: Mapping[str, bytes]) -> None:
+        assert self.out is not None
+        write_together({self.out / name: content for name, content in files.items()})
+
+    def write(self, report: Report, with_results: bool) -> str:
+        """A template of the user's that fails costs no results: the bundled ones stand in."""
+        assert self.out is not None
+        saved = {f"{report.stem}.json": store.encode(report.results)} if with_results else {}
+        try:
+            files = report.files(self.templates)
+        except QrunError:
+            if saved:
+                self._write(saved | report.files(Templates()))
+            raise
+        self._write(saved | files)
+        for path in self.out.glob(f"{glob.escape(report.stem)}{CHART}*.svg"):
+            if path.name not in files and path.stem.rpartition(CHART)[2].isdigit():
+                path.unlink()
+        written = f"Wrote {self.out / report.stem}.html, .md" + (
+            ", .csv and .json" if saved else " and .csv"
+        )
+        if self.readme and is_whole(report.results):
+            write_together(
+                self._with_summary(
+                    report.results.name, self.templates.render("summary.md.j2", report=report)
+                )
+            )
+            return f"{written}, and updated {self.readme}"
+        return written
+
+    def publish(self, results: Results) -> Report:
+        report = Report(results)
+        written = self.out and self.write(report, with_results=True)
+        print_summary(make_console(quiet=self.quiet), report)
+        if written:
+            self.say(written)
+        return report
+
+    def publish_changes(self, name: str, changes: Changes) -> None:
+        assert self.out is not None
+        stem = f"{file_stem(name)}.compare"
+        self._write(
+            {
+                f"{stem}.{kind}": self.templates.render(
+                    f"compare.{kind}.j2", name=name, changes=changes
+                )
+                for kind in PAGES
+            }
+        )
+        print_changes(make_console(quiet=self.quiet), changes)
+        self.say(f"Wrote {self.out / stem}.html and .md")
+
+    def _other_reports(self, known: Sequence[str]) -> Iterator[Report]:
+        assert self.out is not None
+        for path in self.out.glob("*.json"):
+            if (
+                path.stem not in known
+                and not path.stem.endswith(PARTIAL)
+                and path.with_suffix(".html").exists()
+            ):
+                with suppress(QrunError):
+                    if is_whole(results := store.load(path)) and stem_of(results) == path.stem:
+                        yield Report(results)
+
+    def write_index(self, reports: Sequence[Report]) -> None:
+        """Whole runs are listed with the folder's others. Someone else's page is left alone."""
+        if self.out is None:
+            return
+        are_whole = all(is_whole(report.results) for report in reports)
+        listed = [*reports, *(self._other_reports([r.stem for r in reports]) if are_whole else ())]
+        listed.sort(key=lambda report: report.stem)
+        for kind in PAGES if listed[1:] else ():
+            path = self.out / f"{INDEX}{PARTIAL * (not are_whole)}.{kind}"
+            if path.exists() and INDEX_MARK not in path.read_bytes():
+                self.say(f"Left {path} alone, since it is not qrun's index")
+            else:
+                self._write(
+                    {
+                        path.name: self.templates.render(f"index.{kind}.j2", reports=listed)
+                        + INDEX_MARK
+                        + b"\n"
+                    }
+                )

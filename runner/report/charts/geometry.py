@@ -1,0 +1,185 @@
+"""What every picture is made of."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, cycle
+from typing import NamedTuple, TypeAlias
+
+from qrun.runner.analyse.analysis import Analysis
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart, and then four of Tol's.
+LIBRARY_COLOURS = {
+    "numba": "#0072B2",
+    "numpy": "#E69F00",
+    "torch": "#009E73",
+    "ggml": "#CC79A7",
+    "reference": "#8C8C8C",
+}
+OTHER_COLOURS = ("#D55E00", "#56B4E9", "#B8A900", "#AA4499", "#6A5ACD", "#44AA99", "#8B5A2B")
+WIDTH, HEIGHT = 560, 330
+LEFT, RIGHT, TOP, BOTTOM = 58, 18, 72, 44
+LINE_HEIGHT, LETTER_WIDTH = 18, 6.3
+LONGEST_LABEL = 36
+STEPS_BY_DECADES: list[tuple[float, Sequence[float]]] = [
+    (3, [1]),
+    (0.9, [1, 2, 5]),
+    (0.3, [1, 1.5, 2, 3, 4, 5, 7]),
+    (0, [1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9]),
+]
+
+Colours: TypeAlias = Mapping[str, str]
+Point: TypeAlias = tuple[float, float]
+
+
+def colours_of(analysis: Analysis) -> Colours:
+    """A library has its colour in every report. The user's functions take those that are left."""
+    labels = dict.fromkeys(row.impl.label for row in analysis.rows if row.impl.status != "skipped")
+    free = cycle(
+        chain((c for name, c in LIBRARY_COLOURS.items() if name not in labels), OTHER_COLOURS)
+    )
+    return {label: LIBRARY_COLOURS.get(label) or next(free) for label in labels}
+
+
+def shortened(text: str, most: int = LONGEST_LABEL) -> str:
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most - most // 2) :]}"
+
+
+class Tick(NamedTuple):
+    at: float
+    label: str
+
+
+class Label(NamedTuple):
+    x: float
+    y: float
+    text: str
+    anchor: str = "start"
+
+
+class Dot(NamedTuple):
+    x: float
+    y: float
+    hover: str
+    interval: Sequence[Point] = ()
+    is_hollow: bool = False
+
+
+class Series(NamedTuple):
+    label: str
+    colour: str
+    dots: Sequence[Dot] = ()
+    is_joined: bool = False
+
+
+class Tile(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+    colour: str
+    opacity: float
+    text: str
+    hover: str
+
+
+@dataclass
+class Chart:
+    title: str
+    subtitle: str
+    x_label: str
+    y_label: str
+    left: float = LEFT
+    height: float = HEIGHT
+    x_ticks: list[Tick] = field(default_factory=list)
+    y_ticks: list[Tick] = field(default_factory=list)
+    slants_ticks: bool = False
+    below: float = BOTTOM
+    guides: list[Tick] = field(default_factory=list)  # upright, labelled lines
+    dashed: list[Sequence[Point]] = field(default_factory=list)
+    dashed_label: str = ""
+    series: list[Series] = field(default_factory=list)
+    tiles: list[Tile] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+
+    width, top, right = WIDTH, TOP, WIDTH - RIGHT
+
+    @property
+    def bottom(self) -> float:
+        return self.height - self.below
+
+    @property
+    def legend(self) -> list[tuple[int, str, str]]:
+        """Where each entry starts, its colour and its text. The dashed line has no colour."""
+        entries = [(own.colour, own.label) for own in self.series] + [
+            ("", self.dashed_label)
+        ] * bool(self.dashed_label)
+        room, placed, x = int((WIDTH - 24) / LETTER_WIDTH) - 4 * len(entries), [], 12.0
+        is_tight = sum(len(text) for _, text in entries) > room
+        for colour, text in entries:
+            placed.append(
+                (
+                    round(x),
+                    colour,
+                    shortened(text, max(4, room // len(entries))) if is_tight else text,
+                )
+            )
+            x += LETTER_WIDTH * (len(placed[-1][2]) + 4)
+        return placed
+
+
+class Scale:
+    """From values to pixels, with a little room at each end."""
+
+    def __init__(self, values: Iterable[float], start: float, end: float) -> None:
+        places = [self._place(value) for value in values]
+        margin = 0.05 * (max(places) - min(places)) + self._least_margin
+        self.low, self.high, self.start, self.end = (
+            min(places) - margin,
+            max(places) + margin,
+            start,
+            end,
+        )
+
+    _least_margin = 0.5
+
+    def _place(self, value: float) -> float:
+        return value
+
+    def _round_values(self) -> list[float]:
+        rough = (self.high - self.low) / 7
+        unit = 10.0 ** math.floor(math.log10(rough))
+        step = next(unit * n for n in (1, 2, 5, 10) if unit * n >= rough)
+        return [step * n for n in range(math.floor(self.low / step), math.ceil(self.high / step))]
+
+    def __call__(self, value: float) -> float:
+        share = (self._place(value) - self.low) / (self.high - self.low)
+        return round(self.start + min(max(share, 0), 1) * (self.end - self.start), 1)
+
+    def holds(self, value: float) -> bool:
+        return self.low <= self._place(value) <= self.high
+
+    def ticks(self, label: Callable[[float], str] = "{:g}".format) -> list[Tick]:
+        return [
+            Tick(self(value), label(value)) for value in self._round_values() if self.holds(value)
+        ]
+
+
+class LogScale(Scale):
+    _least_margin = 0.04
+
+    def _place(self, value: float) -> float:
+        return math.log10(min(max(value, 1e-300), 1e300))
+
+    def _round_values(self) -> list[float]:
+        span = self.high - self.low
+        steps = next(steps for least, steps in STEPS_BY_DECADES if span > least)
+        return [
+            step * 10.0**power
+            for power in range(math.floor(self.low), math.ceil(self.high))
+            for step in steps
+        ]
+
+    @property
+    def ends(self) -> Point:
+        return 10**self.low, 10**self.high

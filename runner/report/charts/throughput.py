@@ -1,0 +1,102 @@
+"""Throughput against size, with the cache boundaries and the limit."""
+
+from collections.abc import Sequence
+
+from qrun.runner.analyse.advice.phrases import scope
+from qrun.runner.analyse.analysis import Analysis, Entry, grouped
+from qrun.runner.analyse.bounds import bandwidth, pattern_of, peak_flops
+from qrun.runner.analyse.rows import Row
+from qrun.runner.report.charts.geometry import Chart, Colours, Dot, LogScale, Series, Tick
+from qrun.runner.report.tables import cell_of
+from qrun.runner.units import format_count, format_rate
+
+FEWEST_SIZES, MOST_SIZES = 3, 120
+
+
+def _limit(entry: Entry, in_flops: bool) -> float:
+    """The lower of the two, in the chart's unit."""
+    case, row = entry.case, entry.rows[0]
+    assert case.work is not None
+    seconds = row.bytes_moved / bandwidth(
+        row.machine, case.work.working_set, pattern_of(case, case.work), case.threads
+    )
+    seconds = max(
+        seconds, (case.work.flops or 0) / peak_flops(row.machine, case.work.item_size, case.threads)
+    )
+    return ((case.work.flops or 0) if in_flops else row.bytes_moved) / seconds
+
+
+def _chart(series: Sequence[Entry], analysis: Analysis, colours: Colours) -> Chart:
+    series = series[:: -(-len(series) // MOST_SIZES)]
+    first, last = (entry.case.work for entry in (series[0], series[-1]))
+    assert first is not None and last is not None
+    # Where the work grows faster than the operands, as in a matrix product, bytes say little.
+    in_flops = bool(
+        first.flops
+        and last.flops
+        and last.flops / last.working_set > 2 * first.flops / first.working_set
+    )
+    unit = "FLOP" if in_flops else "B"
+    chart = Chart(
+        "Throughput against size",
+        scope(series, analysis, ["shapes"]),
+        "elements",
+        f"G{unit}/s",
+        dashed_label="limit",
+    )
+
+    def rate(row: Row) -> float:
+        return (
+            row.per_second(row.case.work.flops if in_flops and row.case.work else row.bytes_moved)
+            or 1
+        )
+
+    rows = [row for entry in series for row in entry.timed.values()]
+    limits = [_limit(entry, in_flops) for entry in series]
+    x = LogScale((entry.elements for entry in series), chart.left, chart.right)
+    y = LogScale([*limits, *map(rate, rows)], chart.bottom, chart.top)
+    chart.x_ticks, chart.y_ticks = x.ticks(format_count), y.ticks(lambda value: f"{value / 1e9:g}")
+    chart.dashed = [
+        [(x(entry.elements), y(limit)) for entry, limit in zip(series, limits, strict=True)]
+    ]
+    edges = {
+        level: size * last.elements / last.working_set
+        for level, size in rows[0].machine.caches.items()
+    }
+    chart.guides = [Tick(x(edge), level) for level, edge in edges.items() if x.holds(edge)]
+
+    def dot(row: Row) -> Dot:
+        assert row.time is not None
+        at, cell = x(row.elements), cell_of(row)
+        hover = (
+            f"{row.impl.label}, {row.case.keys['shapes']}: {cell.time} {cell.spread}, "
+            f"{format_rate(rate(row), unit)}"
+        )
+        interval = [
+            (at, y(rate(row) * end / row.time.value)) for end in (row.time.low, row.time.high)
+        ]
+        return Dot(at, y(rate(row)), hover, interval)
+
+    by_label = grouped(rows, lambda row: row.impl.label)
+    chart.series = [
+        Series(label, colours[label], list(map(dot, own)), True) for label, own in by_label.items()
+    ]
+    return chart
+
+
+def size_charts(analysis: Analysis, colours: Colours, most: int) -> tuple[list[Chart], set[Entry]]:
+    """And the cases that they show. Where there are too many, each op comes before any repeats."""
+    sweeps = [
+        s
+        for s in analysis.size_series
+        if len(s) >= FEWEST_SIZES and s[0].elements and s[0].rows[0].bytes_moved
+    ]
+    by_op = grouped(sweeps, lambda series: (series[0].case.benchmark, series[0].values["ops"]))
+    turns = sorted(
+        ((turn, series) for own in by_op.values() for turn, series in enumerate(own)),
+        key=lambda pair: pair[0],
+    )
+    chosen = sorted((series for _, series in turns[:most]), key=lambda series: series[0].number)
+    return [_chart(series, analysis, colours) for series in chosen], {
+        entry for series in chosen for entry in series
+    }

@@ -1,0 +1,56 @@
+"""Google Benchmark's JSON, with a replicate for each of its repetitions."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from qrun.runner.analyse.analysis import Entry
+from qrun.runner.analyse.rows import Row
+from qrun.runner.report.render import Report
+from qrun.runner.results.records import Machine
+
+
+def _context(report: Report, machine: Machine) -> dict[str, Any]:
+    caches = [
+        {"type": "Data" if level == "L1" else "Unified", "level": int(level[1:]), "size": size}
+        for level, size in machine.caches.items()
+    ]
+    clock = machine.limits.timestamp_hz
+    return {
+        "executable": f"qrun {report.results.name}",
+        "num_cpus": machine.cores,
+        **({"mhz_per_cpu": round(clock / 1e6)} if clock else {}),
+        "caches": caches,
+        "library_build_type": "release",
+        "json_schema_version": 1,
+    }
+
+
+def _repetitions(entry: Entry, row: Row, family: int) -> Iterator[dict[str, Any]]:
+    name = f"{entry.case.id}/{row.impl.label}" + f"/machine:{entry.machine}" * bool(entry.machine)
+    for index, replicate in enumerate(row.impl.replicates):
+        yield {
+            "name": name,
+            "family_index": family,
+            "per_family_instance_index": 0,
+            "run_name": name,
+            "run_type": "iteration",
+            "repetitions": len(row.impl.replicates),
+            "repetition_index": index,
+            "threads": entry.case.threads,
+            "iterations": replicate.calls,
+            # On one thread qrun's clock leaves out the wait for a core, so it is both of these.
+            "real_time": replicate.median,
+            "cpu_time": replicate.median,
+            "time_unit": "ns",
+            "bytes_per_second": row.bytes_moved * 1e9 / replicate.median,
+            "items_per_second": row.elements * 1e9 / replicate.median,
+        }
+
+
+def google_benchmark(report: Report) -> str:
+    """Only what was timed is there."""
+    timed = [(entry, row) for entry in report.analysis.entries for row in entry.rows if row.time]
+    runs = [run for family, pair in enumerate(timed) for run in _repetitions(*pair, family)]
+    context = _context(report, timed[0][1].machine) if timed else {}
+    return json.dumps({"context": context, "benchmarks": runs}, indent=2) + "\n"

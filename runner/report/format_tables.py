@@ -1,0 +1,95 @@
+"""The studies of formats as tables."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from qrun.runner.analyse.advice.formats import (
+    bests_sentence,
+    choice_sentence,
+    coverage_of,
+    subject_of,
+)
+from qrun.runner.analyse.analysis import Analysis
+from qrun.runner.analyse.schemes import Ranking, Study
+from qrun.runner.report.tables import Grid
+from qrun.runner.units import format_bits, format_bytes, format_count, format_decibels, plus_minus
+
+WORST_TENSORS = 5
+HEADINGS = (
+    "format",
+    "bits per value",
+    "SNR",
+    "MSE",
+    "max error",
+    "values/s",
+    "extra memory",
+    "Pareto front",
+    "coverage",
+    "suffers most",
+)
+
+
+class FormatTable(NamedTuple):
+    title: str
+    sentences: list[str]
+    grid: Grid
+
+
+def _grid(study: Study, ranking: Ranking) -> Grid:
+    rows = []
+    for score in sorted(ranking.scores, key=lambda score: (round(score.bits, 2), score.scheme)):
+        own, coverage, worst = study.rows[score.scheme], "", ""
+        if len(study.sizes) > 1:
+            coverage = f"{study.share(own):.0%} ({len(own)} of {len(study.sizes)})"
+            name, least = next(
+                pair for pair in study.by_tensor(score.scheme).items() if pair[0] in ranking.tensors
+            )
+            worst = f"{name}, {format_decibels(least.snr_db)}"
+        rows.append(
+            [
+                score.scheme,
+                format_bits(score.bits),
+                format_decibels(score.snr_db),
+                f"{score.mse:.3g}",
+                f"{score.max_abs_error:.2g}",
+                f"{format_count(score.rate.value, 2)} {plus_minus(score.rate.spread)}"
+                if score.rate
+                else "",
+                "" if score.memory is None else format_bytes(score.memory),
+                "yes" * (score in ranking.front),
+                coverage,
+                worst,
+            ]
+        )
+    return Grid(HEADINGS, rows).without_empty_columns()
+
+
+def _worst_tensors(study: Study) -> Grid:
+    """By their mean SNR under the formats of the widest ranking."""
+    widest = study.rankings[0]
+    snrs = {
+        s.scheme: {n: own.snr_db for n, own in study.by_tensor(s.scheme).items()}
+        for s in widest.scores
+    }
+    ordered = sorted(
+        widest.tensors, key=lambda name: sum(min(own[name], 200) for own in snrs.values())
+    )
+    rows = [
+        [name, *(format_decibels(own[name]) for own in snrs.values())]
+        for name in ordered[:WORST_TENSORS]
+    ]
+    return Grid(["tensor", *snrs], rows)
+
+
+def format_tables(study: Study, analysis: Analysis) -> Iterator[FormatTable]:
+    subject = subject_of(study, analysis)
+    for ranking in study.rankings:
+        sentences = [bests_sentence(ranking)] * (len(ranking.scores) > 1)
+        if study.constraints and ranking is study.rankings[0]:
+            sentences.insert(0, choice_sentence(study)[0])
+        title = "; ".join(filter(None, [subject, coverage_of(study, ranking)]))
+        yield FormatTable(
+            title, [f"{text[0].upper()}{text[1:]}." for text in sentences], _grid(study, ranking)
+        )
+    if len(study.rankings[0].tensors) > 1:
+        yield FormatTable(f"{subject}; the tensors that suffer most", [], _worst_tensors(study))

@@ -1,0 +1,103 @@
+"""The Jinja2 environment: the user's templates first, and filters that keep text as text."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from importlib import resources
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from qrun.runner.errors import QrunError, unknown
+
+# An underscore inside a word, as in fuse_add_relu, is plain text already.
+MARKDOWN_SYNTAX = re.compile(
+    r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)](?= )"
+)
+UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]"
+)  # XML refuses them
+
+
+def printable(text: str) -> str:
+    return UNPRINTABLE.sub(" ", text)
+
+
+def markdown_text(value: object) -> str:
+    text = MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(str(value).split()))
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def markdown_code(text: str) -> str:
+    """An indented block, which nothing inside can end."""
+    return "\n".join(f"    {line}" for line in text.splitlines())
+
+
+def number_runs(numbers: Iterable[int]) -> str:
+    """Such as `0-3,7`."""
+    runs = (
+        [n for _, n in run]
+        for _, run in groupby(enumerate(sorted(set(numbers))), lambda p: p[1] - p[0])
+    )
+    return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+
+
+class Templates:
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder
+
+    @cached_property
+    def _environment(self) -> jinja2.Environment:
+        bundled = jinja2.FileSystemLoader(str(resources.files("qrun.templates")))
+        own = [jinja2.FileSystemLoader(self.folder, "utf-8-sig")] if self.folder else []
+        environment = jinja2.Environment(
+            loader=jinja2.ChoiceLoader([*own, bundled, jinja2.PrefixLoader({"qrun": bundled})]),
+            autoescape=jinja2.select_autoescape(["html.j2", "svg.j2"]),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+        environment.filters |= {"md": markdown_text, "md_code": markdown_code, "runs": number_runs}
+        return environment
+
+    @contextmanager
+    def _blaming(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self.folder is None:
+                raise
+            if isinstance(error, jinja2.TemplateSyntaxError):
+                raise QrunError(f"{error.filename}:{error.lineno}: {error.message}") from None
+            raise QrunError(
+                f"cannot render {name} with {self.folder}: {type(error).__name__}: {error}"
+            ) from None
+
+    def check(self) -> None:
+        """Finds what can be found before a run: a misnamed folder or file, and bad syntax."""
+        if self.folder is None:
+            return
+        known = [
+            n for n in Templates()._environment.list_templates(["j2", "css", "js"]) if "/" not in n
+        ]
+        present = sorted(
+            path.name for path in self.folder.iterdir() if not path.name.startswith(".")
+        )
+        if not (overrides := [name for name in present if name in known]):
+            problem = (
+                unknown("template", present[0], known)
+                if present
+                else f"name one of {', '.join(known)}"
+            )
+            raise QrunError(f"{self.folder} overrides no template: {problem}")
+        for name in overrides:
+            with self._blaming(name):
+                self._environment.get_template(name)
+
+    def render(self, name: str, /, **context: Any) -> bytes:
+        with self._blaming(name):
+            return printable(self._environment.get_template(name).render(context)).encode()

@@ -1,0 +1,74 @@
+"""What git knows of the user's code. Nothing here writes to their working tree or index."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from qrun.runner.errors import QrunError, quote
+from qrun.runner.suite.functions import Revision
+
+SUBMODULE_MODE = "160000"
+
+
+def _git(folder: Path, *arguments: str, **variables: str) -> str:
+    command = ["git", "--no-optional-locks", "-c", "core.splitIndex=false", *arguments]
+    try:
+        done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True)
+    except FileNotFoundError:
+        raise QrunError("git is not installed") from None
+    if done.returncode:
+        raise QrunError(os.fsdecode(done.stderr).strip().removeprefix("fatal: "))
+    return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def _root(folder: Path) -> Path:
+    return Path(_git(folder, "rev-parse", "--show-toplevel")).resolve()
+
+
+def commit_of(folder: Path, reports: Path | None) -> str:
+    """Empty outside a repository. Changed reports do not make it dirty."""
+    try:
+        root, commit = _root(folder), _git(folder, "rev-parse", "--verify", "HEAD")
+        status = _git(root, "status", "--porcelain", "-z", "--untracked-files=no", "--no-renames")
+    except QrunError:
+        return ""
+    changed = [root / line[3:] for line in status.split("\0") if line]
+    written = [
+        p
+        for p in changed
+        if reports and p.parent == reports.resolve() and p.suffix not in (".py", ".yaml")
+    ]
+    return commit + "-dirty" * (len(changed) > len(written))
+
+
+def _check_out(repository: Path, commit: str, copy: Path, index: Path) -> None:
+    own_index = {"GIT_INDEX_FILE": str(index)}
+    _git(repository, "read-tree", commit, **own_index)
+    _git(repository, "checkout-index", "--all", f"--prefix={copy}/", **own_index)
+    listed = _git(repository, "ls-files", "--stage", "-z", **own_index)
+    index.unlink()
+    for line in listed.split("\0"):
+        facts, _, path = line.partition("\t")
+        if facts.startswith(SUBMODULE_MODE) and (repository / path / ".git").exists():
+            _check_out(repository / path, facts.split()[1], copy / path, index)
+
+
+@contextmanager
+def checked_out(folder: Path, name: str) -> Iterator[Revision]:
+    try:
+        root = _root(folder)
+    except QrunError as error:
+        raise QrunError(f"--against needs a suite in a git repository: {error}") from None
+    try:
+        found = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", name)
+        commit = _git(root, "rev-parse", "--verify", "--quiet", f"{found.lstrip('^')}^{{commit}}")
+    except QrunError:
+        hint = "a shallow clone must fetch it first"
+        raise QrunError(f"--against: unknown revision {quote(name)}; {hint}") from None
+    with tempfile.TemporaryDirectory(prefix="qrun-") as scratch:
+        copy = Path(scratch).resolve() / "tree"
+        _check_out(root, commit, copy, Path(scratch, "index"))
+        yield Revision(commit, name, root, copy)
