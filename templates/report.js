@@ -15,7 +15,7 @@ addEventListener("DOMContentLoaded", () => {
     return text.includes("slower") ? 1 / value : value;
   }
 
-  // A row also matches by its table's title and caption, and by its case's id.
+  // A row also matches by its benchmark and caption, and by its case's id.
   function searchText(row, context) {
     return row.searchText ??= [context, ...[...row.cells].map(cell => cell.textContent.replace(/^rerun.* -k /, ""))].join(" ").toLowerCase();
   }
@@ -59,7 +59,7 @@ addEventListener("DOMContentLoaded", () => {
 
   const tables = [...document.querySelectorAll("table")].map(element => {
     const section = element.closest(".filtered"), body = element.tBodies[0];
-    const context = [...section?.querySelectorAll("h3, .caption") ?? []].map(part => part.textContent).join(" ");
+    const context = section?.dataset.about ?? "";
     const table = { section, context, body, rows: [...body.rows], limit: PAGE, more: document.createElement("button") };
     table.more.onclick = () => { table.limit *= 5; show(table); };
     element.parentNode.after(table.more);

@@ -1,10 +1,14 @@
 """Results with chosen times, for the tests of analysis and reports."""
 
+from dataclasses import replace
+
 from qrun.runner.report.tables import UNREMARKABLE
 from qrun.runner.results.records import (
     PATTERNS,
     CaseResult,
     Conditions,
+    Fidelity,
+    Host,
     ImplResult,
     Limits,
     Machine,
@@ -37,14 +41,35 @@ def impl(label, nanoseconds, noise=0.002, **facts):
 
 def case(*impls, size=1000, op="exp", flops=1, benchmark="", **keys):
     values = UNREMARKABLE | {"ops": op, "shapes": str(size), "dtypes": "float32"} | keys
-    work = Work(size, 4 * size, 4 * size, 8 * size, flops * size, 4)
+    work = Work(size, 4 * size, 4 * size, 8 * size, flops * size, 4, shapes=[(size,), (size,)])
     name = ":".join([op, str(size), *keys.values()])
     return CaseResult(
         name, benchmark, values, {}, int(values["threads"]), impls[0].label, 0.02, list(impls), work
     )
 
 
-def results(*cases, name="made up", conditions=None):
-    return Results(
-        name, ["s.yaml"], "", MACHINE, {"numpy": "2"}, conditions or Conditions(), list(cases)
+def quantized(scheme, bits, snr_db, nanoseconds=None, tensor="", size=1000, **facts):
+    """Of values whose mean square is 1. Without an SNR, the scheme does not fit them."""
+    row = ImplResult("numba", True, "skipped", "it does not fit")
+    if snr_db is not None:
+        fidelity = Fidelity(True, 10 ** (-snr_db / 10), None, snr_db, None, 1.0)
+        row = impl("numba", nanoseconds or 1, fidelity=fidelity, max_abs_error=0.1)
+        row.replicates *= bool(nanoseconds)
+    made = case(
+        row, size=size, op="quantize", flops=0, data=f"m.npz#{tensor}" if tensor else "normal"
     )
+    made.work.bits_per_value = bits
+    schemes = {"params": {"format": scheme}, "scheme": scheme, "scheme_keys": ["format", "axes"]}
+    return replace(
+        made,
+        id=f"{made.id}:{scheme}",
+        tensor=tensor,
+        tensor_file="m.npz" * bool(tensor),
+        **schemes,
+        **facts,
+    )
+
+
+def results(*cases, name="made up", conditions=None, machine=MACHINE, numpy="2", **facts):
+    host = Host(machine, {"numpy": numpy}, conditions or Conditions())
+    return Results(name, ["s.yaml"], "", [host], list(cases), **facts)

@@ -100,7 +100,7 @@ class CaseResult:
     scheme: str = ""  # how values are quantized, which `scheme_keys` say between them
     scheme_keys: list[str] = field(default_factory=list)
     choose: dict[str, float] = field(default_factory=dict)
-    expect: dict[str, float | str] = field(default_factory=dict)
+    expect: dict[str, int | float | str] = field(default_factory=dict)
     fingerprint: str = ""  # of all that it was measured from; empty if it was cut short
 
 

@@ -36,7 +36,7 @@ def main(sources):
         results = load(source) if source.endswith(".json") else run(source, quiet=True)
         found = list(comparisons(results))
         print(
-            f"\n{results.name}: {results.machine.cpu}; {'; '.join(results.conditions.troubles()) or 'quiet'}\n"
+            f"\n{results.name}: {results.hosts[0].machine.cpu}; {'; '.join(results.hosts[0].conditions.troubles()) or 'quiet'}\n"
         )
         print(
             "| Family | Threads | Cases | Geometric mean | Worst | Best | Under 2x and under 85% of the limit |"

@@ -55,3 +55,20 @@ def test_no_block_kernel_passes_either_end(format):
                 1, rel=0.01
             )
             x[:] = 1
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_no_observer_or_affine_step_passes_either_end(dtype):
+    x = fenced(dtype)
+    x[:] = np.arange(x.size) % 16
+    for length in (*range(1, 70), 129, 1025):
+        for part in (x[: 3 * length], x[-3 * length :]):
+            for observer in (
+                k.HistogramObserver(),
+                k.PercentileObserver(),
+                k.MinMaxObserver(0),
+                k.MinMaxObserver(1),
+            ):
+                observer.update(part.reshape(3, length))
+                assert np.max(observer.statistics()["max"]) == part.max()
+            assert k.dequantize(k.quantize(part, "int4")) == pytest.approx(part, abs=0.51)

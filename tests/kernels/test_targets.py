@@ -12,6 +12,7 @@ TARGET_TESTS = [
     "test_sum.py",
     "test_bounds.py",
     "test_blocks.py",
+    "test_affine.py",
 ]
 
 

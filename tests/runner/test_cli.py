@@ -21,12 +21,12 @@ def files(folder="reports"):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
-def test_a_run_writes_four_files_that_report_renders_again():
+def test_a_run_writes_files_that_report_renders_again():
     result = qrun(write("s.yaml", SMALL))
     assert result.returncode == 0
     assert "numpy" in result.stdout
     written = files()
-    assert sorted(written) == ["s.csv", "s.html", "s.json", "s.md"]
+    assert sorted(written) == ["s.chart-1.svg", "s.csv", "s.html", "s.json", "s.md"]
     assert set(REQUIRED_COLUMNS.split()) <= set(read_csv("reports/s.csv")[0])
     for secret in (str(Path.cwd()), socket.gethostname() + ".", f"/{getpass.getuser()}/"):
         assert not any(secret.encode() in content for content in written.values())
@@ -38,7 +38,9 @@ def test_a_run_writes_four_files_that_report_renders_again():
 @pytest.mark.parametrize("flags", [["--quick"], ["-k", "exp:4"], ["--set", "shapes=2"]])
 def test_less_than_a_whole_run_writes_partial_files(flags):
     assert qrun(*flags, write("s.yaml", SMALL), "--out", "a b/é").returncode == 0
-    assert sorted(files("a b/é")) == [f"s.partial.{kind}" for kind in ("csv", "html", "json", "md")]
+    assert sorted(files("a b/é")) == [
+        f"s.partial.{kind}" for kind in ("chart-1.svg", "csv", "html", "json", "md")
+    ]
 
 
 def test_one_bad_suite_stops_all_before_anything_is_touched():
@@ -53,7 +55,7 @@ def test_one_bad_suite_stops_all_before_anything_is_touched():
 
 def test_several_suites_each_get_their_reports():
     assert qrun(write("a.yaml", SMALL), write("b.yaml", SMALL)).returncode == 0
-    assert len(files()) == 8
+    assert {"a.json", "b.json", "index.html", "index.md"} <= files().keys()
     assert "two suites are named 'a'" in qrun("a.yaml", write("sub/a.yaml", SMALL)).stderr
 
 

@@ -7,8 +7,10 @@ import sys
 from dataclasses import fields
 from pathlib import Path
 
+import numpy as np
 import pytest
 from made_up_results import case, impl, results
+from safetensors.numpy import save_file
 from suite_tools import plan
 
 from qrun.runner.cli import main
@@ -32,6 +34,7 @@ def examples(language):
 @pytest.mark.parametrize("suite", examples("yaml"))
 def test_every_suite_in_the_manual_plans(suite):
     shutil.copytree(BUNDLED / "examples", ".", dirs_exist_ok=True)
+    save_file({"attention.weight": np.ones((2, 256), np.float32)}, "model.safetensors")
     assert plan(suite)
 
 

@@ -2,16 +2,19 @@ import csv
 import io
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from made_up_results import case, impl, results
-from suite_tools import qrun, write
+from made_up_results import case, impl, quantized, results
+from suite_tools import one, qrun, write
 
 from qrun.runner.measure.scrub import Scrubber
-from qrun.runner.report.render import Report, file_stem
+from qrun.runner.report.render import Report
+from qrun.runner.report.templating import Templates
 from qrun.runner.report.terminal import make_console, print_summary
+from qrun.runner.results.naming import file_stem
 from qrun.runner.results.records import Conditions, ImplResult
 from qrun.runner.results.store import encode
 from qrun.runner.units import format_time
@@ -30,14 +33,15 @@ def sweep(label="mine", **options):
 
 def rendered(made_up):
     return {
-        path.suffix: content.decode() for path, content in Report(made_up).files(Path()).items()
+        Path(name).suffix: content.decode()
+        for name, content in Report(made_up).files(Templates()).items()
     }
 
 
 def test_users_text_stays_text_everywhere(capsys):
     made_up = sweep(HOSTILE.removesuffix("\x1b[2J"), name=HOSTILE.removesuffix("\x1b[2J"))
     files = rendered(made_up)
-    assert "<b>" not in files[".html"]
+    assert "<b>" not in files[".html"] + files[".svg"]
     assert "&lt;b&gt;a|b" in files[".html"]
     prose = "\n".join(line for line in files[".md"].splitlines() if not line.startswith("    "))
     assert "<b>" not in prose
@@ -60,7 +64,7 @@ def test_the_html_is_one_file_with_a_well_formed_chart_and_working_links():
     page = rendered(sweep())[".html"]
     chart = ElementTree.fromstring(re.search(r"<svg.*?</svg>", page, re.DOTALL)[0])
     assert len(chart.findall(".//{*}circle")) == 6
-    assert not re.search(r"src=|<link|url\(|href=\"[^#]", page)
+    assert not re.search(r"src=|url\(|href=\"(?!#|data:)", page)
     links = re.findall(r'href="#([^"]+)"', page)
     assert links
     assert all(f'id="{link}"' in page for link in links)
@@ -115,3 +119,160 @@ def test_no_absolute_path_survives_in_a_message():
     )
     assert scrub(text) == 'File "k.py", File "~/lib 2/h.py", no .../w.bin: 1/2 in C/F'
     assert "ann" not in scrub("file:///home/ann/x.bin -I/home/ann/a.h /Users/ann")
+
+
+def charts(*cases):
+    files = Report(results(*cases)).files(Templates())
+    drawn = [
+        ElementTree.fromstring(content) for name, content in files.items() if name.endswith(".svg")
+    ]
+    assert all(
+        f"({name.replace(' ', '%20')})" in files["made up.md"].decode()
+        for name in files
+        if name.endswith(".svg")
+    )
+    return {chart.find("{*}text").text: chart for chart in drawn}
+
+
+def texts(chart, tag="text"):
+    return [element.text for element in chart.iterfind(f".//{{*}}{tag}")]
+
+
+def test_sizes_give_a_throughput_chart_with_caches_and_the_limit():
+    (chart,) = charts(
+        *(case(impl("numpy", n), impl("numba", n / 2), size=n) for n in (10**3, 10**5, 10**7))
+    ).values()
+    assert {"L1", "L2", "L3", "limit", "GB/s", "elements"} <= set(texts(chart))
+    assert "numba, 100000: 50.0 µs ±3%, 16.0 GB/s" in texts(chart, "title")
+
+
+def test_two_swept_keys_give_a_heat_map_coloured_by_the_winner():
+    cases = [
+        case(impl("numpy", 1000), impl("numba", t), op=op, dtypes=dtype)
+        for op in "abc"
+        for dtype, t in (("int8", 250), ("int16", 2000))
+    ]
+    chart = charts(*cases)["Speedup of numba over numpy"]
+    assert (texts(chart).count("4.0x"), texts(chart).count("0.50x")) == (3, 3)
+    assert [tile.get("fill") for tile in chart.iterfind("{*}g/{*}rect")] == [
+        "#0072B2",
+        "#E69F00",
+    ] * 3
+
+
+def test_several_intensities_give_a_roofline_and_formats_their_fronts():
+    assert "Roofline" in charts(
+        *(case(impl("numba", 1e5), size=10**5, op=f"op{n}", flops=n) for n in (1, 4, 16))
+    )
+    drawn = charts(
+        quantized("q8", 8.5, 45, 900), quantized("q4", 4.5, 21, 500), quantized("poor", 5, 20, 3000)
+    )
+    for title in ("Accuracy against size", "Accuracy against speed"):
+        hollow = [
+            dot[0].text.partition(":")[0]
+            for dot in drawn[title].iterfind(".//{*}circle[@fill-opacity]")
+        ]
+        assert hollow == ["poor"]
+        assert {"q8", "q4", "poor"} <= set(texts(drawn[title]))
+
+
+def test_markdown_links_lead_to_rows():
+    page = rendered(sweep())[".md"]
+    links = re.findall(r"\]\(#([^)]+)\)", page)
+    assert links
+    assert all(f'<a name="{link}">' in page for link in links)
+
+
+def test_charts_that_a_report_no_longer_has_are_removed():
+    write("reports/made up.chart-7.svg", "old")
+    write("reports/made up.chart-mine.svg", "mine")
+    assert qrun("report", write("r.json", encode(sweep()))).returncode == 0
+    assert sorted(path.name for path in Path("reports").glob("*.svg")) == [
+        "made up.chart-1.svg",
+        "made up.chart-mine.svg",
+    ]
+
+
+def test_a_readme_keeps_a_current_summary_and_all_else():
+    before, after = (
+        "\ufeffCaf\xe9\r\n<!-- qrun: made up -->".encode(),
+        b"<!-- /qrun -->\r\n\xff the end",
+    )
+    readme = Path(write("README.md", before + b"stale" + after))
+    readme.chmod(0o640)
+    for _ in range(2):
+        assert (
+            qrun("report", write("r.json", encode(sweep())), "--readme", "README.md").returncode
+            == 0
+        )
+    text = readme.read_bytes()
+    assert (text.startswith(before), text.endswith(after), b"stale" in text) == (True, True, False)
+    assert text.count(b"**2.00x faster**") == 3
+    assert text.count(b"\n") == text.count(b"\r\n")
+    assert readme.stat().st_mode & 0o777 == 0o640
+    write("r.json", encode(replace(sweep("other"), partial="run with -k")))
+    qrun("report", "r.json", "--readme", "README.md")
+    assert readme.read_bytes() == text
+
+
+@pytest.mark.parametrize(
+    "text", ["nothing", "<!-- qrun: s -->\nmy text\n<!-- qrun: t -->\n<!-- /qrun -->"]
+)
+def test_a_readme_without_its_markers_stops_the_run_before_it_starts(text):
+    result = qrun(
+        write("s.yaml", one("ops: exp, shapes: 4, impls: numpy")),
+        "--readme",
+        write("README.md", text),
+    )
+    assert (result.returncode, Path("README.md").read_text(), Path("reports").exists()) == (
+        2,
+        text,
+        False,
+    )
+    assert "needs the lines <!-- qrun: s --> and <!-- /qrun -->" in result.stderr
+
+
+def test_a_users_template_overrides_one_block():
+    write(
+        "mine/report.html.j2",
+        '{% extends "qrun/report.html.j2" %}{% block method %}Ours: {{ report.results.name }}{% endblock %}',
+    )
+    assert (
+        qrun("report", write("r.json", encode(sweep(name="<i>"))), "--templates", "mine").returncode
+        == 0
+    )
+    page = Path("reports/_i_.html").read_text()
+    assert ("Ours: &lt;i&gt;" in page, "Recommendations" in page, "<h2>Method" in page) == (
+        True,
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause", "is_saved"),
+    [
+        ("report.md.j2", "\n{% if %}", "report.md.j2:1", False),
+        ("report.md", "", "did you mean 'report.md.j2'", False),
+        ("report.md.j2", "{{ report.nothing }}", "has no attribute 'nothing'", True),
+    ],
+)
+def test_a_broken_template_is_named_and_costs_no_results(name, text, cause, is_saved):
+    write(f"mine/{name}", text)
+    result = qrun(write("s.yaml", one("ops: exp, shapes: 4, impls: numpy")), "--templates", "mine")
+    assert (result.returncode, cause in result.stderr, Path("reports/s.json").exists()) == (
+        2,
+        True,
+        is_saved,
+    )
+
+
+def test_a_folders_suites_share_an_index_that_never_replaces_someone_elses():
+    write("reports/index.md", "mine")
+    for name in ("a", "b c"):
+        assert qrun(write(f"{name}.yaml", one("ops: exp, shapes: 4, impls: numpy"))).returncode == 0
+    assert re.findall(r'<a href="([^"]+)"', Path("reports/index.html").read_text()) == [
+        "a.html",
+        "b%20c.html",
+    ]
+    assert Path("reports/index.md").read_text() == "mine"

@@ -1,12 +1,14 @@
 """Speed that was bought with accuracy."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 
-from qrun.runner.analyse.advice.phrases import importance, ratios, scope
+from qrun.runner.analyse.advice.phrases import importance, listing, ratios, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
 from qrun.runner.analyse.rows import Row
 from qrun.runner.statistics import verdict_of
+from qrun.runner.units import format_decibels
 
 WORSE, WORSE_MSE = 8, 1.25
 # A few units in the last place are rounding, not a trade.
@@ -16,7 +18,7 @@ ROUNDING = {"float16": 2**-10, "bfloat16": 2**-7, "float32": 2**-23, "float64": 
 def _is_less_accurate(entry: Entry, row: Row, other: Row) -> bool:
     own, theirs = row.impl, other.impl
     if own.fidelity and theirs.fidelity:
-        return (own.fidelity.mse or 0) > WORSE_MSE * (theirs.fidelity.mse or float("inf"))
+        return (own.fidelity.mse or 0) > WORSE_MSE * (theirs.fidelity.mse or math.inf)
     if own.max_abs_error is None or theirs.max_abs_error is None:
         return False
     rounding = max(ROUNDING.get(dtype, 0) for dtype in entry.values["dtypes"].split("/"))
@@ -26,15 +28,22 @@ def _is_less_accurate(entry: Entry, row: Row, other: Row) -> bool:
     )
 
 
-def _error(rows: list[Row]) -> str:
-    snrs = [
-        row.impl.fidelity.snr_db
-        for row in rows
-        if row.impl.fidelity and row.impl.fidelity.snr_db is not None
-    ]
-    if snrs:
-        return f"an SNR down to {min(snrs):.1f} dB"
-    return f"an error up to {max(row.impl.max_abs_error or 0 for row in rows):.2g}"
+def _errors(rough: Sequence[Row], fine: Sequence[Row]) -> str:
+    sides = [[row.impl for row in rows] for rows in (rough, fine)]
+    if rough[0].impl.fidelity:
+        snrs = (
+            [i.fidelity.snr_db for i in side if i.fidelity and i.fidelity.snr_db is not None]
+            for side in sides
+        )
+        ours, theirs = (format_decibels(min(own, default=math.inf)) for own in snrs)
+        return f"less accurate, with an SNR down to {ours} against {theirs}"
+    own, other = (max(impl.max_abs_error or 0 for impl in side) for side in sides)
+    # With no error at all, the other may just round as the reference does, and no better.
+    return (
+        f"less accurate, with an error up to {own:.2g} against {other:.2g}"
+        if other
+        else f"differs from the reference by up to {own:.2g}"
+    )
 
 
 @rule
@@ -46,18 +55,16 @@ def faster_but_less_accurate(analysis: Analysis) -> Iterator[Advice]:
         better = next((row for row in others if _is_less_accurate(entry, fastest, row)), None)
         if better and verdict_of(fastest.over(better), entry.case.margin) == "faster":
             trades.append((entry, fastest, better))
-    for (_, _, fast, exact), group in grouped(
-        trades, lambda t: (t[0].field[0], t[0].values["dtypes"], t[1].impl.label, t[2].impl.label)
+    for (_, _, fast), group in grouped(
+        trades, lambda t: (t[0].field[0], t[0].values["dtypes"], t[1].impl.label)
     ).items():
-        entries, rough, fine = map(list, zip(*group, strict=True))
+        entries, rough, fine = zip(*group, strict=True)
         gains = [row.over(other) for _, row, other in group]
-        text = (
-            f"{fast} is {ratios(gains)} faster than {exact} but less accurate, with "
-            f"{_error(rough)} against {_error(fine).rpartition(' to ')[2]}"
-        )
+        exact = listing((row.impl.label for row in fine), conjunction="or")
+        text = f"{fast} is {ratios(gains)} faster than {exact} but {_errors(rough, fine)}."
         yield Advice(
             scope(entries, analysis),
-            f"{text}.",
+            text,
             1 + importance(gains) / 2,
             entries,
             winner=fast,

@@ -65,8 +65,9 @@ def bests_sentence(ranking: Ranking) -> str:
     smallest, finest, fastest = map(ranking.unbeaten, range(3))
     parts = [
         f"most accurate {_names(finest)} ({format_decibels(max(s.snr_db for s in finest))})",
-        f"smallest {_names(smallest)} ({format_bits(smallest[0].bits)} bits)",
     ]
+    if len(smallest) < len(ranking.scores):
+        parts.append(f"smallest {_names(smallest)} ({format_bits(smallest[0].bits)} bits)")
     if rates := [score.rate for score in fastest if score.rate]:
         rate = f"{format_count(max(rates).value, 2)} values/s {plus_minus(max(rates).spread)}"
         parts.insert(

@@ -12,6 +12,7 @@ from qrun.runner.statistics import Estimate
 from qrun.runner.units import plus_minus
 
 AT_LIMIT, FAR_FROM_LIMIT = 0.85, 0.5
+OUTRUN = 0.9
 
 
 def _best_of_ours(analysis: Analysis) -> Iterator[tuple[Entry, Row, Bound, Estimate]]:
@@ -22,13 +23,23 @@ def _best_of_ours(analysis: Analysis) -> Iterator[tuple[Entry, Row, Bound, Estim
             yield entry, row, row.bound, row.time
 
 
+def _is_outrun(entry: Entry, row: Row) -> bool:
+    """A faster rival shows that the limit is not where it was measured."""
+    lead = entry.lead_of(row.impl.label)
+    return bool(lead and lead[0].value < OUTRUN)
+
+
 def _limit(name: str) -> str:
     return "peak arithmetic" if name == ARITHMETIC else f"{name} bandwidth"
 
 
 @rule
 def at_the_limit(analysis: Analysis) -> Iterator[Advice]:
-    reaching = (found for found in _best_of_ours(analysis) if found[2].share >= AT_LIMIT)
+    reaching = (
+        found
+        for found in _best_of_ours(analysis)
+        if found[2].share >= AT_LIMIT and not _is_outrun(*found[:2])
+    )
     for label, group in grouped(reaching, lambda found: found[1].impl.label).items():
         entries, _, bounds, times = zip(*group, strict=True)
         share, spread = (

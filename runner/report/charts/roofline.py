@@ -7,6 +7,7 @@ from qrun.runner.report.charts.geometry import Chart, Colours, Dot, Label, LogSc
 from qrun.runner.units import counted, format_rate
 
 FEWEST_INTENSITIES, MOST_CASES = 3, 80
+NEAR = 24  # pixels, within which two roofs share a label
 
 
 def _flops(row: Row) -> int:
@@ -68,8 +69,9 @@ def roofline(analysis: Analysis, colours: Colours) -> Chart | None:
         start, end = max(x.ends[0], y.ends[0] / rate), min(peak / rate, x.ends[1])
         chart.dashed.append([(x(at), y(at * rate)) for at in (start, end)])
         label = Label(x(end), y(end * rate) - 5, level, "end")
-        if all(abs(label.x - other.x) > 24 for other in chart.labels):
-            chart.labels.append(label)
+        if chart.labels and abs(label.x - chart.labels[-1].x) < NEAR:
+            label = label._replace(text=f"{chart.labels.pop().text}, {level}")
+        chart.labels.append(label)
     chart.dashed.append([(x(peak / max(roofs.values())), y(peak)), (chart.right, y(peak))])
 
     def dot(row: Row) -> Dot:

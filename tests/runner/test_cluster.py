@@ -1,0 +1,80 @@
+"""A real Dask cluster on loopback."""
+
+import socket
+import subprocess
+import time
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from suite_tools import QRUN, one, qrun, read_csv, write
+
+distributed = pytest.importorskip("distributed")
+
+KERNEL = """
+import os, time
+from pathlib import Path
+from lib.helper import twice
+
+def f(x):
+    with open(LOG, "a") as log:
+        print(os.getppid(), x.size, Path(__file__).is_relative_to(Path(LOG).parent), file=log)
+    if x.size == 5 and not Path(LOG + ".killed").exists():
+        Path(LOG + ".stuck").write_text(str(os.getppid()))
+        time.sleep(60)
+    return twice(x)
+"""
+
+
+def test_a_suite_runs_whole_with_its_files_shipped_though_a_worker_is_killed(tmp_path):
+    log = tmp_path / "log"
+    write("suites/k.py", f"LOG = {str(log)!r}\n{KERNEL}")
+    write("suites/lib/__init__.py", "")
+    write("suites/lib/helper.py", "def twice(x): return 2 * x")
+    np.save("x.npy", np.ones(16, np.float32))
+    write(
+        "suites/s.yaml",
+        one(
+            "ops: k.py:f, shapes: {from: 1, to: 8}, data: {file: ../x.npy}",
+            "settings: {time: 0, timeout: 90}\n",
+        ),
+    )
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with distributed.LocalCluster(**options, local_directory=tmp_path) as cluster:
+        command = [*QRUN, "suites/s.yaml", "--cluster", cluster.scheduler_address]
+        with subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        ) as process:
+            stuck = Path(f"{log}.stuck")
+            while process.poll() is None and not (stuck.exists() and stuck.read_text()):
+                time.sleep(0.05)
+            assert process.poll() is None, process.stdout.read()
+            Path(f"{log}.killed").touch()
+            psutil.Process(int(stuck.read_text())).kill()
+            output = process.communicate(timeout=200)[0]
+    assert process.returncode == 0, output
+    assert [(row["shape"], row["status"]) for row in read_csv("reports/s.csv")] == [
+        (str(n), "ok") for n in range(1, 9)
+    ]
+    workers, sizes, are_local = zip(*map(str.split, log.read_text().splitlines()), strict=True)
+    assert set(are_local) == {"False"}
+    assert len({worker for worker, size in zip(workers, sizes, strict=True) if size == "5"}) == 2
+    # Batches of two never overlap on the host; the lost one comes again.
+    assert len(list(groupby((int(size) - 1) // 2 for size in sizes))) <= 5
+    assert "qrun-" not in Path("reports/s.json").read_text().replace("qrun-bench", "")
+
+
+def test_an_unreachable_cluster_exits_2():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        result = qrun(write("s.yaml", one("ops: exp, shapes: 4")), "--cluster", address)
+    assert (result.returncode, "Traceback" in result.stderr) == (2, False)
+    assert f"cannot reach a Dask scheduler at {address}" in result.stderr

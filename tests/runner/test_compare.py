@@ -1,0 +1,156 @@
+import random
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from made_up_results import MACHINE, case, impl, results
+from suite_tools import qrun, write
+
+from qrun.runner.analyse.comparing import compare_runs
+from qrun.runner.report.changes import Changes
+from qrun.runner.results.records import ImplResult
+from qrun.runner.results.store import encode
+
+BROKEN = ImplResult("mine", True, "wrong", "it is off")
+
+
+def run_of(ours, peer=1000, **options):
+    return results(case(impl("numpy", peer), impl("mine", ours)), **options)
+
+
+def compared(old, new, margin=0.05):
+    return compare_runs(old, new, ("old", "new"), margin)
+
+
+def verdicts(comparison):
+    return {(c.row.case.id, c.row.impl.label): c.verdict for c in comparison.changes}
+
+
+def test_each_row_gets_its_verdict():
+    def of(**rows):
+        return results(*(case(row, op=op) for op, row in rows.items()))
+
+    usual = impl("mine", 1000)
+    old = of(a=usual, b=usual, c=usual, d=usual, e=usual, f=BROKEN, g=BROKEN, gone=usual)
+    new = of(
+        a=impl("mine", 500),
+        b=impl("mine", 1200),
+        c=usual,
+        d=impl("mine", 1200, noise=0.6),
+        e=BROKEN,
+        f=usual,
+        g=BROKEN,
+        new=usual,
+    )
+    comparison = compared(old, new)
+    assert list(verdicts(comparison).values()) == [
+        "faster",
+        "slower",
+        "tie",
+        "unclear",
+        "fails",
+        "fixed",
+        "still fails",
+        "added",
+        "removed",
+    ]
+    assert [c.row.case.keys["ops"] for c in comparison.regressions] == ["b", "e"]
+    assert [c.row.case.keys["ops"] for c in compared(old, new, margin=0.3).regressions] == ["e"]
+
+
+def test_false_alarms_are_controlled_over_the_whole_suite():
+    """Each run's times are off by just as much as their intervals say."""
+    rng = random.Random(0)
+
+    def noisy(count):
+        return results(
+            *(
+                case(impl("mine", 1000 * rng.gauss(1, 0.0125), noise=0), size=n + 1)
+                for n in range(count)
+            )
+        )
+
+    assert (
+        sum(bool(compared(noisy(200), noisy(200), margin=0.02).regressions) for _ in range(20)) <= 1
+    )
+
+
+def test_peers_that_moved_too_show_the_machine_and_excuse_only_as_much():
+    moved = compared(run_of(500), run_of(650, peer=1300))
+    assert (moved.regressions, verdicts(moved)["exp:1000", "mine"]) == ([], "slower")
+    assert "peers moved too: they are 1.30x" in Changes(moved).notices[0]
+    assert len(compared(run_of(500), run_of(1000, peer=1300)).regressions) == 1
+
+
+def test_an_upgraded_peer_excuses_nothing():
+    comparison = compared(run_of(500), run_of(650, peer=1300, numpy="3"))
+    assert (len(comparison.regressions), comparison.drift) == (1, None)
+    assert comparison.differences == [("numpy", "2", "3")]
+
+
+def test_on_unlike_machines_only_speedups_over_peers_are_compared():
+    other = replace(MACHINE, cpu="Another CPU")
+    assert verdicts(compared(run_of(500), run_of(1500, peer=3000, machine=other))) == {
+        ("exp:1000", "numpy"): "unclear",
+        ("exp:1000", "mine"): "tie",
+    }
+    slower = compared(run_of(500), run_of(400, peer=400, machine=other))
+    assert (len(slower.regressions), slower.differences) == (
+        1,
+        [("CPU", "Test CPU", "Another CPU")],
+    )
+
+
+def test_changes_in_accuracy_and_memory_are_noted():
+    old, new = (
+        results(case(impl("mine", 1000, max_abs_error=e, peak_memory_bytes=m)))
+        for e, m in ((1e-7, 100), (1e-3, 8000))
+    )
+    assert compared(old, new).changes[0].notes == [
+        "max error 1e-07 to 0.001",
+        "memory 100 B to 8 kB",
+    ]
+
+
+def test_the_command_reports_in_three_places_and_exits_3():
+    old, new = (
+        write("old.json", encode(run_of(500, commit="a" * 40))),
+        write("new.json", encode(run_of(600))),
+    )
+    result = qrun("compare", old, new)
+    assert result.returncode == 3
+    assert "Regression in exp:1000: mine is 1.20x slower" in result.stdout
+    for kind in ("md", "html"):
+        page = Path(f"reports/made up.compare.{kind}").read_text()
+        assert ("1 regression in 2 rows" in page, "aaaaaaaaaa" in page, "1.20x slower" in page) == (
+            True,
+            True,
+            True,
+        )
+    assert (
+        qrun("compare", old, new, "--margin", "25%").returncode
+        == qrun("compare", new, old).returncode
+        == 0
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "cause"),
+    [
+        (None, [], "cannot read new.json"),
+        (b'{"format": 1, "na', [], "damaged"),
+        (b'{"context": {}, "benchmarks": []}', [], "not a qrun result file"),
+        (encode(results(case(impl("mine", 1), op="log"))), [], "have no case in common"),
+        (encode(run_of(1)), ["--margin", "5"], "write 5% or a fraction"),
+    ],
+    ids=["missing", "damaged", "foreign", "disjoint", "margin"],
+)
+def test_what_cannot_be_compared_exits_2(content, flags, cause):
+    if content:
+        write("new.json", content)
+    result = qrun("compare", write("old.json", encode(run_of(1))), "new.json", *flags)
+    assert (result.returncode, cause in result.stderr, "Traceback" in result.stderr) == (
+        2,
+        True,
+        False,
+    )
