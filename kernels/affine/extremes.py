@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qrun.kernels.affine.formulas import Grid
 from qrun.kernels.dispatch import native_array
 from qrun.kernels.dtypes import FLOAT32, Array, DType, is_number
 from qrun.kernels.loops.routine import Share, load_as, parts_for, routine
@@ -49,6 +50,7 @@ def _strangeness(terms: Sequence[Vector]) -> Vector:
 @routine
 def _row_extremes(
     dtype: DType,
+    grid: Grid | None,
     /,
     share: Share,
     x: Vector,
@@ -59,6 +61,7 @@ def _row_extremes(
     lows: Vector,
     highs: Vector,
 ) -> Vector:
+    """Given a grid, it writes scales and zero points in place of the lows and highs."""
     lanes = register_lanes(FLOAT32)
     seen = Variable(constant(0, FLOAT32, lanes))
     with loop(*share.of(channels)) as channel:
@@ -78,8 +81,12 @@ def _row_extremes(
                 take(start + at_most(column, length - lanes), lanes)  # values may be met twice
             with when(length < lanes), loop(0, length) as column:
                 take(start + column, 1)
-        store(lows + channel * 4, _across(at_most, low.get()))
-        store(highs + channel * 4, _across(at_least, high.get()))
+        least, most = _across(at_most, low.get()), _across(at_least, high.get())
+        if grid:
+            grid.write(least, most, channel, lows, highs)
+        else:
+            store(lows + channel * 4, least)
+            store(highs + channel * 4, most)
     return seen.get().is_nan().any()
 
 
@@ -110,7 +117,7 @@ def _column_extremes(
 
 def _of_rows(x: Array, parts: int, *layout: int) -> tuple[Array, Array]:
     lows, highs = np.empty(layout[1], FLOAT32), np.empty(layout[1], FLOAT32)
-    if _row_extremes(x.dtype)(parts, (x, *layout, lows, highs)):
+    if _row_extremes(x.dtype, None)(parts, (x, *layout, lows, highs)):
         raise NotFinite
     return lows, highs
 
@@ -149,3 +156,14 @@ def extremes(x: Array, axis: int | None = None) -> tuple[Array, Array]:
     return _of_columns(
         x, parts, min(outer, -(-FOLDED_WIDTH // (channels * inner))), channels, inner
     )
+
+
+def whole_qparams(x: Array, grid: Grid) -> tuple[Array, Array]:
+    """For the range of all the values, in one step where one thread reads them."""
+    size = x.size
+    if parts_for(size * PICOSECONDS_PER_VALUE) > 1:
+        return grid.qparams(*extremes(x), ())
+    scale, zero = grid.blanks(())
+    if _row_extremes(x.dtype, grid)(1, (x.ravel("K"), 1, 1, size, size, scale, zero)):
+        raise NotFinite
+    return scale, zero

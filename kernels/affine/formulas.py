@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from qrun.kernels.vector.values import (
     at_least,
     at_most,
     clamp,
+    constant,
     register_lanes,
     where,
 )
@@ -71,51 +72,48 @@ def _step(common: DType, result: DType) -> Callable[[Any], Callable[..., Any]]:
     return make
 
 
-@routine
-def _ranges_to_qparams(
-    target: Target,
-    symmetric: bool,
-    /,
-    share: Share,
-    size: Vector,
-    lows: Vector,
-    highs: Vector,
-    scales: Vector,
-    zeros: Vector,
-) -> None:
-    lanes = register_lanes(FLOAT32)
-    steps = target.highest - (target.middle if symmetric else target.lowest)
+class Grid(NamedTuple):
+    """The levels that a range is spread over."""
 
-    def write(index: Vector, lanes: int) -> None:
-        below = -at_most(load(lows + 4 * index, FLOAT32, lanes), 0)
-        above = at_least(load(highs + 4 * index, FLOAT32, lanes), 0)
+    target: Target
+    symmetric: bool
+
+    def __str__(self) -> str:
+        return f"{self.target}_{'symmetric' if self.symmetric else 'affine'}"
+
+    def write(self, low: Vector, high: Vector, index: Vector, scales: Vector, zeros: Vector) -> None:
+        target, symmetric = self
+        steps = target.highest - (target.middle if symmetric else target.lowest)
+        below, above = -at_most(low, 0), at_least(high, 0)
         # Halving rounds nothing, and keeps the widest range finite.
-        scale = (
-            at_least(below, above) / steps
-            if symmetric
-            else (below * 0.5 + above * 0.5) / (steps / 2)
-        )
+        scale = at_least(below, above) / steps if symmetric else (below * 0.5 + above * 0.5) / (steps / 2)
         scale = where(scale.equals(0), 1, at_least(scale, SMALLEST_SCALE))
         store(scales + 4 * index, scale)
         if not symmetric:
             zero = at_most(below / scale + ROUNDER - ROUNDER, steps) + target.lowest
             store(zeros + index, convert(convert(zero, INT32), INT8))
 
-    with loop(0, size & -lanes, lanes) as index:
-        write(index, lanes)
-    with loop(size & -lanes, size) as index:
-        write(index, 1)
+    def blanks(self, shape: Shape) -> tuple[Array, Array]:
+        """Room for scales and zero points. Symmetric zero points take up no memory."""
+        zeros = _middles(self.target, shape) if self.symmetric else np.empty(shape, self.target.dtype)
+        return np.empty(shape, FLOAT32), zeros
+
+    def qparams(self, low: Array, high: Array, shape: Shape) -> tuple[Array, Array]:
+        """A scale and a zero point for each range."""
+        scales, zeros = self.blanks(shape)
+        _ranges_to_qparams(self)(1, (low.size, low, high, scales, zeros))
+        return scales, zeros
 
 
-def qparams_of(
-    low: Array, high: Array, target: Target, symmetric: bool, shape: Shape | None = None
-) -> tuple[Array, Array]:
-    """A scale and a zero point for each range. Symmetric zero points take up no memory."""
-    shape = low.shape if shape is None else shape
-    scales = np.empty(shape, FLOAT32)
-    zeros = _middles(target, shape) if symmetric else np.empty(shape, target.dtype)
-    _ranges_to_qparams(target, symmetric)(1, (low.size, low, high, scales, zeros))
-    return scales, zeros
+@routine
+def _ranges_to_qparams(
+    grid: Grid, /, share: Share, size: Vector, lows: Vector, highs: Vector, scales: Vector, zeros: Vector
+) -> None:
+    wide = register_lanes(FLOAT32)
+    for start, end, lanes in ((constant(0), size & -wide, wide), (size & -wide, size, 1)):
+        with loop(start, end, lanes) as index:
+            low, high = (load(ends + 4 * index, FLOAT32, lanes) for ends in (lows, highs))
+            grid.write(low, high, index, scales, zeros)
 
 
 @lru_cache(maxsize=256)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.affine.formulas import qparams_of
+from qrun.kernels.affine.formulas import Grid
 from qrun.kernels.affine.observer import Observer
 from qrun.kernels.affine.targets import Target
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, INT64, Array, DType
@@ -166,7 +166,7 @@ class MseObserver(BinningObserver):
         ends, histogram = np.empty(2, INT64), (self._counts, self.bins, 2**target.bits)
         SEARCH(1, (*histogram, ends))
         lows, highs = with_clipped_ranges(self._edges(*ends.tolist()), least, most)
-        scales, zeros = qparams_of(lows, highs, target, symmetric)
+        scales, zeros = Grid(target, symmetric).qparams(lows, highs, lows.shape)
         per_unit = self.bins / (most - least)
         widths = scales.astype(FLOAT64) * per_unit
         errors = (target.lowest - 0.5 - zeros) * widths - least * per_unit

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from qrun.kernels.affine.extremes import as_values, extremes
-from qrun.kernels.affine.formulas import approach, qparams_of
+from qrun.kernels.affine.formulas import Grid, approach
 from qrun.kernels.affine.targets import Target, find_target
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, Array
 
@@ -49,7 +49,8 @@ class Observer:
     def qparams(self, target: Any = "int8", symmetric: bool = False) -> tuple[Any, Any]:
         """The scale and zero point for int8, uint8 or int4: numbers, or arrays by channel."""
         found, symmetric = find_target(target), bool(symmetric)
-        scales, zeros = qparams_of(*self.range_for(found, symmetric), found, symmetric)
+        low, high = self.range_for(found, symmetric)
+        scales, zeros = Grid(found, symmetric).qparams(low, high, low.shape)
         if self.axis is None:
             return scales.item(), zeros.item()
         return scales, zeros.astype(np.int32)

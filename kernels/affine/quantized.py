@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from qrun.kernels.affine import formulas
-from qrun.kernels.affine.extremes import as_values, extremes
+from qrun.kernels.affine.extremes import as_values, extremes, whole_qparams
 from qrun.kernels.affine.observer import Observer
 from qrun.kernels.affine.observers import keeps_only_a_range, make_observer, observer_name
 from qrun.kernels.affine.targets import Target, find_target
@@ -89,6 +89,7 @@ class _Plan(NamedTuple):
     codes: Shape
     dtype: DType
     is_reshaped: bool
+    grids: tuple[formulas.Grid, formulas.Grid]  # affine and symmetric
 
 
 @lru_cache(maxsize=1024, typed=True)
@@ -101,6 +102,7 @@ def _plan(shape: Shape, format: str, axis: int | None, group: int | None) -> _Pl
         code_shape(shape, target),
         target.dtype if target.bits == 8 else np.dtype(np.uint8),
         (layout.values, layout.spread) != (shape, layout.scales),
+        (formulas.Grid(target, False), formulas.Grid(target, True)),
     )
 
 
@@ -147,15 +149,17 @@ def quantize(
     if isinstance(observer, Observer) and scale is None:
         axis = observer.axis if axis is None else axis
         scale, zero_point = observer.qparams(format, symmetric)
-    target, layout, axis, shape, dtype, _ = plan = _plan(x.shape, format, axis, group)
+    target, layout, axis, shape, dtype, _, grids = plan = _plan(x.shape, format, axis, group)
     if scale is not None:
         zero_point = target.middle if zero_point is None else zero_point
         scales, zeros = _given(scale, zero_point, target, layout.scales)
     elif zero_point is not None:
         raise ValueError("a zero point needs its scale")
+    elif observer == "minmax" and not layout.scales:
+        scales, zeros = whole_qparams(x, grids[symmetric])
     else:
         low, high = _ranges(x, plan, observer_name(observer), symmetric, group)
-        scales, zeros = formulas.qparams_of(low, high, target, symmetric, layout.scales)
+        scales, zeros = grids[symmetric].qparams(low, high, layout.scales)
     if out is None:
         out = np.empty_like(x, dtype) if target.bits == 8 else np.empty(shape, dtype)
     elif not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != dtype:
