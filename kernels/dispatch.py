@@ -2,11 +2,13 @@
 
 import ctypes
 import importlib
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from qrun.kernels.dtypes import INT64, Array, DType, OperandType, can_store, is_float, promote
 from qrun.kernels.loops import layout
@@ -33,6 +35,19 @@ def native_array(value: Any) -> Array:
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
+def as_operand(value: Any) -> Any:
+    """A Python number stays one, and anything else becomes an array."""
+    if type(value) in (int, float):
+        return value
+    return int(value) if isinstance(value, bool) else native_array(value)
+
+
+def one_axis(axis: Any, rank: int) -> int:
+    if axis is None or isinstance(axis, tuple):
+        raise ValueError(f"this op takes one axis, not {'all' if axis is None else axis}")
+    return int(normalize_axis_index(operator.index(axis), rank))
+
+
 def _not_loaded(*arguments: Any) -> int:
     return int(Status.UNUSUAL_ARGUMENTS)
 
@@ -56,7 +71,7 @@ def array_facts(
     stored = result if out is None else out
     moved = output_share * stored.itemsize + sum(map(_item_size, inputs))
     cost = max(moved * PICOSECONDS_PER_BYTE, op.flops * PICOSECONDS_PER_FLOP * common.itemsize // 4)
-    return Facts(stored, cost, INT64 if is_float(result) else common)
+    return Facts(stored, cost, INT64 if is_float(result) or is_float(common) else common)
 
 
 def _item_size(kind: OperandType) -> int:
@@ -84,9 +99,9 @@ class Dispatch(ABC):
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
         """The address of the kernel for these types."""
 
-    @abstractmethod
     def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> Any:
         """Remove the cause of a status that only this loop shape gives, or return the result."""
+        raise RuntimeError(f"{self.name}: its front gave the unexpected status {status.name}")
 
     def misfit(self, inputs: list[Any], out: Array | None) -> str:
         shapes = " ".join(str(np.shape(x)) for x in inputs)

@@ -12,7 +12,7 @@ from qrun.kernels.dispatch import (
     Dispatch,
     Facts,
     array_facts,
-    native_array,
+    as_operand,
     operand_type,
     type_names,
 )
@@ -94,7 +94,7 @@ class Elementwise(Op):
             raise TypeError(f"{self.name} takes {self.inputs} input(s), not {len(inputs)}")
         if isinstance(out, tuple) and len(out) == 1:
             (out,) = out
-        operands = [_as_operand(x) for x in inputs]
+        operands = [as_operand(x) for x in inputs]
         return self._dispatch.repeater(operands, out, tuple(self.checked_params(params).values()))
 
     @cached_property
@@ -116,12 +116,6 @@ class Elementwise(Op):
         shown.insert(self.inputs, inspect.Parameter("out", shown[0].kind, default=None))
         signature = inspect.Signature([p.replace(annotation=p.empty) for p in shown])
         return self.published(function, signature)
-
-
-def _as_operand(value: Any) -> Any:
-    if type(value) in (int, float):
-        return value
-    return int(value) if isinstance(value, bool) else native_array(value)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -1,6 +1,7 @@
-"""Reductions: their record and public function."""
+"""Reductions: the `reduction` decorator makes a fold and its last step a record and a function."""
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,59 +11,95 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from qrun.kernels.dispatch import Dispatch, Facts, array_facts, native_array, type_names
-from qrun.kernels.dtypes import Array, DType, OperandType, Shape, is_float, is_number
-from qrun.kernels.loops.layout import DIRECT, FROM_PARTIALS, TO_PARTIALS, Status
-from qrun.kernels.loops.sum_kernel import SumKernel, total_type
-from qrun.kernels.op import Exact, Op, Params, Repeater
+from qrun.kernels.dtypes import (
+    FLOAT64,
+    NUMBERS,
+    Array,
+    DType,
+    OperandType,
+    Shape,
+    is_float,
+    is_number,
+)
+from qrun.kernels.loops.folds import Fold
+from qrun.kernels.loops.layout import ALONG, DOWN, FROM_PARTIALS, STRIDED, TO_PARTIALS, Status
+from qrun.kernels.loops.reduce_kernel import ReduceKernel
+from qrun.kernels.op import Exact, Op, Params, Repeater, register
 from qrun.kernels.thread_limit import LIMIT
+from qrun.kernels.vector.values import Vector
+
+NO_VALUES = "an empty axis has no smallest or largest value"
 
 
-def _axes(axis: Any, rank: int) -> tuple[int, ...]:
+def reduced_axes(axis: Any, rank: int) -> tuple[int, ...]:
     return tuple(range(rank)) if axis is None else normalize_axis_tuple(axis, rank)
+
+
+def term_count(shape: Shape, axis: Any) -> int:
+    return math.prod(shape[i] for i in reduced_axes(axis, len(shape)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Reduction(Op):
-    kernel: type[SumKernel]
+    fold: type[Fold]
+    finish: Callable[..., Vector]
+    result: Callable[[DType], DType]
     takes_axis = reduces = True
 
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
         dtype = np.dtype(inputs[0])
         if not is_number(dtype):
             raise TypeError(f"{self.name} takes {', '.join(self.dtypes)}, not {dtype}")
-        return dtype if is_float(dtype) else total_type(dtype)
+        return self.result(dtype)
 
     def result_shape(self, shapes: Sequence[Shape], params: Params) -> Shape:
-        axes = _axes(params.get("axis"), len(shapes[0]))
+        axes = reduced_axes(params.get("axis"), len(shapes[0]))
+        if self.fold.needs_values and not term_count(shapes[0], axes):
+            raise ValueError(NO_VALUES)
         return tuple(length for axis, length in enumerate(shapes[0]) if axis not in axes)
 
     def oracle(self, inputs: Sequence[Any], params: Params, may_sample: bool = False) -> Exact:
-        return self._evaluate(inputs, params, dtype=total_type(inputs[0].dtype))
+        (x,) = inputs
+        is_real = is_float(x.dtype) or is_float(self.result(x.dtype))
+        return self._evaluate([x.astype(FLOAT64, copy=False) if is_real else x], params)
 
     @cached_property
     def _dispatch(self) -> "ReduceDispatch":
         return ReduceDispatch(self)
 
+    @cached_property
+    def _needs(self) -> tuple[float, float]:
+        return float(self.fold.needs_values), float(self.fold.uses_indices)
+
+    def _parameter(self, given: Params) -> float:
+        return float(next(iter(self.checked_params(given).values()), 0))
+
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
-        x = native_array(inputs[0])
-        options = _axes(params.get("axis"), x.ndim), bool(params.get("keepdims"))
-        return self._dispatch.repeater([x], out, options)
+        x, own = native_array(inputs[0]), dict(params)
+        axes, keep = reduced_axes(own.pop("axis", None), x.ndim), bool(own.pop("keepdims", False))
+        return self._dispatch.repeater([x], out, (axes, keep, *self._needs, self._parameter(own)))
 
     @cached_property
     def function(self) -> Callable[..., Any]:
         dispatch, table, threads = self._dispatch, self._dispatch.table, LIMIT.get
+        (needs_values, uses_indices), default = self._needs, self._parameter({})
 
-        def function(x: Any, axis: Any = None, *, out: Any = None, keepdims: bool = False) -> Any:
+        def function(
+            x: Any, axis: Any = None, *, out: Any = None, keepdims: bool = False, **params: float
+        ) -> Any:
             if type(x) is np.ndarray:
                 axes = axis if axis is None or type(axis) is tuple else (axis,)
-                result = dispatch.enter(
-                    table, (x,), out, (axes, 1.0 if keepdims else 0.0), threads(), 1
-                )
+                parameter = self._parameter(params) if params else default
+                options = axes, 1.0 if keepdims else 0.0, needs_values, uses_indices, parameter
+                result = dispatch.enter(table, (x,), out, options, threads(), 1)
                 if type(result) is not int:
                     return result
-            return self.repeater([x], out, {"axis": axis, "keepdims": keepdims})(1)
+            return self.repeater([x], out, {"axis": axis, "keepdims": keepdims, **params})(1)
 
-        return self.published(function, inspect.signature(function))
+        common = list(inspect.signature(function).parameters.values())[:-1]
+        own = [inspect.signature(self.finish).parameters[name] for name in self.params]
+        shown = [parameter.replace(annotation=parameter.empty) for parameter in common + own]
+        return self.published(function, inspect.Signature(shown))
 
 
 class ReduceDispatch(Dispatch):
@@ -78,19 +115,39 @@ class ReduceDispatch(Dispatch):
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
         from qrun.kernels.jit import traced_address
 
-        source = np.dtype(inputs[0])
-        total = total_type(source)
-        routes = {DIRECT: (source, out), TO_PARTIALS: (source, total), FROM_PARTIALS: (total, out)}
-        types = routes[variant]
-        return traced_address(f"{self.op.name}_{type_names(*types)}", self.op.kernel(*types).write)
+        if not variant & (ALONG | DOWN):  # the front asks again once it has seen the layout
+            return 0
+        op, source = self.op, np.dtype(inputs[0])
+        flags = bool(variant & TO_PARTIALS), bool(variant & STRIDED)
+        kernel = ReduceKernel(op.fold(source), source, out, op.finish, list(op.params), *flags)
+        name = f"{op.name}_{type_names(source, out)}"
+        if variant & FROM_PARTIALS:
+            return traced_address(f"{name}_merge", kernel.write_merge)
+        write = kernel.write_down if variant & DOWN else kernel.write_along
+        return traced_address(f"{name}_{variant}", write)
 
     def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> Any:
-        """Axes that do not join into one take a pass each, the longest first."""
-        (x,), (axes, keep) = inputs, options
-        longest = max(axes, key=lambda axis: x.shape[axis] if x.shape[axis] != 1 else -1)
-        shape = [1 if axis == longest else length for axis, length in enumerate(x.shape)]
-        partial = np.empty_like(x, total_type(x.dtype), shape=shape)
-        self.call([x], partial, ((longest,), True))
-        if out is not None:
-            return self.call([partial], out, (axes, keep))
-        return self.call([partial], None, (axes, keep)).astype(self.op.result_dtype([x.dtype]))
+        raise ValueError(f"{self.name}: {NO_VALUES}")
+
+
+def reduction(
+    fold: type[Fold], result: Callable[[DType], DType], reference: Callable[..., Any], **facts: Any
+) -> Callable[[Callable[..., Vector]], Op]:
+    """The function takes the fold's outcome, the number of terms, and at most one parameter."""
+
+    def make(finish: Callable[..., Vector]) -> Op:
+        op = Reduction(
+            name=finish.__name__,
+            summary=inspect.getdoc(finish) or "",
+            inputs=1,
+            params=finish.__kwdefaults__ or {},
+            dtypes=NUMBERS,
+            reference=reference,
+            fold=fold,
+            finish=finish,
+            result=result,
+            **facts,
+        )
+        return register(op)
+
+    return make

@@ -18,7 +18,7 @@ from qrun.kernels.blocks.formats import partner_of
 from qrun.kernels.dispatch import Dispatch, Facts, native_array
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, Array, DType, OperandType, is_number
 from qrun.kernels.loops.layout import DIRECT, FROM_PARTIALS, Status
-from qrun.kernels.loops.sum_kernel import SumKernel
+from qrun.kernels.loops.reduce_kernel import write_sum_of_partials
 
 Kind = Literal["quantize", "dequantize", "vec_dot"]
 BYTE = np.dtype(np.uint8)
@@ -62,7 +62,7 @@ class BlockDispatch(Dispatch):
         from qrun.kernels.jit import traced_address
 
         if variant == FROM_PARTIALS:
-            return traced_address("sum_float64_float32", SumKernel(FLOAT64, FLOAT32).write)
+            return traced_address("sum_of_partials", write_sum_of_partials)
         writers: dict[str, Callable[..., None]] = {
             "quantize": partial(kernels.write_quantize, self.format),
             "dequantize": partial(kernels.write_dequantize, self.format),

@@ -18,7 +18,9 @@ from qrun.kernels.loops.layout import (
     LARGEST,
     LENGTH,
     MAX_AXES,
+    MOST_TOTALS,
     OPERANDS,
+    PARTIAL_BYTES,
     POINTERS,
     POOL,
     ROWS,
@@ -54,7 +56,9 @@ from qrun.kernels.loops.nest import (
     RUNTIME,
     SPLIT_AXIS,
     STAGED,
+    WEIGHT,
     axis_at,
+    axis_to_split,
     copy_words,
     element_count,
     nest_space,
@@ -70,7 +74,6 @@ SIGNATURE = OBJECT(types.int64, *[OBJECT] * 3, types.int64, types.int64)
 
 # With fewer outputs a thread than these, threads share out the reduced axis instead.
 ROWS_PER_PART, COLUMNS_PER_PART = 8, 2048
-PARTIAL_BYTES = 8
 allocate = c_function("PyMem_RawMalloc")
 free = c_function("PyMem_RawFree")
 operand_space = stack_words(OPERANDS)
@@ -123,17 +126,35 @@ def read_operands(table: Words, arguments: int, out: int, nest: Words, arrays: W
         words(entry)[layout.KERNEL],
     )
     nest[DEPTH] = nest[STAGED] = nest[PART_OFFSET] = 0
+    nest[WEIGHT] = 1
     return Status.DONE.value
 
 
 @jitted
 def use_variant(table: Words, nest: Words, variant: int) -> int:
+    """Its bits join those of any variant already in use."""
     key = words(nest[ENTRY])[layout.KEY] | variant
     entry = objects.find_entry(table, key)
     if not entry:
         return int(-key)
-    nest[KERNEL] = words(entry)[layout.KERNEL]
+    nest[ENTRY], nest[KERNEL] = entry, words(entry)[layout.KERNEL]
     return Status.DONE.value
+
+
+@jitted
+def option(options: Any, place: int) -> float:
+    return float(objects.float_value(objects.tuple_item(options, place)))
+
+
+@jitted
+def axis_number(runtime: Words, value: int, rank: int) -> int:
+    """Counted from the front, or -1 unless it is a Python integer in range."""
+    if objects.type_code(runtime, value) != objects.PYTHON_INT:
+        return -1
+    overflow = operand_space()
+    overflow[0] = 0
+    axis: int = objects.int_value(value, overflow)
+    return -1 if overflow[0] or not -rank <= axis < rank else axis + rank * (axis < 0)
 
 
 @jitted
@@ -147,6 +168,15 @@ def has_shape(array: int, rank: int, shape: Words) -> bool:
     for i in range(rank):
         same = same and objects.shape(array)[i] == shape[i]
     return same
+
+
+@jitted
+def overlaps_given_output(nest: Words, arrays: Words) -> bool:
+    """For inputs that are read outside the nest's axes too."""
+    for k in range(1, OPERANDS):
+        if arrays[0] and arrays[k] and objects.may_overlap_output(arrays, item_sizes(nest), k):
+            return True
+    return False
 
 
 @jitted
@@ -187,7 +217,8 @@ def attach_output(nest: Words, out: int, rank: int, shape: Words) -> int:
 
 @jitted
 def parts_worth_running(nest: Words) -> int:
-    return int(element_count(nest) * words(nest[ENTRY])[COST] // PICOSECONDS_PER_PART)
+    elements = element_count(nest) * nest[WEIGHT]
+    return int(elements * words(nest[ENTRY])[COST] // PICOSECONDS_PER_PART)
 
 
 @jitted
@@ -214,6 +245,16 @@ def run(nest: Words, parts: int, repeats: int, last_step: Words) -> None:
 
 
 @jitted
+def run_shared(nest: Words, threads: int, repeats: int) -> None:
+    """For a nest that threads may share along any axis."""
+    parts = part_count(nest, threads)
+    if parts > 1:
+        nest[SPLIT_AXIS] = max(axis_to_split(nest, parts, False), 0)
+        parts = min(parts, axis_at(nest, nest[SPLIT_AXIS])[LENGTH])
+    run(nest, parts, repeats, nest)
+
+
+@jitted
 def run_through_partials(table: Words, nest: Words, parts: int, repeats: int) -> int:
     """Each thread reduces a share of the reduced axis, and a last step joins their results."""
     last = shifted(nest_space(), HEADER_WORDS)
@@ -224,7 +265,7 @@ def run_through_partials(table: Words, nest: Words, parts: int, repeats: int) ->
         return status
     nest[SPLIT_AXIS] = 1 if nest[COLUMNS + STRIDES] else 0
     kept = axis_at(nest, 1 - nest[SPLIT_AXIS])
-    nest[PART_OFFSET] = (kept[LENGTH] * PARTIAL_BYTES + 127) & -64
+    nest[PART_OFFSET] = (kept[LENGTH] * PARTIAL_BYTES * MOST_TOTALS + 127) & -64
     partials = allocate(parts * nest[PART_OFFSET])
     if not partials:
         return Status.NO_MEMORY.value

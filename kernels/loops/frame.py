@@ -27,15 +27,15 @@ class Grid:
 class Frame:
     def __init__(self, address: Vector) -> None:
         self._address = address
-        self.rows = self._word(ROWS + LENGTH)
-        self.columns = self._word(COLUMNS + LENGTH)
+        self.rows = self.word(ROWS + LENGTH)
+        self.columns = self.word(COLUMNS + LENGTH)
         self.out, *self.inputs = (
-            Grid(*(self._word(at + k) for at in (POINTERS, ROWS + STRIDES, COLUMNS + STRIDES)))
+            Grid(*(self.word(at + k) for at in (POINTERS, ROWS + STRIDES, COLUMNS + STRIDES)))
             for k in range(OPERANDS)
         )
 
-    def _word(self, index: int) -> Vector:
+    def word(self, index: int) -> Vector:
         return load(self._address + 8 * index, INT64)
 
     def param(self, index: int) -> Vector:
-        return self._word(PARAMS + index).view(FLOAT64)
+        return self.word(PARAMS + index).view(FLOAT64)

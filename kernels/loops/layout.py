@@ -37,6 +37,16 @@ STEP_BITS = 3
 VARIANT_BITS = OPERANDS * STEP_BITS
 # A reduction's variants go straight to the output, to 8-byte partial results, and on from those.
 DIRECT, TO_PARTIALS, FROM_PARTIALS = range(3)
+PARTIAL_BYTES, MOST_TOTALS = 8, 4
+# Further bits say how lines of terms lie, and whether the kernel's columns are apart in memory.
+ALONG, DOWN, STRIDED = 4, 8, 16
+REPEATED = 8  # shifted by an operand's number, from 2: it is the same in all the kernel's columns
+# A reduction has one parameter. The other words hold the terms of each result, the planes that
+# they lie in, and the address of the axes that lead from plane to plane.
+TERMS, PLANES, PLANE_AXES = range(PARAMS + 1, PARAMS + 4)
+
+# A gather's parameters: the axis that indices pick from, and where to report one outside it.
+AXIS_LENGTH, AXIS_STRIDE, COMPLAINT = range(PARAMS, PARAMS + 3)
 
 # The runtime is one per process: addresses that cached code cannot hold as constants.
 (
@@ -67,6 +77,8 @@ class Status(IntEnum):
     OVERLAP = 4
     NUMBER_TOO_LARGE = 5
     NO_MOVER = 6
-    SEPARATE_AXES = 7
+    NO_VALUES = 7
     NOT_CONTIGUOUS = 8
     NO_MEMORY = 9
+    BAD_INDEX = 10
+    BAD_PARAMETER = 11

@@ -4,15 +4,14 @@ from typing import Any
 
 from qrun.kernels.jit import python_entry
 from qrun.kernels.loops import driver, objects
+from qrun.kernels.loops.broadcasting import broadcast, is_unsafe
 from qrun.kernels.loops.layout import (
     COLUMNS,
     LENGTH,
     MOVERS,
     OPERANDS,
     PARAMS,
-    POINTERS,
     ROWS,
-    SOURCE,
     STEP_BITS,
     STEPS,
     STRIDES,
@@ -23,53 +22,19 @@ from qrun.kernels.loops.nest import (
     DEPTH,
     HEADER_WORDS,
     RUNTIME,
-    SPLIT_AXIS,
     STAGED,
     append_axis,
     axis_at,
-    axis_to_split,
     element_count,
     join_axes,
     move_inwards,
     nest_space,
-    overlaps_output,
     sort_axes,
 )
 
 # Many short rows fill vectors badly, so they are gathered into long ones.
 SHORT_ROW, MANY_ROWS = 5, 16
 FEW_ROWS = 5  # a transposed operand with fewer is read with a step instead
-
-
-@jitted
-def _broadcast(nest: Words, arrays: Words, shape: Words) -> int:
-    """Give the nest the inputs' axes and `shape` the result's. The rank, or -1 on a mismatch."""
-    rank = 0
-    for k in range(OPERANDS):
-        if arrays[k]:
-            rank = max(rank, objects.rank(arrays[k]))
-    for back in range(1, rank + 1):
-        axis = append_axis(nest, 1)
-        for k in range(OPERANDS):
-            own = objects.rank(arrays[k]) - back if arrays[k] else -1
-            length = objects.shape(arrays[k])[own] if own >= 0 else 1
-            if length != 1:
-                if axis[LENGTH] != 1 and axis[LENGTH] != length:
-                    return -1
-                axis[LENGTH], axis[STRIDES + k] = length, objects.strides(arrays[k])[own]
-        shape[rank - back], axis[SOURCE] = axis[LENGTH], rank - back
-        nest[DEPTH] -= axis[LENGTH] == 1
-    return rank if not arrays[0] or driver.has_shape(arrays[0], rank, shape) else -1
-
-
-@jitted
-def _is_unsafe(nest: Words, k: int) -> bool:
-    """An input may share memory with the output only element for element."""
-    sizes = driver.item_sizes(nest)
-    same = nest[POINTERS + k] == nest[POINTERS] and sizes[k] == sizes[0]
-    for depth in range(nest[DEPTH]):
-        same &= axis_at(nest, depth)[STRIDES + k] == axis_at(nest, depth)[STRIDES]
-    return not same and overlaps_output(nest, k, sizes)
 
 
 @jitted
@@ -117,7 +82,7 @@ def map_entry(table: int, arguments: Any, out: Any, params: Any, threads: int, r
     for i in range(objects.tuple_size(params)):
         nest[PARAMS + i] = float_bits(objects.float_value(objects.tuple_item(params, i)))
     shape = driver.shape_space()
-    rank = _broadcast(nest, arrays, shape)
+    rank = broadcast(nest, arrays, shape)
     if rank < 0:
         return driver.refuse(Status.SHAPES_DIFFER.value, 0)
     if nest[DEPTH] > 1:
@@ -128,7 +93,7 @@ def map_entry(table: int, arguments: Any, out: Any, params: Any, threads: int, r
     if element_count(nest):
         join_axes(nest, 0)
         for k in range(1, OPERANDS):
-            if arrays[0] and arrays[k] and _is_unsafe(nest, k):
+            if arrays[0] and arrays[k] and is_unsafe(nest, k):
                 return driver.refuse(Status.OVERLAP.value, result)
         while nest[DEPTH] < 2:
             append_axis(nest, 1)
@@ -137,11 +102,7 @@ def map_entry(table: int, arguments: Any, out: Any, params: Any, threads: int, r
         status = driver.use_variant(words(table), nest, _variant(nest, arrays))
         if status:
             return driver.refuse(status, result)
-        parts = driver.part_count(nest, threads)
-        if parts > 1:
-            nest[SPLIT_AXIS] = axis_to_split(nest, parts, False)
-            parts = min(parts, axis_at(nest, nest[SPLIT_AXIS])[LENGTH])
-        driver.run(nest, parts, repeats, nest)
+        driver.run_shared(nest, threads, repeats)
     return driver.hand_over(nest, result, arrays[0])
 
 

@@ -20,8 +20,9 @@ from qrun.kernels.loops.native import Words, jitted, shifted, stack_words
     STAGED,  # a bit for each operand that goes through a contiguous buffer
     SPLIT_AXIS,  # the axis that threads share out
     PART_OFFSET,  # how far each thread's output lies from the one before
+    WEIGHT,  # the elements of work behind each one of the nest
     NUMBERS,  # the values of Python numbers, by operand
-) = (*range(-1, -8, -1), -7 - OPERANDS)
+) = (*range(-1, -9, -1), -8 - OPERANDS)
 HEADER_WORDS = -NUMBERS
 nest_space = stack_words(HEADER_WORDS + AXES + (MAX_AXES + 2) * AXIS_WORDS)
 
@@ -77,15 +78,20 @@ def sort_axes(nest: Words, first: int, last: int) -> None:
 
 
 @jitted
+def reverse_axis(nest: Words, axis: Words) -> None:
+    for k in range(OPERANDS):
+        nest[POINTERS + k] += (axis[LENGTH] - 1) * axis[STRIDES + k]
+        axis[STRIDES + k] = -axis[STRIDES + k]
+
+
+@jitted
 def join_axes(nest: Words, leader: int) -> None:
     """Run every axis forwards through operand `leader`, and merge those that continue another."""
     kept = 0
     for depth in range(nest[DEPTH]):
         axis = axis_at(nest, depth)
         if axis[STRIDES + leader] < 0:
-            for k in range(OPERANDS):
-                nest[POINTERS + k] += (axis[LENGTH] - 1) * axis[STRIDES + k]
-                axis[STRIDES + k] = -axis[STRIDES + k]
+            reverse_axis(nest, axis)
         inner = axis_at(nest, kept - 1)
         continues = kept > 0
         for k in range(STRIDES, STRIDES + OPERANDS):

@@ -99,3 +99,21 @@ def new_array(runtime: Words, entry: Words, rank: int, shape: Words, strides: Wo
     if not array:
         clear_error()
     return array
+
+
+@jitted
+def _byte_bounds(array: int, item_size: int) -> tuple[int, int]:
+    low = high = words(array)[DATA]
+    for i in range(rank(array)):
+        if not shape(array)[i]:
+            return 0, 0
+        reach = (shape(array)[i] - 1) * strides(array)[i]
+        low, high = low + min(reach, 0), high + max(reach, 0)
+    return low, high + item_size
+
+
+@jitted
+def may_overlap_output(arrays: Words, item_sizes: Words, k: int) -> bool:
+    low, high = _byte_bounds(arrays[k], item_sizes[k])
+    out_low, out_high = _byte_bounds(arrays[0], item_sizes[0])
+    return low < out_high and out_low < high

@@ -6,26 +6,43 @@ from qrun.kernels.jit import python_entry
 from qrun.kernels.loops import driver, layout, objects
 from qrun.kernels.loops.driver import NOT_IN_OUTPUT
 from qrun.kernels.loops.layout import (
+    ALONG,
+    AXIS_WORDS,
+    COLUMNS,
+    DOWN,
     LENGTH,
+    PARAMS,
+    PLANE_AXES,
+    PLANES,
+    ROWS,
     SOURCE,
+    STRIDED,
     STRIDES,
+    TERMS,
     Status,
 )
-from qrun.kernels.loops.native import Words, address_of, jitted, shifted, words
+from qrun.kernels.loops.native import Words, address_of, float_bits, jitted, shifted, words
 from qrun.kernels.loops.nest import (
     DEPTH,
     HEADER_WORDS,
     RUNTIME,
     SPLIT_AXIS,
+    WEIGHT,
     append_axis,
     axis_at,
     axis_to_split,
+    copy_words,
     join_axes,
     move_inwards,
     nest_space,
     overlaps_output,
+    reverse_axis,
     sort_axes,
 )
+
+AXES, KEEP, NEEDS_VALUES, USES_INDICES, PARAMETER = range(5)  # the options
+INDEX_STRIDE = STRIDES + 2  # the terms' indices move through the nest as a second input would
+SHORT_LINE, MANY_LINES = 4, 16  # so many lines, so short, are quicker side by side
 
 
 @jitted
@@ -35,65 +52,95 @@ def _mark_reduced(runtime: Words, axes: int, rank: int, reduced: Words) -> bool:
     for i in range(rank):
         reduced[i] = everything
     for i in range(0 if everything else objects.tuple_size(axes)):
-        item = objects.tuple_item(axes, i)
-        if objects.type_code(runtime, item) != objects.PYTHON_INT:
+        axis = driver.axis_number(runtime, objects.tuple_item(axes, i), rank)
+        if axis < 0 or reduced[axis]:
             return False
-        overflow = driver.operand_space()
-        overflow[0] = 0
-        axis = objects.int_value(item, overflow)
-        if overflow[0] or not -rank <= axis < rank or reduced[axis % rank]:
-            return False
-        reduced[axis % rank] = True
+        reduced[axis] = True
     return True
 
 
 @jitted
-def _add_axes(nest: Words, x: int, reduced: Words, keep: bool, shape: Words) -> int:
-    """Give the nest the input's axes and `shape` the result's, and return the result's rank."""
+def _result_shape(x: int, reduced: Words, keep: bool, shape: Words) -> int:
     rank = 0
     for i in range(objects.rank(x)):
-        length = objects.shape(x)[i]
-        if length != 1:
-            axis = append_axis(nest, length)
-            axis[STRIDES + 1] = objects.strides(x)[i]
-            axis[SOURCE] = NOT_IN_OUTPUT if reduced[i] else rank
-            move_inwards(nest, nest[DEPTH] - 1, 0)
         if keep or not reduced[i]:
-            shape[rank] = 1 if reduced[i] else length
+            shape[rank] = 1 if reduced[i] else objects.shape(x)[i]
             rank += 1
     return rank
 
 
 @jitted
-def _bring_reduced_axis_in(nest: Words) -> bool:
-    """Make it one of the kernel's two. False if there are several."""
-    found = 0
+def _add_axes(nest: Words, x: int, reduced: Words, keep: bool, rank: int, indexed: bool) -> None:
+    nest[TERMS] = 1
+    for i in range(objects.rank(x) - 1, -1, -1):
+        length = objects.shape(x)[i]
+        rank -= keep or not reduced[i]
+        if length != 1:
+            axis = append_axis(nest, length)
+            axis[STRIDES + 1] = objects.strides(x)[i]
+            axis[SOURCE] = NOT_IN_OUTPUT if reduced[i] else rank
+            if reduced[i]:
+                axis[INDEX_STRIDE] = nest[TERMS] * indexed
+                nest[TERMS] *= length
+
+
+@jitted
+def _set_reduced_axes_aside(nest: Words, aside: Words) -> None:
+    """Leave the nest its kept axes. The first one aside is the best for the kernel's own loop."""
+    kept = aside[DEPTH] = 0
     for depth in range(nest[DEPTH]):
-        if axis_at(nest, depth)[SOURCE] == NOT_IN_OUTPUT:
-            found += 1
-            move_inwards(nest, depth, 1)
-    if not found:
+        axis = axis_at(nest, depth)
+        if axis[INDEX_STRIDE] < 0:
+            reverse_axis(nest, axis)
+        if axis[SOURCE] == NOT_IN_OUTPUT:
+            copy_words(append_axis(aside, 1), axis, 0, AXIS_WORDS)
+            first = aside[COLUMNS + LENGTH]
+            if first <= SHORT_LINE and axis[LENGTH] > first:
+                move_inwards(aside, aside[DEPTH] - 1, 0)
+        else:
+            copy_words(axis_at(nest, kept), axis, 0, AXIS_WORDS)
+            kept += 1
+    nest[DEPTH] = kept
+    if not nest[TERMS] or not aside[DEPTH]:
+        aside[DEPTH] = 0
+        append_axis(aside, nest[TERMS])
+
+
+@jitted
+def _arrange(nest: Words, aside: Words) -> int:
+    """Make one reduced axis and one kept axis the kernel's, and say which variant that takes."""
+    _set_reduced_axes_aside(nest, aside)
+    line = axis_at(aside, 0)
+    nest[WEIGHT] = nest[PLANES] = nest[TERMS] // line[LENGTH] if nest[TERMS] else 1
+    nest[PLANE_AXES] = address_of(axis_at(aside, 1))
+    if not nest[DEPTH]:
         append_axis(nest, 1)
-        move_inwards(nest, nest[DEPTH] - 1, 1)
-    if nest[DEPTH] < 2:
-        append_axis(nest, 1)
-    return found <= 1
+    lines, between = nest[COLUMNS + LENGTH], abs(nest[COLUMNS + STRIDES + 1])
+    is_short = line[LENGTH] <= SHORT_LINE and lines >= MANY_LINES
+    is_down = lines > 1 and (is_short or between < abs(line[STRIDES + 1]))
+    copy_words(append_axis(nest, 1), line, 0, AXIS_WORDS)
+    move_inwards(nest, nest[DEPTH] - 1, 1 if is_down else 0)
+    is_strided = nest[COLUMNS + STRIDES + 1] != driver.item_sizes(nest)[1]
+    return (DOWN if is_down else ALONG) | (STRIDED if is_strided else 0)
 
 
 @jitted
 def _reduce(table: Words, nest: Words, into_given_array: bool, threads: int, repeats: int) -> int:
     join_axes(nest, 1)
-    if into_given_array and overlaps_output(nest, 1, driver.item_sizes(nest)):
+    if into_given_array and nest[TERMS] and overlaps_output(nest, 1, driver.item_sizes(nest)):
         return Status.OVERLAP.value
-    if not _bring_reduced_axis_in(nest):
-        return Status.SEPARATE_AXES.value
+    aside = shifted(nest_space(), HEADER_WORDS)
+    variant = _arrange(nest, aside)
+    status = driver.use_variant(table, nest, variant)
+    if status:
+        return status
     parts = driver.part_count(nest, threads)
     if parts > 1:
         split = nest[SPLIT_AXIS] = axis_to_split(nest, parts, True)
         length = axis_at(nest, split)[LENGTH] if split >= 0 else 1
-        if nest[DEPTH] == 2 and length < parts * (
-            driver.ROWS_PER_PART if split else driver.COLUMNS_PER_PART
-        ):
+        enough = driver.COLUMNS_PER_PART if variant & DOWN else driver.ROWS_PER_PART
+        line = nest[(ROWS if variant & DOWN else COLUMNS) + LENGTH]
+        if nest[DEPTH] == 2 and length < parts * enough and line >= parts * MANY_LINES:
             return driver.run_through_partials(table, nest, parts, repeats)
         parts = min(parts, length)
     driver.run(nest, parts, repeats, nest)
@@ -103,7 +150,6 @@ def _reduce(table: Words, nest: Words, into_given_array: bool, threads: int, rep
 def reduce_entry(
     table: int, arguments: Any, out: Any, options: Any, threads: int, repeats: int
 ) -> Any:
-    """`options` holds the axes, and an integer that is 1 to keep them with length one."""
     nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
     status = driver.read_operands(
         words(table), address_of(arguments), address_of(out), nest, arrays
@@ -111,11 +157,15 @@ def reduce_entry(
     if status:
         return driver.refuse(status, 0)
     x, reduced, shape = arrays[1], driver.shape_space(), driver.shape_space()
-    axes = objects.tuple_item(options, 0)
+    axes = objects.tuple_item(options, AXES)
     if not _mark_reduced(words(nest[RUNTIME]), axes, objects.rank(x), reduced):
         return driver.refuse(Status.UNUSUAL_ARGUMENTS.value, 0)
-    keep = objects.float_value(objects.tuple_item(options, 1)) != 0
-    rank = _add_axes(nest, x, reduced, keep, shape)
+    keep = driver.option(options, KEEP) != 0
+    nest[PARAMS] = float_bits(driver.option(options, PARAMETER))
+    rank = _result_shape(x, reduced, keep, shape)
+    _add_axes(nest, x, reduced, keep, rank, driver.option(options, USES_INDICES) != 0)
+    if not nest[TERMS] and driver.option(options, NEEDS_VALUES):
+        return driver.refuse(Status.NO_VALUES.value, 0)
     if arrays[0] and not driver.has_shape(arrays[0], rank, shape):
         return driver.refuse(Status.SHAPES_DIFFER.value, 0)
     sort_axes(nest, 1, 1)

@@ -1,22 +1,111 @@
-"""Ops that reduce along axes."""
+"""Ops that reduce along an axis, several, or all."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import NUMBERS
-from qrun.kernels.loops.sum_kernel import SumKernel
-from qrun.kernels.op import register
-from qrun.kernels.reduction import Reduction
+from qrun.kernels.dtypes import FLOAT64, INT64, Array, DType, is_float
+from qrun.kernels.loops import folds
+from qrun.kernels.loops.folds import real_type, total_type
+from qrun.kernels.reduction import reduced_axes, reduction, term_count
+from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.floats import sqrt
+from qrun.kernels.vector.values import Operand, Vector, at_least
 
-register(
-    Reduction(
-        name="sum",
-        summary="The sum along an axis, several, or all",
-        inputs=1,
-        dtypes=NUMBERS,
-        reference=np.sum,
-        flops=1,
-        ulps=16,
-        terms=lambda x, axis=None: np.sum(np.abs(x), axis=axis, dtype=np.float64),
-        kernel=SumKernel,
-    )
+
+def _own_or_total(dtype: DType) -> DType:
+    return dtype if is_float(dtype) else total_type(dtype)
+
+
+def _of_sizes(reference: Callable[..., Any], x: Array, axis: Any = None) -> Any:
+    return reference(np.abs(x.astype(real_type(x.dtype), copy=False)), axis=axis)
+
+
+def _place(reference: Callable[..., Any], x: Array, axis: Any = None) -> Any:
+    """Over several axes, the index counts through them in C order."""
+    axes = sorted(reduced_axes(axis, x.ndim))
+    kept = [i for i in range(x.ndim) if i not in axes]
+    shape = [*(x.shape[i] for i in kept), term_count(x.shape, axis)]
+    return reference(x.transpose(kept + axes).reshape(shape), axis=-1)
+
+
+def _root_of_squares(x: Array, axis: Any) -> Any:
+    return np.sqrt(np.sum(x * x, axis=axis))
+
+
+@reduction(folds.Sum, _own_or_total, np.sum, flops=1, ulps=16, terms=partial(_of_sizes, np.sum))
+def sum(total: Vector, count: Vector) -> Vector:
+    """The sum"""
+    return total
+
+
+@reduction(
+    folds.UnwrappedSum, real_type, np.mean, flops=1, ulps=16, terms=partial(_of_sizes, np.mean)
 )
+def mean(total: Vector, count: Vector) -> Vector:
+    """The arithmetic mean"""
+    return convert(total, FLOAT64) / count
+
+
+@reduction(
+    folds.Product,
+    _own_or_total,
+    np.prod,
+    flops=1,
+    ulps=16,
+    terms=lambda x, axis=None: np.abs(np.prod(x, axis)) * term_count(x.shape, axis) ** 0.5,
+    domain=lambda: [(0.999, 1.001)],  # millions of these neither overflow nor vanish
+)
+def prod(product: Vector, count: Vector) -> Vector:
+    """The product"""
+    return product
+
+
+@reduction(folds.Smallest, lambda dtype: dtype, np.min, flops=1)
+def min(smallest: Vector, count: Vector) -> Vector:
+    """The smallest value, or NaN if any is"""
+    return smallest
+
+
+@reduction(folds.Largest, lambda dtype: dtype, np.max, flops=1)
+def max(largest: Vector, count: Vector) -> Vector:
+    """The largest value, or NaN if any is"""
+    return largest
+
+
+@reduction(folds.PlaceOfSmallest, lambda _: INT64, partial(_place, np.argmin), flops=1, ulps=0)
+def argmin(index: Vector, count: Vector) -> Vector:
+    """The index of the first NaN, or else of the first smallest value"""
+    return index
+
+
+@reduction(folds.PlaceOfLargest, lambda _: INT64, partial(_place, np.argmax), flops=1, ulps=0)
+def argmax(index: Vector, count: Vector) -> Vector:
+    """The index of the first NaN, or else of the first largest value"""
+    return index
+
+
+@reduction(folds.Moments, real_type, np.var, flops=5, ulps=16)
+def var(squares: Vector, count: Vector, *, ddof: Operand = 0) -> Vector:
+    """The sum of squared distances from the mean, over the count less ddof"""
+    return squares / at_least(count - ddof, 0)
+
+
+@reduction(folds.Moments, real_type, np.std, flops=5, ulps=16)
+def std(squares: Vector, count: Vector, *, ddof: Operand = 0) -> Vector:
+    """The square root of var"""
+    return sqrt(squares / at_least(count - ddof, 0))
+
+
+@reduction(folds.SumOfSizes, real_type, partial(_of_sizes, np.sum), flops=2, ulps=16)
+def norm1(total: Vector, count: Vector) -> Vector:
+    """The sum of the absolute values"""
+    return total
+
+
+@reduction(folds.SumOfSquares, real_type, partial(_of_sizes, _root_of_squares), flops=2, ulps=16)
+def norm2(squares: Vector, count: Vector) -> Vector:
+    """The square root of the sum of squares"""
+    return sqrt(squares)

@@ -1,12 +1,12 @@
 """Loops, branches and variables in traced code."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from llvmlite import ir
 
 from qrun.kernels.dtypes import INT64
-from qrun.kernels.vector.trace import builder
+from qrun.kernels.vector.trace import builder, call
 from qrun.kernels.vector.values import Operand, Vector, alike, llvm_type
 
 
@@ -33,11 +33,31 @@ class Variable:
         self.set(self.get() + value)
 
 
+class Variables:
+    """Several that change together."""
+
+    def __init__(self, initial: Sequence[Vector]) -> None:
+        self._each = [Variable(value) for value in initial]
+
+    def get(self) -> list[Vector]:
+        return [variable.get() for variable in self._each]
+
+    def set(self, values: Sequence[Vector]) -> None:
+        for variable, value in zip(self._each, values, strict=True):
+            variable.set(value)
+
+
 def scratch(size: int) -> Vector:
     """The address of `size` bytes of stack, aligned to a cache line."""
     slot = _allocate(ir.ArrayType(ir.IntType(8), size))
     slot.align = 64
     return Vector(builder().ptrtoint(slot, llvm_type(INT64)), INT64)
+
+
+def unlikely(condition: Vector) -> Vector:
+    """The same, with a hint that keeps what it guards out of the usual path."""
+    bit = condition.value.type
+    return Vector(call("llvm.expect.i1", bit, condition.value, bit(0)), condition.dtype)
 
 
 @contextmanager
@@ -50,14 +70,20 @@ def when(condition: Vector) -> Iterator[None]:
 def loop(start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Vector]:
     """`for index in range(start, stop, step)`, for a positive step."""
     counter = Variable(start)
+    with loop_while(lambda: counter.get() < stop):
+        index = counter.get()
+        yield index
+        counter.set(index + step)
+
+
+@contextmanager
+def loop_while(condition: Callable[[], Vector]) -> Iterator[None]:
     test, body, end = (builder().append_basic_block(name) for name in ("test", "body", "end"))
     builder().branch(test)
     builder().position_at_end(test)
-    index = counter.get()
-    builder().cbranch((index < stop).value, body, end)
+    builder().cbranch(condition().value, body, end)
     builder().position_at_end(body)
-    yield index
-    counter.set(index + step)
+    yield
     # Traced code states its own width; LLVM's unrolling would only add compile time.
     module = builder().module
     hints = [module.add_metadata([f"llvm.loop.{hint}"]) for hint in ("unroll.disable",)]

@@ -4,11 +4,12 @@ import numpy as np
 from llvmlite import ir
 
 from qrun.kernels.dtypes import INT64, Array, DType
-from qrun.kernels.vector.control import scratch
+from qrun.kernels.vector.control import Variable, scratch, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.trace import builder, call, has, has_avx512
 from qrun.kernels.vector.values import (
     Vector,
+    at_most,
     constant,
     constants,
     from_lanes,
@@ -28,7 +29,7 @@ def has_masks(dtype: DType) -> bool:
     return has_avx512() or (has("avx2") and dtype.itemsize >= 4)
 
 
-def _first_lanes(count: Vector, dtype: DType, lanes: int) -> Vector:
+def first_lanes(count: Vector, dtype: DType, lanes: int) -> Vector:
     counter = np.dtype(f"int{8 * dtype.itemsize}")
     return constants(range(lanes), counter) < convert(count, counter)
 
@@ -45,7 +46,7 @@ def load(address: Vector, dtype: DType, lanes: int = 1, count: Vector | None = N
         return Vector(builder().load(pointer(address, kind), align=1, typ=kind), dtype)
     zeros = Vector(ir.Constant(kind, None), dtype)
     if has_masks(dtype):
-        mask = _first_lanes(count, dtype, lanes).value
+        mask = first_lanes(count, dtype, lanes).value
         name = f"llvm.masked.load.{zeros.suffix}.p0"
         return Vector(call(name, kind, pointer(address), mask, zeros.value), dtype)
     padded = scratch(lanes * dtype.itemsize)
@@ -54,15 +55,34 @@ def load(address: Vector, dtype: DType, lanes: int = 1, count: Vector | None = N
     return load(padded, dtype, lanes)
 
 
+def load_up_to(address: Vector, dtype: DType, lanes: int, count: Vector) -> Vector:
+    """For a count that is not negative, and usually fills the lanes or exceeds them."""
+    if has_masks(dtype):
+        return load(address, dtype, lanes, at_most(count, lanes))
+    loaded = Variable(constant(0, dtype, lanes))
+    with when(count >= lanes):
+        loaded.set(load(address, dtype, lanes))
+    with when(count < lanes):
+        loaded.set(load(address, dtype, lanes, count))
+    return loaded.get()
+
+
 def store(address: Vector, x: Vector, count: Vector | None = None) -> None:
     if count is None:
         builder().store(x.value, pointer(address, x.value.type), align=1)
     elif has_masks(x.dtype):
-        store_where(address, x, _first_lanes(count, x.dtype, x.lanes))
+        store_where(address, x, first_lanes(count, x.dtype, x.lanes))
     else:
         padded = scratch(x.lanes * x.dtype.itemsize)
         store(padded, x)
         move_bytes(address, padded, count * x.dtype.itemsize)
+
+
+def store_up_to(address: Vector, x: Vector, count: Vector) -> None:
+    with when(count >= x.lanes):
+        store(address, x)
+    with when(count < x.lanes):
+        store(address, x, count)
 
 
 def store_where(address: Vector, x: Vector, mask: Vector) -> None:

@@ -6,7 +6,7 @@
 from typing import TypeAlias
 
 from qrun.kernels.dtypes import BOOL, DType
-from qrun.kernels.vector.control import loop, scratch
+from qrun.kernels.vector.control import loop, scratch, when
 from qrun.kernels.vector.memory import has_masks, load, store, store_where
 from qrun.kernels.vector.values import Vector, constant, constants, from_lanes
 
@@ -51,3 +51,14 @@ def store_stepped(
         store(packed, x)
         with loop(0, count) as index:
             store(address + index * stride, load(packed + index * x.dtype.itemsize, x.dtype))
+
+
+def store_apart(address: Vector, x: Vector, stride: Vector, count: Vector | None) -> None:
+    """For a stride that is not known while tracing, but is usually one element."""
+    if x.lanes == 1:
+        store(address, x)
+        return
+    with when(stride.equals(x.dtype.itemsize)):
+        store(address, x, count)
+    with when(~stride.equals(x.dtype.itemsize)):
+        store_stepped(address, x, None, stride, constant(x.lanes) if count is None else count)

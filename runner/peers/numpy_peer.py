@@ -9,6 +9,7 @@ import numpy as np
 from qrun.kernels.dtypes import Array
 from qrun.kernels.op import Params
 from qrun.runner.call import Call
+from qrun.runner.peers.numpy_arrays import BINDERS
 from qrun.runner.peers.peer import Peer
 
 BELOW_HALF = 0.49999997  # adding it and truncating rounds a float32 half away from zero
@@ -104,7 +105,6 @@ CALLS: dict[str, Callable[..., Any]] = {
     "qrelu": requantizing(lambda x: np.maximum(x, 0, out=x)),
     "qabs": requantizing(lambda x: np.abs(x, out=x)),
     "qadd": requantizing(np.add, signed=True),
-    "sum": np.add.reduce,
     **{
         f.__name__: f
         for f in (relu, leaky_relu, fast_tanh, sigmoid, gelu, silu, h_swish, fuse_mul_add3)
@@ -113,6 +113,8 @@ CALLS: dict[str, Callable[..., Any]] = {
 
 
 def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
+    if op in BINDERS:
+        return BINDERS[op](*inputs, out=out, **params)
     function = CALLS[op]
     if op == "copy":
         return Call(function, (out, *inputs))
@@ -122,9 +124,7 @@ def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
         from scipy.special import erf
 
         function = erf if op == "erf" else partial(gelu, erf)
-    if op == "sum":
-        params = {"axis": None, **params}
     return Call(function, inputs, {"out": out, **params})
 
 
-NUMPY = Peer("numpy", "numpy", CALLS, bind)
+NUMPY = Peer("numpy", "numpy", [*CALLS, *BINDERS], bind)

@@ -12,6 +12,7 @@ from qrun.kernels.op import Params
 from qrun.runner.call import Call
 from qrun.runner.peers.numpy_peer import BELOW_HALF
 from qrun.runner.peers.peer import Peer, Unsupported
+from qrun.runner.peers.torch_arrays import BINDERS
 
 Tensor: TypeAlias = Any
 TAKES_NUMBERS = ("pow",)  # it has faster paths for them; for the rest a tensor saves a conversion
@@ -36,7 +37,7 @@ def requantizing(function: Callable[..., Tensor], signed: bool = False) -> Calla
 # A name is a function in torch that takes `out`; a callable is given torch first.
 CALLS: dict[str, str | Callable[..., Any]] = {
     **{name: name for name in ("neg", "abs", "sqrt", "exp", "log", "tanh", "sigmoid", "erf")},
-    **{name: name for name in ("add", "sub", "mul", "div", "pow", "minimum", "maximum", "sum")},
+    **{name: name for name in ("add", "sub", "mul", "div", "pow", "minimum", "maximum")},
     "copy": lambda torch, x, out: out.copy_(x),
     "relu": lambda torch, x, out: torch.clamp_min(x, 0, out=out),
     "leaky_relu": lambda torch, x, out, slope: torch._C._nn.leaky_relu(x, slope, out=out),
@@ -70,6 +71,9 @@ def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
     import torch
 
     target = as_tensor(out)
+    if op in BINDERS:
+        tensors = [as_tensor(x) if isinstance(x, np.ndarray) else x for x in inputs]
+        return BINDERS[op](torch, *tensors, out=target, **params)
     operands = [
         as_tensor(x)
         if isinstance(x, np.ndarray)
@@ -78,13 +82,9 @@ def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
         else torch.tensor(x, dtype=target.dtype)
         for x in inputs
     ]
-    if op == "sum":
-        if out.dtype == np.uint64:
-            target = target.view(torch.int64)
-        params = {"dim": params.get("axis")}
     how = CALLS[op]
     function = attrgetter(how)(torch) if isinstance(how, str) else partial(how, torch)
     return Call(function, operands, {"out": target, **params})
 
 
-TORCH = Peer("torch", "torch", CALLS, bind)
+TORCH = Peer("torch", "torch", [*CALLS, *BINDERS], bind)

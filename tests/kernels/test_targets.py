@@ -9,7 +9,7 @@ import pytest
 TARGET_TESTS = [
     "test_every_op.py",
     "test_accuracy.py",
-    "test_sum.py",
+    "test_reductions.py",
     "test_bounds.py",
     "test_blocks.py",
 ]

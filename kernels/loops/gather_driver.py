@@ -1,0 +1,87 @@
+"""The compiled front of `gather`."""
+
+from typing import Any
+
+from qrun.kernels.jit import python_entry
+from qrun.kernels.loops import driver, objects
+from qrun.kernels.loops.layout import (
+    AXIS_LENGTH,
+    AXIS_STRIDE,
+    COMPLAINT,
+    MAX_AXES,
+    STRIDES,
+    Status,
+)
+from qrun.kernels.loops.native import Words, address_of, jitted, shifted, words
+from qrun.kernels.loops.nest import (
+    DEPTH,
+    HEADER_WORDS,
+    RUNTIME,
+    append_axis,
+    element_count,
+    join_axes,
+    nest_space,
+    sort_axes,
+)
+
+
+@jitted
+def _owner(arrays: Words, picked: int, axis: int) -> tuple[int, int]:
+    """The operand that gives the result this axis, and which of its own that is."""
+    spanned = objects.rank(arrays[2])
+    if picked <= axis < picked + spanned:
+        return 2, axis - picked
+    return 1, axis if axis < picked else axis - spanned + 1
+
+
+@jitted
+def _run(nest: Words, threads: int, repeats: int) -> int:
+    if not nest[AXIS_LENGTH]:
+        return Status.BAD_INDEX.value
+    sort_axes(nest, 0, 0)
+    join_axes(nest, 0)
+    while nest[DEPTH] < 2:
+        append_axis(nest, 1)
+    complaint = driver.operand_space()
+    complaint[0], nest[COMPLAINT] = 0, address_of(complaint)
+    driver.run_shared(nest, threads, repeats)
+    return Status.BAD_INDEX.value if complaint[0] else Status.DONE.value
+
+
+def gather_entry(
+    table: int, arguments: Any, out: Any, axis: Any, threads: int, repeats: int
+) -> Any:
+    """Indices are checked as they are used, so a bad one leaves `out` partly written."""
+    nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
+    status = driver.read_operands(
+        words(table), address_of(arguments), address_of(out), nest, arrays
+    )
+    if status or not (arrays[1] and arrays[2]):
+        return driver.refuse(status or Status.UNUSUAL_ARGUMENTS.value, 0)
+    x, shape = arrays[1], driver.shape_space()
+    picked = driver.axis_number(words(nest[RUNTIME]), address_of(axis), objects.rank(x))
+    if picked < 0:
+        return driver.refuse(Status.UNUSUAL_ARGUMENTS.value, 0)
+    rank = objects.rank(x) - 1 + objects.rank(arrays[2])
+    for i in range(min(rank, MAX_AXES)):
+        k, own = _owner(arrays, picked, i)
+        shape[i] = objects.shape(arrays[k])[own]
+    if rank > MAX_AXES or (arrays[0] and not driver.has_shape(arrays[0], rank, shape)):
+        return driver.refuse(Status.SHAPES_DIFFER.value, 0)
+    if driver.overlaps_given_output(nest, arrays):
+        return driver.refuse(Status.OVERLAP.value, 0)
+    result = driver.take_output(nest, arrays[0], rank, shape, words(0))
+    if not result:
+        return driver.refuse(Status.NO_MEMORY.value, 0)
+    for i in range(rank - 1, -1, -1):
+        if shape[i] != 1:
+            k, own = _owner(arrays, picked, i)
+            added = append_axis(nest, shape[i])
+            added[STRIDES] = objects.strides(result)[i]
+            added[STRIDES + k] = objects.strides(arrays[k])[own]
+    nest[AXIS_LENGTH], nest[AXIS_STRIDE] = objects.shape(x)[picked], objects.strides(x)[picked]
+    status = _run(nest, threads, repeats) if element_count(nest) else 0
+    return driver.refuse(status, result) if status else driver.hand_over(nest, result, arrays[0])
+
+
+enter = python_entry(gather_entry, driver.SIGNATURE)

@@ -1,0 +1,169 @@
+"""The compiled front of `matmul`. Its nest is the result's columns, its rows, then the batches."""
+
+from typing import Any
+
+from qrun.kernels.jit import native_address, python_entry
+from qrun.kernels.loops import driver, objects
+from qrun.kernels.loops import gemm_layout as gemm
+from qrun.kernels.loops.gemm_blocking import multiply
+from qrun.kernels.loops.gemm_plan import plan
+from qrun.kernels.loops.layout import AXIS_WORDS, COLUMNS, LENGTH, PARAMS, ROWS, STRIDES, Status
+from qrun.kernels.loops.native import (
+    Words,
+    address_of,
+    float_bits,
+    jitted,
+    shifted,
+    stack_words,
+    words,
+)
+from qrun.kernels.loops.nest import (
+    DEPTH,
+    HEADER_WORDS,
+    KERNEL,
+    SPLIT_AXIS,
+    WEIGHT,
+    append_axis,
+    axis_at,
+    axis_to_split,
+    copy_words,
+    element_count,
+    nest_space,
+)
+
+LARGEST_WHOLE_SCALE = 2**31 - 1
+LOAD_WEIGHT = 16  # multiply-adds that could be done while one element is fetched
+job_space = stack_words(gemm.JOB_WORDS)
+
+
+@jitted
+def _result_shape(a: int, b: int, shape: Words) -> int:
+    """The rank, or -1 if the inputs do not fit together."""
+    first, second = objects.rank(a), objects.rank(b)
+    if (
+        not first
+        or not second
+        or objects.shape(a)[first - 1] != objects.shape(b)[max(second - 2, 0)]
+    ):
+        return -1
+    rank = max(first, second, 2) - 2
+    for i in range(rank):
+        shape[i] = 1
+        for array in (a, b):
+            own = i - rank + objects.rank(array) - 2
+            length = objects.shape(array)[own] if own >= 0 else 1
+            if length != 1:
+                if shape[i] != 1 and shape[i] != length:
+                    return -1
+                shape[i] = length
+    if first > 1:
+        shape[rank] = objects.shape(a)[first - 2]
+        rank += 1
+    if second > 1:
+        shape[rank] = objects.shape(b)[second - 1]
+        rank += 1
+    return rank
+
+
+@jitted
+def _stride(array: int, axis: int) -> int:
+    """Zero along an axis that is broadcast."""
+    return int(objects.strides(array)[axis]) if axis >= 0 and objects.shape(array)[axis] > 1 else 0
+
+
+@jitted
+def _add_axes(nest: Words, job: Words, a: int, b: int, out: int) -> None:
+    first, second, rank = objects.rank(a), objects.rank(b), objects.rank(out)
+    for k, array, own in ((2, b, second - 1), (1, a, first - 2)):
+        axis = append_axis(nest, 1)
+        if objects.rank(array) > 1:
+            rank -= 1
+            axis[LENGTH], axis[STRIDES] = objects.shape(out)[rank], _stride(out, rank)
+            axis[STRIDES + k] = _stride(array, own)
+    for back in range(1, rank + 1):
+        if objects.shape(out)[rank - back] != 1:
+            axis = append_axis(nest, objects.shape(out)[rank - back])
+            axis[STRIDES] = _stride(out, rank - back)
+            axis[STRIDES + 1] = _stride(a, first - 2 - back)
+            axis[STRIDES + 2] = _stride(b, second - 2 - back)
+            _join_to_rows(nest)
+    job[gemm.DEPTH_LENGTH] = objects.shape(a)[first - 1]
+    job[gemm.DEPTH_STRIDES] = objects.strides(a)[first - 1]
+    job[gemm.DEPTH_STRIDES + 1] = objects.strides(b)[max(second - 2, 0)]
+
+
+@jitted
+def _join_to_rows(nest: Words) -> None:
+    """Batches that share their right input and follow one another are one taller product."""
+    batch, rows = axis_at(nest, nest[DEPTH] - 1), axis_at(nest, 1)
+    if rows[LENGTH] == 1 and not batch[STRIDES + 2]:
+        copy_words(rows, batch, 0, AXIS_WORDS)
+    else:
+        for k in range(STRIDES, STRIDES + 3):
+            if batch[k] != rows[k] * rows[LENGTH]:
+                return
+        rows[LENGTH] *= batch[LENGTH]
+    nest[DEPTH] -= 1
+
+
+@jitted
+def _scales_fit(job: Words, options: Any, has_out: bool) -> bool:
+    fits = has_out or driver.option(options, gemm.BETA) == 0
+    for scale in (gemm.ALPHA, gemm.BETA):
+        value = driver.option(options, scale)
+        job[gemm.SCALES + scale] = float_bits(value)
+        if words(job[gemm.TRAITS])[gemm.GROUP] > 1:
+            fits = fits and abs(value) <= LARGEST_WHOLE_SCALE and value == int(value)
+    return fits
+
+
+@jitted
+def _run(table: Words, nest: Words, job: Words, threads: int, repeats: int) -> int:
+    status = plan(table, nest, job)
+    if status:
+        return status
+    nest[KERNEL], nest[PARAMS] = words(job[gemm.TRAITS])[gemm.BLOCKING], address_of(job)
+    rows, columns = nest[ROWS + LENGTH], nest[COLUMNS + LENGTH]
+    nest[WEIGHT] = (job[gemm.DEPTH_LENGTH] + LOAD_WEIGHT) * (1 + LOAD_WEIGHT // min(rows, columns))
+    parts = driver.part_count(nest, threads)
+    if parts > 1:
+        split = axis_to_split(nest, parts, False)
+        if split < 2:  # threads that share out the columns pack nothing twice
+            split = (
+                0 if columns >= min(rows, parts * words(job[gemm.TRAITS])[gemm.PANEL] * 2) else 1
+            )
+        nest[SPLIT_AXIS], parts = split, min(parts, axis_at(nest, split)[LENGTH])
+    job[gemm.OUT_OF_MEMORY] = 0
+    driver.run(nest, parts, repeats, nest)
+    return Status.NO_MEMORY.value if job[gemm.OUT_OF_MEMORY] else Status.DONE.value
+
+
+def gemm_entry(
+    table: int, arguments: Any, out: Any, options: Any, threads: int, repeats: int
+) -> Any:
+    """`options` holds alpha and beta."""
+    nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
+    status = driver.read_operands(
+        words(table), address_of(arguments), address_of(out), nest, arrays
+    )
+    if status or not (arrays[1] and arrays[2]):
+        return driver.refuse(status or Status.UNUSUAL_ARGUMENTS.value, 0)
+    job, shape = job_space(), driver.shape_space()
+    job[gemm.TRAITS] = nest[KERNEL]
+    rank = _result_shape(arrays[1], arrays[2], shape)
+    if rank < 0 or (arrays[0] and not driver.has_shape(arrays[0], rank, shape)):
+        return driver.refuse(Status.SHAPES_DIFFER.value, 0)
+    if not _scales_fit(job, options, arrays[0] != 0):
+        return driver.refuse(Status.BAD_PARAMETER.value, 0)
+    if driver.overlaps_given_output(nest, arrays):
+        return driver.refuse(Status.OVERLAP.value, 0)
+    result = driver.take_output(nest, arrays[0], rank, shape, words(0))
+    if not result:
+        return driver.refuse(Status.NO_MEMORY.value, 0)
+    _add_axes(nest, job, arrays[1], arrays[2], result)
+    status = _run(words(table), nest, job, threads, repeats) if element_count(nest) else 0
+    return driver.refuse(status, result) if status else driver.hand_over(nest, result, arrays[0])
+
+
+enter = python_entry(gemm_entry, driver.SIGNATURE)
+BLOCKING_ADDRESS = native_address(multiply, 1)

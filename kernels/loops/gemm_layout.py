@@ -1,0 +1,48 @@
+"""The words through which a matrix product's front, its blocking and its kernels talk.
+
+A product's frame has the result's rows and columns. The depth is the axis that is summed over.
+Operands are multiplied as words: one float, or four int8 values that are neighbours in depth.
+"""
+
+from qrun.kernels.loops.layout import PARAMS
+
+# The kernels, by their variant. Another bit says that the inputs have changed places.
+PACK_LEFT, PACK_PANELS, PACK_COLUMNS, TILES, DOTS, FINISH = range(1, 7)
+SWAPPED = 8
+
+# The parameters in a kernel's frame. The depth counts words.
+ALPHA, BETA = range(2)
+DEPTH_WORD = PARAMS + 2
+
+# Traits are what the front must know of the dtypes and the CPU. Variant 0 is their address.
+(
+    BLOCKING,  # the address of the loop over blocks
+    WORD_BYTES,
+    GROUP,  # elements in a word
+    LANES,
+    PANEL,  # the columns of a full tile
+    READS_RAGGED,  # whether tiles can read rows that end inside a vector
+    IS_WORDS,  # by operand: whether it needs no converting
+) = range(7)
+TRAIT_WORDS = IS_WORDS + 3
+
+# A job is the plan of one call. A step that is not needed has no kernel.
+(
+    TRAITS,
+    SCALES,  # alpha, then beta
+    _,
+    DEPTH_LENGTH,
+    DEPTH_STRIDES,  # the left input's, then the right one's
+    _,
+    LEFT_PACKER,
+    RIGHT_PACKER,
+    MULTIPLIER,
+    FINISHER,
+    USES_DOTS,
+    BLOCK_ROWS,
+    BLOCK_COLUMNS,
+    BLOCK_DEPTH,
+    OUT_OF_MEMORY,
+    JOB_WORDS,
+) = range(16)
+TILE_ROWS, MOST_DOT_COLUMNS = 6, 4

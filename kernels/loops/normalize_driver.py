@@ -1,0 +1,119 @@
+"""The compiled front of the ops that rescale each line along one axis."""
+
+from typing import Any
+
+from qrun.kernels.jit import python_entry
+from qrun.kernels.loops import driver, objects
+from qrun.kernels.loops.broadcasting import broadcast, is_unsafe
+from qrun.kernels.loops.layout import (
+    ALONG,
+    AXIS_WORDS,
+    COLUMNS,
+    DOWN,
+    INPUTS,
+    LENGTH,
+    OPERANDS,
+    PARAMS,
+    REPEATED,
+    SOURCE,
+    STRIDED,
+    STRIDES,
+    Status,
+)
+from qrun.kernels.loops.native import Words, address_of, float_bits, jitted, shifted, words
+from qrun.kernels.loops.nest import (
+    DEPTH,
+    HEADER_WORDS,
+    RUNTIME,
+    SPLIT_AXIS,
+    append_axis,
+    axis_at,
+    axis_to_split,
+    copy_words,
+    element_count,
+    join_axes,
+    move_inwards,
+    nest_space,
+    sort_axes,
+)
+
+AXIS, PARAMETER = range(2)  # the options
+
+
+@jitted
+def _take_out(nest: Words, source: int, line: Words) -> None:
+    """Move that axis from the nest to `line`. The nest has none of length one."""
+    for i in range(AXIS_WORDS):
+        line[i] = i == LENGTH
+    kept = 0
+    for depth in range(nest[DEPTH]):
+        axis = axis_at(nest, depth)
+        is_line = axis[SOURCE] == source
+        copy_words(line if is_line else axis_at(nest, kept), axis, 0, AXIS_WORDS)
+        kept += not is_line
+    nest[DEPTH] = kept
+
+
+@jitted
+def _steps(nest: Words, inputs: int) -> int:
+    variant = 0
+    for k in range(inputs + 1):
+        step = nest[COLUMNS + STRIDES + k]
+        if k > 1 and not step:
+            variant |= REPEATED << k
+        elif step != driver.item_sizes(nest)[k] and nest[COLUMNS + LENGTH] > 1:
+            variant |= STRIDED
+    return variant
+
+
+@jitted
+def _run(table: Words, nest: Words, source: int, threads: int, repeats: int) -> int:
+    parts, line = driver.part_count(nest, threads), driver.shape_space()
+    _take_out(nest, source, line)
+    join_axes(nest, 0)
+    if not nest[DEPTH]:
+        append_axis(nest, 1)
+    split = max(axis_to_split(nest, parts, False), 0)
+    parts = min(parts, axis_at(nest, split)[LENGTH])
+    between, along = abs(nest[COLUMNS + STRIDES + 1]), abs(line[STRIDES + 1])
+    is_down = nest[COLUMNS + LENGTH] > 1 and (between < along or line[LENGTH] == 1)
+    copy_words(append_axis(nest, 1), line, 0, AXIS_WORDS)
+    move_inwards(nest, nest[DEPTH] - 1, 1 if is_down else 0)
+    nest[SPLIT_AXIS] = split + (split > 0 or not is_down)
+    variant = (DOWN if is_down else ALONG) | _steps(nest, table[INPUTS])
+    status = driver.use_variant(table, nest, variant)
+    if not status:
+        driver.run(nest, parts, repeats, nest)
+    return status
+
+
+def normalize_entry(
+    table: int, arguments: Any, out: Any, options: Any, threads: int, repeats: int
+) -> Any:
+    nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
+    status = driver.read_operands(
+        words(table), address_of(arguments), address_of(out), nest, arrays
+    )
+    if status or not arrays[1]:
+        return driver.refuse(status or Status.UNUSUAL_ARGUMENTS.value, 0)
+    nest[PARAMS] = float_bits(driver.option(options, PARAMETER))
+    shape = driver.shape_space()
+    rank = broadcast(nest, arrays, shape)
+    if rank < 0 or not driver.has_shape(arrays[1], rank, shape):
+        return driver.refuse(Status.SHAPES_DIFFER.value, 0)
+    source = driver.axis_number(words(nest[RUNTIME]), objects.tuple_item(options, AXIS), rank)
+    if source < 0:
+        return driver.refuse(Status.UNUSUAL_ARGUMENTS.value, 0)
+    sort_axes(nest, 1, 1)
+    result = driver.attach_output(nest, arrays[0], rank, shape)
+    if not result:
+        return driver.refuse(Status.NO_MEMORY.value, 0)
+    if element_count(nest):
+        for k in range(1, OPERANDS):
+            if arrays[0] and arrays[k] and is_unsafe(nest, k):
+                return driver.refuse(Status.OVERLAP.value, result)
+        status = _run(words(table), nest, source, threads, repeats)
+    return driver.refuse(status, result) if status else driver.hand_over(nest, result, arrays[0])
+
+
+enter = python_entry(normalize_entry, driver.SIGNATURE)

@@ -1,0 +1,208 @@
+"""The reduce loop: a fold along rows or down columns, over every plane of further reduced axes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from qrun.kernels.dtypes import FLOAT32, FLOAT64, INT64, DType
+from qrun.kernels.loops import layout
+from qrun.kernels.loops.folds import Fold, Sum
+from qrun.kernels.loops.frame import Frame, Grid
+from qrun.kernels.loops.layout import PARTIAL_BYTES
+from qrun.kernels.loops.lines import ROWS_PER_RUN, Along, Down, Line, State, Widths, reader
+from qrun.kernels.vector.control import Variable, Variables, loop, loop_while, scratch, when
+from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.memory import load, store
+from qrun.kernels.vector.strided import store_apart
+from qrun.kernels.vector.values import Vector, at_least, at_most, register_lanes, where
+
+STRIP = 2048  # results whose totals are held at once, in cache
+FOLDED_ROWS = 4  # fewer long rows than this do not pay for merging their pieces
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Where a fold's totals lie: a row of memory for each field."""
+
+    fold: Fold
+    start: Vector
+    length: Vector | int
+
+    def _places(self, index: Vector) -> Iterator[tuple[Vector, DType]]:
+        for field, (dtype, _) in enumerate(self.fold.fields):
+            yield self.start + self.length * (field * PARTIAL_BYTES) + index * dtype.itemsize, dtype
+
+    def load(self, index: Vector, lanes: int, count: Vector | None = None) -> State:
+        return [load(address, dtype, lanes, count) for address, dtype in self._places(index)]
+
+    def store(self, index: Vector, state: State, count: Vector | None = None) -> None:
+        for (address, _), x in zip(self._places(index), state, strict=True):
+            store(address, x, count)
+
+
+@dataclass(frozen=True)
+class Plane:
+    offset: Vector  # in bytes
+    origin: Vector  # the index of its first term
+    is_first: Vector
+    is_last: Vector
+
+
+@contextmanager
+def _planes(frame: Frame) -> Iterator[Plane]:
+    planes = frame.word(layout.PLANES)
+    with loop(0, planes) as number:
+        rest, axis = Variable(number), Variable(frame.word(layout.PLANE_AXES))
+        place = Variables([number * 0, frame.inputs[1].start])
+        with loop_while(lambda: rest.get() > 0):
+            words = layout.LENGTH, layout.STRIDES + 1, layout.STRIDES + 2
+            length, *strides = (load(axis.get() + 8 * word, INT64) for word in words)
+            outer = rest.get() // length
+            position = rest.get() - outer * length
+            place.set([at + position * by for at, by in zip(place.get(), strides, strict=True)])
+            rest.set(outer)
+            axis.add(8 * layout.AXIS_WORDS)
+        offset, origin = place.get()
+        yield Plane(offset, origin, number.equals(0), number.equals(planes - 1))
+
+
+@dataclass(frozen=True)
+class ReduceKernel:
+    fold: Fold
+    source: DType
+    out: DType
+    # The result from the fold's outcome, the number of terms and the op's parameter.
+    finish: Callable[..., Vector] = lambda outcome, count: outcome
+    params: Sequence[str] = ()
+    to_partials: bool = False  # then the output gets the totals, for `write_merge`
+    is_strided: bool = False
+
+    def write_along(self, address: Vector) -> None:
+        frame = Frame(address)
+        widths = Widths.of(self.source, self.fold.working, self.is_strided, is_down=False)
+        is_short = frame.columns <= widths.single
+        with when(is_short):
+            self._along_rows(frame, widths, is_short=True)
+        with when(~is_short):
+            self._along_rows(frame, widths, is_short=False)
+
+    def _along_rows(self, frame: Frame, widths: Widths, is_short: bool) -> None:
+        x, held = frame.inputs[0], self._held_totals()
+        with loop(0, frame.rows, STRIP) as top, _planes(frame) as plane:
+            read = self._reader(Grid(x.at(top) + plane.offset, x.row_stride, x.step))
+            with loop(0, at_most(frame.rows - top, STRIP)) as row:
+                line = Along(
+                    read=partial(read, row),
+                    dtype=self.fold.working,
+                    length=frame.columns,
+                    origin=plane.origin,
+                    index_step=frame.inputs[1].step,
+                    widths=widths,
+                    is_short=is_short,
+                )
+                totals = self.fold.over(line, self._resume(held, row, line, plane.is_first))
+                with when(plane.is_last):
+                    self._emit(frame, frame.rows, frame.out.row_stride, top + row, totals)
+                with when(~plane.is_last):
+                    held.store(row, totals)
+
+    def write_down(self, address: Vector) -> None:
+        """Short rows that follow one another are first read several at a time, as long rows."""
+        frame, held = Frame(address), self._held_totals()
+        widths = Widths.of(self.source, self.fold.working, self.is_strided, is_down=True)
+        x, pieces = frame.inputs[0], widths.wide
+        is_narrow = (frame.columns <= STRIP // 2 // pieces) & (frame.rows > FOLDED_ROWS * pieces)
+        can_fold = is_narrow & x.row_stride.equals(frame.columns * x.step)
+        long_rows = where(can_fold, (frame.rows - 1) // pieces, 0)
+        with loop(0, frame.columns, STRIP) as left, loop(where(can_fold, 0, 1), 2) as stage:
+            is_folded = stage.equals(0)
+            width, scale = at_most(frame.columns - left, STRIP), where(is_folded, pieces, 1)
+            first = where(is_folded, 0, long_rows * pieces)
+            rows = where(is_folded, long_rows, frame.rows - first)
+            index_step = frame.inputs[1].row_stride
+            with _planes(frame) as plane, loop(0, at_least(rows, 1), ROWS_PER_RUN) as top:
+                row = first + top * scale
+                read = self._reader(
+                    Grid(x.at(row, left) + plane.offset, x.row_stride * scale, x.step)
+                )
+                is_first = plane.is_first & row.equals(0)
+                is_last = plane.is_last & (top + ROWS_PER_RUN >= rows) & ~is_folded
+
+                def update(column: Vector, lanes: int, count: Vector | None) -> None:
+                    run = Down(
+                        read=lambda row, lanes, count: read(row, column, lanes, count),
+                        dtype=self.fold.working,
+                        length=at_most(rows - top, ROWS_PER_RUN),
+                        origin=plane.origin + row * index_step,
+                        index_step=index_step * scale,
+                        lanes=lanes,
+                        count=count,
+                    )
+                    totals = self.fold.absorb(self._resume(held, column, run, is_first), run)
+                    with when(is_last):
+                        at = left + column
+                        self._emit(frame, frame.columns, frame.out.step, at, totals, count)
+                    with when(~is_last):
+                        held.store(column, totals)
+
+                widths.visit(width * scale, update)
+            with when(is_folded):
+                self._merge_pieces(held, width, widths, index_step)
+
+    def _merge_pieces(self, held: Totals, width: Vector, widths: Widths, step: Vector) -> None:
+        with loop(0, width, widths.single) as column:
+            totals = Variables(held.load(column, widths.single))
+            with loop(1, widths.wide) as piece:
+                other = held.load(piece * width + column, widths.single)
+                totals.set(self.fold.merge(totals.get(), self.fold.moved(other, piece * step)))
+            held.store(column, totals.get())
+
+    def write_merge(self, address: Vector) -> None:
+        """Each row of the input has the totals of one thread."""
+        frame, lanes = Frame(address), register_lanes(FLOAT64)
+        with loop(0, frame.columns, lanes) as column:
+            count = at_most(frame.columns - column, lanes)
+
+            def of_part(part: Vector | int) -> State:
+                totals = Totals(self.fold, frame.inputs[0].at(part), frame.columns)
+                return totals.load(column, lanes, count)
+
+            totals = Variables(of_part(0))
+            with loop(1, frame.rows) as part:
+                totals.set(self.fold.merge(totals.get(), of_part(part)))
+            self._emit(frame, frame.columns, frame.out.step, column, totals.get(), count)
+
+    def _reader(self, grid: Grid) -> Callable[..., Vector]:
+        return reader(grid, self.source, self.fold.working, self.is_strided)
+
+    def _held_totals(self) -> Totals:
+        return Totals(self.fold, scratch(len(self.fold.fields) * STRIP * PARTIAL_BYTES), STRIP)
+
+    def _resume(self, held: Totals, index: Vector, line: Line, is_first: Vector) -> State:
+        totals = Variables(self.fold.start(line.results))
+        with when(~is_first):
+            totals.set(held.load(index, line.results))
+        return totals.get()
+
+    def _emit(
+        self,
+        frame: Frame,
+        results: Vector,
+        stride: Vector,
+        index: Vector,
+        totals: State,
+        count: Vector | None = None,
+    ) -> None:
+        if self.to_partials:
+            Totals(self.fold, frame.out.start, results).store(index, totals, count)
+            return
+        terms = convert(frame.word(layout.TERMS), FLOAT64)
+        params = {name: frame.param(i) for i, name in enumerate(self.params)}
+        result = convert(self.finish(self.fold.outcome(totals), terms, **params), self.out)
+        store_apart(frame.out.start + index * stride, result, stride, count)
+
+
+def write_sum_of_partials(address: Vector) -> None:
+    """For other loops whose threads each leave a float64 share of a float32 sum."""
+    ReduceKernel(Sum(FLOAT32), FLOAT32, FLOAT32).write_merge(address)

@@ -1,0 +1,109 @@
+"""Ops that rescale each line along an axis."""
+
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.dtypes import Array
+from qrun.kernels.loops.folds import Largest, Moments, Sum
+from qrun.kernels.loops.normalize_kernel import Rewriter
+from qrun.kernels.normalizing import Normalizing
+from qrun.kernels.op import register
+from qrun.kernels.thread_limit import LIMIT
+from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.floats import sqrt
+from qrun.kernels.vector.math import EXP_LIMIT, bounded_exp
+from qrun.kernels.vector.values import Vector, at_least, fma
+
+EPS = 1e-5
+
+
+def _below_top(x: Array, axis: int) -> Any:
+    return x - np.max(x, axis, keepdims=True, initial=-np.inf)
+
+
+def _softmax_reference(x: Array, axis: int = -1) -> Any:
+    powers = np.exp(_below_top(x, axis))
+    return powers / np.sum(powers, axis, keepdims=True)
+
+
+def _softmax_formula(rewriter: Rewriter) -> None:
+    dtype = rewriter.line.dtype
+    (top,) = Largest(dtype).over(rewriter.line)
+    powers = rewriter.change(lambda x: bounded_exp(at_least(x - top, -EXP_LIMIT[dtype.itemsize])))
+    share = 1 / convert(Sum(dtype).over(powers)[0], dtype)
+    rewriter.finish(lambda power: power * share)
+
+
+def softmax(x: Any, axis: Any = -1, *, out: Any = None) -> Any:
+    dispatch = SOFTMAX.dispatch
+    result = dispatch.enter(dispatch.table, (x,), out, (axis, 0.0), LIMIT.get(), 1)
+    return SOFTMAX.repeater([x], out, {"axis": axis})(1) if type(result) is int else result
+
+
+SOFTMAX = Normalizing(
+    name="softmax",
+    summary="exp(x) over its sum along an axis, by default the last",
+    inputs=1,
+    reference=_softmax_reference,
+    formula=_softmax_formula,
+    public=softmax,
+    flops=26,
+    ulps=16,
+    # Rounding the distance from the top moves a small result by up to that many ULP.
+    terms=lambda x, axis=-1: _softmax_reference(x, axis) * np.clip(-_below_top(x, axis), 1, 1000),
+)
+
+
+def _standardized(x: Array, axis: int, eps: float) -> Any:
+    centred = x - np.mean(x, axis, keepdims=True)
+    centred -= np.mean(centred, axis, keepdims=True)  # what rounding the mean left
+    return centred / np.sqrt(np.mean(centred * centred, axis, keepdims=True) + eps)
+
+
+def _layer_norm_reference(x: Array, weight: Any, bias: Any, eps: float, axis: int = -1) -> Any:
+    return _standardized(x, axis, eps) * weight + bias
+
+
+def _layer_norm_terms(x: Array, weight: Any, bias: Any, eps: float, axis: int = -1) -> Any:
+    return np.fmax(np.abs(_standardized(x, axis, eps)), 1) * np.abs(weight) + np.abs(bias)
+
+
+def _layer_norm_formula(rewriter: Rewriter, eps: Vector) -> None:
+    dtype = rewriter.line.dtype
+    count, pivot, offset, squares = Moments(dtype).over(rewriter.line)
+    # The mean in two pieces, since one may be too coarse for the spread.
+    high = convert(pivot + offset, dtype)
+    low = convert(pivot - convert(high, pivot.dtype) + offset, dtype)
+    scale = 1 / sqrt(convert(squares / count + eps, dtype))
+    rewriter.finish(lambda x, weight, bias: fma((x - high - low) * scale, weight, bias))
+
+
+def layer_norm(
+    x: Any, weight: Any = None, bias: Any = None, *, axis: Any = -1, eps: Any = EPS, out: Any = None
+) -> Any:
+    inputs = x, 1.0 if weight is None else weight, 0.0 if bias is None else bias
+    if type(eps) is float and 0 < eps < np.inf:
+        dispatch = LAYER_NORM.dispatch
+        result = dispatch.enter(dispatch.table, inputs, out, (axis, eps), LIMIT.get(), 1)
+        if type(result) is not int:
+            return result
+    return LAYER_NORM.repeater(inputs, out, {"axis": axis, "eps": eps})(1)
+
+
+LAYER_NORM = Normalizing(
+    name="layer_norm",
+    summary="(x - mean) / sqrt(var + eps) weight + bias along an axis, by default the last",
+    inputs=3,
+    params={"eps": EPS},
+    positive_params=True,
+    reference=_layer_norm_reference,
+    formula=_layer_norm_formula,
+    public=layer_norm,
+    flops=10,
+    ulps=16,
+    terms=_layer_norm_terms,
+)
+
+register(SOFTMAX)
+register(LAYER_NORM)

@@ -1,0 +1,179 @@
+"""Ops that move values and compute nothing."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from qrun.kernels.dispatch import PICOSECONDS_PER_BYTE, Dispatch, Facts, native_array, one_axis
+from qrun.kernels.dtypes import INT64, NUMBERS, Array, DType, OperandType, Shape, is_number
+from qrun.kernels.loops.gather_kernel import write_gather
+from qrun.kernels.loops.layout import Status
+from qrun.kernels.op import Exact, Op, Params, Repeater, register, sample_of
+from qrun.kernels.ops.unary import copy
+from qrun.kernels.thread_limit import LIMIT
+
+SCATTERED_SLOWDOWN = 3  # against moving as many bytes in order
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Rearranging(Op):
+    dtypes: Sequence[str] = NUMBERS
+    flops: int = 0
+    ulps: float = 0
+    has_plain_operands = False
+
+    def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
+        dtype = np.dtype(inputs[0])
+        if not is_number(dtype):
+            raise TypeError(f"{self.name} takes {', '.join(self.dtypes)}, not {dtype}")
+        return dtype
+
+    def oracle(self, inputs: Sequence[Any], params: Params, may_sample: bool = False) -> Exact:
+        moved = np.asarray(self.reference(*inputs, **params))
+        pick = sample_of(moved.shape) if may_sample else ...
+        return Exact(moved[pick], np.zeros(()), pick)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Gather(Rearranging):
+    """In a suite, the second input's values become indices by wrapping into the axis."""
+
+    takes_axis = True
+    default_axis = 0
+
+    def _axis(self, params: Params, rank: int) -> int:
+        return one_axis(params.get("axis", self.default_axis), rank)
+
+    def operand_dtypes(self, written: Sequence[str]) -> Sequence[str]:
+        return *super().operand_dtypes(written[:1]), "int32" if written[1] == "int32" else "int64"
+
+    def result_shape(self, shapes: Sequence[Shape], params: Params) -> Shape:
+        x, indices = shapes
+        axis = self._axis(params, len(x))
+        if not x[axis] and math.prod(indices):
+            raise ValueError("no index lies in an empty axis")
+        return *x[:axis], *indices, *x[axis + 1 :]
+
+    def prepare(self, values: list[Any], params: Params) -> list[Any]:
+        x, indices = values
+        return [x, indices % max(x.shape[self._axis(params, x.ndim)], 1)]
+
+    def bytes_read(self, values: Sequence[Any], params: Params) -> int:
+        x, indices = values[0], np.asarray(values[1])
+        slice_bytes = x.nbytes // max(x.shape[self._axis(params, x.ndim)], 1)
+        return int(indices.nbytes + np.unique(indices).size * slice_bytes)
+
+    @cached_property
+    def _dispatch(self) -> "GatherDispatch":
+        return GatherDispatch(self)
+
+    def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
+        x, indices = map(native_array, inputs)
+        indices = indices if indices.size else indices.astype(INT64)  # [] is float64
+        return self._dispatch.repeater([x, indices], out, self._axis(params, x.ndim))
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        dispatch, table, threads = self._dispatch, self._dispatch.table, LIMIT.get
+
+        def function(x: Any, indices: Any, axis: Any = 0, *, out: Any = None) -> Any:
+            result = dispatch.enter(table, (x, indices), out, axis, threads(), 1)
+            if type(result) is not int:
+                return result
+            return self.repeater([x, indices], out, {"axis": axis})(1)
+
+        return self.published(function, inspect.signature(function))
+
+
+class GatherDispatch(Dispatch):
+    front = "gather_driver"
+
+    def __init__(self, op: Gather) -> None:
+        super().__init__(op.name, op.inputs)
+        self.op = op
+
+    def facts(self, inputs: Sequence[OperandType], out: DType | None) -> Facts:
+        dtype, index_type = self.op.result_dtype(inputs), np.dtype(inputs[1])
+        if index_type.kind not in "iu":
+            raise TypeError(f"{self.name}: indices must be integers, not {index_type}")
+        if out is not None and out != dtype:
+            raise TypeError(f"{self.name}: out must be {dtype}, not {out}")
+        return Facts(dtype, 2 * dtype.itemsize * PICOSECONDS_PER_BYTE * SCATTERED_SLOWDOWN)
+
+    def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
+        from qrun.kernels.jit import traced_address
+
+        index_type = np.dtype(inputs[1])
+        write = partial(write_gather, out.itemsize, index_type)
+        return traced_address(f"gather_{out.itemsize}_{index_type.name}", write)
+
+    def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> Any:
+        x, indices = inputs
+        length = x.shape[options]
+        worst = indices.max() if indices.max() >= length else indices.min()
+        raise IndexError(f"{self.name}: index {worst} is outside axis {options} of length {length}")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Permute(Rearranging):
+    """`copy` of a transposed view, into a new array in C order."""
+
+    def checked_params(self, given: Params) -> dict[str, Any]:
+        if (order := given.get("order")) is None:
+            return {"order": None}
+        is_list = isinstance(order, tuple | list) and all(type(axis) is int for axis in order)
+        if not is_list:
+            example = "params: {order: [[0, 2, 3, 1]]}"
+            raise TypeError(f"{self.name}: order is a list of axes, as in {example}, not {order!r}")
+        return {"order": tuple(order)}
+
+    def result_shape(self, shapes: Sequence[Shape], params: Params) -> Shape:
+        (shape,), order = shapes, params["order"]
+        if order is None:
+            return shape[::-1]
+        if len(order) != len(shape):
+            raise ValueError(f"the order must name all {len(shape)} axes")
+        return tuple(shape[axis] for axis in normalize_axis_tuple(order, len(shape)))
+
+    def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
+        return copy.repeater([native_array(inputs[0]).transpose(params["order"])], out, {})
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        copy_function = copy.function
+
+        def function(x: Any, order: Any = None, *, out: Any = None) -> Any:
+            view = (x if type(x) is np.ndarray else native_array(x)).transpose(order)
+            if out is None:
+                out = np.empty(view.shape, view.dtype)
+            elif isinstance(out, np.ndarray) and out.shape != view.shape:
+                raise ValueError(f"{self.name}: out must have shape {view.shape}, not {out.shape}")
+            return copy_function(view, out)
+
+        return self.published(function, inspect.signature(function))
+
+
+register(
+    Gather(
+        name="gather",
+        summary="The slices of x that integer indices pick along an axis, by default the first",
+        inputs=2,
+        reference=lambda x, indices, axis=0: np.take(x, indices, axis),
+        domain=lambda: [None, (0, 2**31 - 1)],
+    )
+)
+register(
+    Permute(
+        name="permute",
+        summary="A copy of x with its axes in this order, by default reversed",
+        inputs=1,
+        params={"order": None},
+        reference=lambda x, order: x.transpose(order).copy(),
+    )
+)
