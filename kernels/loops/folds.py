@@ -12,7 +12,8 @@ import numpy as np
 
 from qrun.kernels.dtypes import FLOAT64, INT64, DType, arithmetic_type, is_float
 from qrun.kernels.loops.lines import Line, State
-from qrun.kernels.vector.control import Variables, when
+from qrun.kernels.loops.places import Place
+from qrun.kernels.vector.control import Variable, Variables, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import copysign, frexp, ldexp
 from qrun.kernels.vector.values import Vector, at_least, clamp, constant, where
@@ -32,11 +33,16 @@ def _add(first: State, second: State) -> State:
     return [x + y for x, y in zip(first, second, strict=True)]
 
 
+def _itself(x: Vector, place: Place) -> State:
+    return [x]
+
+
 class Fold(ABC):
     working: DType  # what the values are read as
     fields: Sequence[tuple[DType, float]]  # each total's type, and its value before any term
     needs_values = False
     uses_indices = False
+    rows_per_run = 8  # down columns, where each is a stream for the prefetcher to follow
 
     @abstractmethod
     def __init__(self, source: DType) -> None: ...
@@ -77,7 +83,7 @@ class Sum(Fold):
 
     def absorb(self, totals: State, run: Line) -> State:
         wider = np.dtype(f"{self.working.kind}{max(self.working.itemsize, 4)}")
-        (subtotal,) = run.fold(lambda x: [self.term(x)], _add, [0], wider)
+        (subtotal,) = run.fold(lambda x, _: [self.term(x)], _add, [0], wider)
         return [totals[0] + convert(subtotal, totals[0].dtype)]
 
     def merge(self, first: State, second: State) -> State:
@@ -116,10 +122,14 @@ class Largest(Fold):
 
     def merge(self, first: State, second: State) -> State:
         (x,), (y,) = first, second
-        return [where(y.is_nan(), y, where(self.beats(y, x), y, x))]
+        keeping_x, keeping_y = where(self.beats(y, x), y, x), where(self.beats(x, y), x, y)
+        # The two differ only if one is NaN, whose bits then survive, or in the sign of a zero.
+        return [
+            (keeping_x.bits() | keeping_y.bits()).view(x.dtype) if is_float(x.dtype) else keeping_x
+        ]
 
     def absorb(self, totals: State, run: Line) -> State:
-        return self.merge(totals, run.fold(lambda x: [x], self.merge, [self.fields[0][1]]))
+        return self.merge(totals, run.fold(_itself, self.merge, [self.fields[0][1]]))
 
 
 class Smallest(Largest):
@@ -151,8 +161,10 @@ class PlaceOfLargest(Fold):
         result = Variables(totals)
         # Few runs of a long line hold a new best, so few are searched.
         with when(self._wins([best, run.origin], totals).any()):
-            index = run.find(lambda x: x.equals(best) | x.is_nan())
-            result.set(self.merge(totals, [best, index]))
+            index = Variable(run.find(lambda x, place: x.equals(place.own(best))))
+            with when(best.is_nan().any()):
+                index.set(where(best.is_nan(), run.find(lambda x, _: x.is_nan()), index.get()))
+            result.set(self.merge(totals, [best, index.get()]))
         return result.get()
 
     def outcome(self, totals: State) -> Vector:
@@ -171,8 +183,21 @@ def _scaled(x: Vector) -> State:
     return [copysign(mantissa, x), exponent]
 
 
+def _times_scaled(first: State, second: State) -> State:
+    mantissa, carry = _scaled(first[0] * second[0])
+    return [mantissa, first[1] + second[1] + carry]
+
+
+def _is_normal(x: Vector) -> Vector:
+    limits = np.finfo(x.dtype)
+    return ((abs(x) >= float(limits.tiny)) & (abs(x) <= float(limits.max))).all()
+
+
 class Product(Fold):
-    """For floats the exponent is a total of its own, so the order of the terms cannot overflow."""
+    """A float product that would leave the normal range moves its exponent to a second total.
+
+    Lanes multiply in their own order, so one could otherwise overflow while another reached zero.
+    """
 
     def __init__(self, source: DType) -> None:
         self.is_real = is_float(source)
@@ -182,25 +207,27 @@ class Product(Fold):
     def merge(self, first: State, second: State) -> State:
         if not self.is_real:
             return [first[0] * second[0]]
-        mantissa, carry = _scaled(first[0] * second[0])
-        return [mantissa, first[1] + second[1] + carry]
+        mantissa, exponent = _times_scaled(_scaled(first[0]), _scaled(second[0]))
+        return [mantissa, exponent + first[1] + second[1]]
 
     def absorb(self, totals: State, run: Line) -> State:
-        (plain,) = run.fold(lambda x: [x], lambda x, y: [x[0] * y[0]], [1])
-        if not self.is_real:
-            return self.merge(totals, [plain])
-        limits = np.finfo(self.working)
-        is_in_range = (abs(plain) >= float(limits.tiny)) & (abs(plain) <= float(limits.max) / 2)
-        part = Variables([plain, constant(0, self.working, plain.lanes)])
-        with when(~is_in_range.all()):
-            part.set(run.fold(_scaled, self.merge, [1, 0]))
-        return self.merge(totals, [convert(x, FLOAT64) for x in part.get()])
+        (plain,) = run.fold(_itself, lambda x, y: [x[0] * y[0]], [1])
+        product = totals[0] * convert(plain, totals[0].dtype)
+        result = Variables([product, *totals[1:]])
+        if self.is_real:
+            with when(unlikely(~(_is_normal(plain) & _is_normal(product)))):
+                part = run.fold(lambda x, _: _scaled(x), _times_scaled, [1, 0])
+                result.set(self.merge(totals, [convert(x, FLOAT64) for x in part]))
+        return result.get()
 
     def outcome(self, totals: State) -> Vector:
-        if not self.is_real:
-            return totals[0]
-        exponent = clamp(totals[1], -BEYOND_ANY_EXPONENT, BEYOND_ANY_EXPONENT)
-        return where(exponent.is_nan(), exponent, ldexp(totals[0], exponent))
+        product = Variable(totals[0])
+        if self.is_real:
+            with when(unlikely(~totals[1].equals(0).all())):
+                mantissa, exponent = _scaled(totals[0])
+                exponent = clamp(exponent + totals[1], -BEYOND_ANY_EXPONENT, BEYOND_ANY_EXPONENT)
+                product.set(where(exponent.is_nan(), exponent, ldexp(mantissa, exponent)))
+        return product.get()
 
 
 class Moments(Fold):
@@ -209,32 +236,39 @@ class Moments(Fold):
     Each run is measured from its own mean, so a large mean cancels nothing.
     """
 
+    rows_per_run = 16
+
     def __init__(self, source: DType) -> None:
         self.working = arithmetic_type(real_type(source))
         self.fields = [(FLOAT64, 0)] * 4
 
-    def of_run(self, run: Line) -> State:
-        share = 1 / convert(run.length, self.working)
-        pivot = run.fold(lambda x: [x], _add, [0])[0] * share
-        sums = run.fold(lambda x: [x - pivot, (x - pivot) * (x - pivot)], _add, [0, 0])
-        drift, squares = (convert(x, FLOAT64) for x in sums)
-        count = convert(run.length, FLOAT64).spread(drift.lanes)
-        offset = drift / count
+    def _of_run(self, run: Line) -> State:
+        pivot = run.fold(_itself, _add, [0])[0] / convert(run.length, self.working)
+
+        def distances(x: Vector, place: Place) -> State:
+            distance = x - place.own(pivot)
+            return [distance, distance * distance]
+
+        drift, squares = (convert(x, FLOAT64) for x in run.fold(distances, _add, [0, 0]))
+        count = convert(run.length, FLOAT64)
+        offset = drift * (1 / count)
         # Where the squares overflowed, the correction may have too.
         corrected = where(squares < math.inf, at_least(squares - drift * offset, 0), squares)
-        return [count, convert(pivot, FLOAT64), offset, where(count > 0, corrected, math.nan)]
+        return [count.spread(drift.lanes), convert(pivot, FLOAT64), offset, corrected]
 
     def absorb(self, totals: State, run: Line) -> State:
-        part = Variables(self.of_run(run))
-        with when((totals[0] > 0).any()):
+        part = Variables(self._of_run(run))
+        with when(totals[0].pick([0]) > 0):
             part.set(self.merge(totals, part.get()))
         return part.get()
 
     def merge(self, first: State, second: State) -> State:
-        count, pivot, offset, squares = first
+        _, pivot, offset, squares = first
+        mine, theirs = first[0].pick([0]), second[0].pick([0])  # lines side by side are as long
         gap = (second[1] - pivot) + (second[2] - offset)
-        shift = gap * (second[0] / (count + second[0]))
-        return [count + second[0], pivot, offset + shift, squares + second[3] + gap * shift * count]
+        shift = gap * (theirs / (mine + theirs))
+        count = (mine + theirs).spread(pivot.lanes)
+        return [count, pivot, offset + shift, squares + second[3] + gap * shift * mine]
 
     def outcome(self, totals: State) -> Vector:
         return totals[3]

@@ -1,88 +1,130 @@
 """The gather loop: it copies whole rows where one index picks a row, and else single elements."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from qrun.kernels.dtypes import INT64, DType
 from qrun.kernels.loops.frame import Frame
 from qrun.kernels.loops.layout import AXIS_LENGTH, AXIS_STRIDE, COMPLAINT
-from qrun.kernels.vector.control import Variable, loop, unlikely, when
+from qrun.kernels.vector.control import loop, scratch, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, move_bytes, prefetch, store
-from qrun.kernels.vector.values import Vector, at_most, constant
+from qrun.kernels.vector.values import (
+    Vector,
+    at_most,
+    constant,
+    constants,
+    from_lanes,
+    register_lanes,
+    where,
+)
 
 BYTE, UINT64 = np.dtype("uint8"), np.dtype("uint64")
+BATCH = 2048  # indices that are checked and turned into offsets at a time
 ELEMENTS_AT_ONCE = 4
 ROWS_AHEAD, LINE = 8, 64
 LIBRARY_COPY_BYTES = 2048
 
 
-def write_gather(item_size: int, index_type: DType, address: Vector) -> None:
+@dataclass(frozen=True)
+class GatherKernel:
     """The axis must not be empty: a bad index is reported, and then taken as zero."""
-    frame = Frame(address)
-    out, (x, indices, _) = frame.out, frame.inputs
-    length, stride, complaint = map(frame.word, (AXIS_LENGTH, AXIS_STRIDE, COMPLAINT))
 
-    def offset_at(place: Vector) -> Vector:
-        index = Variable(convert(load(place, index_type), INT64))
-        with when(unlikely(index.get().view(UINT64) >= length.view(UINT64))):
-            is_from_end = (index.get() < 0) & (index.get() >= -length)
-            is_from_end &= constant(index_type.kind == "i", is_from_end.dtype)
-            index.add(length)
-            with when(~is_from_end):
+    item_size: int
+    index_type: DType
+
+    def write(self, address: Vector) -> None:
+        frame, size = Frame(address), self.item_size
+        (x, indices, _), offsets = frame.inputs, scratch(8 * BATCH)
+        are_rows = indices.step.equals(0) & x.step.equals(size) & frame.out.step.equals(size)
+        with when(are_rows), loop(0, frame.rows, BATCH) as top:
+            count = at_most(frame.rows - top, BATCH)
+            self._locate(frame, offsets, indices.at(top), indices.row_stride, x.row_stride, count)
+            self._copy_rows(frame, offsets, top, count)
+        is_shared = indices.row_stride.equals(0) & (frame.columns <= BATCH)
+        rows = where(is_shared, frame.rows, 1)
+        with when(~are_rows), loop(0, frame.rows, rows) as top:
+            with loop(0, frame.columns, BATCH) as left:
+                count = at_most(frame.columns - left, BATCH)
+                self._locate(frame, offsets, indices.at(top, left), indices.step, x.step, count)
+                self._copy_elements(frame, offsets, top, rows, left, count)
+
+    def _locate(
+        self,
+        frame: Frame,
+        offsets: Vector,
+        start: Vector,
+        step: Vector,
+        drift: Vector,
+        count: Vector,
+    ) -> None:
+        """Turn indices into offsets in x, along which each also moves `drift` from the last."""
+        length, stride, complaint = map(frame.word, (AXIS_LENGTH, AXIS_STRIDE, COMPLAINT))
+
+        def locate(first: Vector, lanes: int) -> None:
+            index = convert(load(start + first * step, self.index_type, lanes), INT64)
+            if self.index_type.kind == "i":
+                index = where(index < 0, index + length, index)
+            is_inside = index.view(UINT64) < length.view(UINT64)
+            with when(unlikely(~is_inside.all())):
                 store(complaint, constant(1))
-                index.set(0)
-        return index.get() * stride
+            spread = constants(range(lanes), INT64) * drift if lanes > 1 else 0
+            store(offsets + 8 * first, where(is_inside, index, 0) * stride + spread + first * drift)
 
-    are_rows = indices.step.equals(0) & x.step.equals(item_size) & out.step.equals(item_size)
-    with when(are_rows):
-        _copy_rows(frame, frame.columns * item_size, offset_at, index_type, stride)
-    with when(~are_rows), loop(0, frame.rows) as row:
+        lanes = register_lanes(INT64)
+        whole = where(step.equals(self.index_type.itemsize), count & -lanes, 0)
+        with loop(0, whole, lanes) as first:
+            locate(first, lanes)
+        with loop(whole, count) as first:
+            locate(first, 1)
 
-        def move(column: Vector) -> None:
-            source = x.at(row, column) + offset_at(indices.at(row, column))
-            store(out.at(row, column), load(source, np.dtype(f"int{8 * item_size}")))
+    def _copy_elements(
+        self, frame: Frame, offsets: Vector, top: Vector, rows: Vector, left: Vector, count: Vector
+    ) -> None:
+        dtype, x, out = np.dtype(f"int{8 * self.item_size}"), frame.inputs[0], frame.out
 
-        whole = frame.columns & -ELEMENTS_AT_ONCE
-        with loop(0, whole, ELEMENTS_AT_ONCE) as first:
-            for i in range(ELEMENTS_AT_ONCE):
-                move(first + i)
-        with loop(whole, frame.columns) as column:
-            move(column)
+        def element(row: Vector, column: Vector) -> Vector:
+            return load(x.at(row, left) + load(offsets + 8 * column, INT64), dtype)
 
+        whole = where(out.step.equals(self.item_size), count & -ELEMENTS_AT_ONCE, 0)
+        with loop(top, top + rows) as row:
+            with loop(0, whole, ELEMENTS_AT_ONCE) as first:
+                values = [element(row, first + i) for i in range(ELEMENTS_AT_ONCE)]
+                store(out.at(row, left) + first * self.item_size, from_lanes(values))
+            with loop(whole, count) as column:
+                store(out.at(row, left + column), element(row, column))
 
-def _copy_rows(
-    frame: Frame,
-    size: Vector,
-    offset_at: Callable[[Vector], Vector],
-    index_type: DType,
-    stride: Vector,
-) -> None:
-    out, (x, indices, _) = frame.out, frame.inputs
+    def _copy_rows(self, frame: Frame, offsets: Vector, top: Vector, count: Vector) -> None:
+        size, x = frame.columns * self.item_size, frame.inputs[0].at(top)
 
-    def each_row(condition: Vector, copy: Callable[[Vector, Vector, Vector], None]) -> None:
-        with when(condition), loop(0, frame.rows) as row:
-            copy(out.at(row), x.at(row) + offset_at(indices.at(row)), row)
+        def source_of(row: Vector) -> Vector:
+            return x + load(offsets + 8 * row, INT64)
 
-    def both_ends(piece: int) -> Callable[..., None]:
-        def copy(target: Vector, source: Vector, row: Vector) -> None:
-            for offset in (0, size - piece):
-                store(target + offset, load(source + offset, BYTE, piece))
+        def each_row(condition: Vector, copy: Callable[[Vector, Vector, Vector], None]) -> None:
+            with when(condition), loop(0, count) as row:
+                copy(frame.out.at(top + row), source_of(row), row)
 
-        return copy
+        def whole(piece: int) -> Callable[..., None]:
+            return lambda target, source, row: store(target, load(source, BYTE, piece))
 
-    def in_vectors(target: Vector, source: Vector, row: Vector) -> None:
-        later = at_most(row + ROWS_AHEAD, frame.rows - 1)
-        ahead = x.at(later) + convert(load(indices.at(later), index_type), INT64) * stride
-        with loop(0, size - LINE, LINE) as offset:
-            prefetch(ahead + offset)
-            store(target + offset, load(source + offset, BYTE, LINE))
-        prefetch(ahead + size - 1)
-        store(target + size - LINE, load(source + size - LINE, BYTE, LINE))
+        def both_ends(piece: int) -> Callable[..., None]:
+            def copy(target: Vector, source: Vector, row: Vector) -> None:
+                for offset in (0, size - piece):
+                    store(target + offset, load(source + offset, BYTE, piece))
 
-    for piece in (2**power for power in range(1, LINE.bit_length() - 1)):
-        each_row((size >= piece) & (size < 2 * piece), both_ends(piece))
-    each_row((size >= LINE) & (size < LIBRARY_COPY_BYTES), in_vectors)
-    is_other = (size < 2) | (size >= LIBRARY_COPY_BYTES)
-    each_row(is_other, lambda target, source, row: move_bytes(target, source, size))
+            return copy
+
+        def in_lines(target: Vector, source: Vector, row: Vector) -> None:
+            prefetch(source_of(at_most(row + ROWS_AHEAD, count - 1)))
+            store(target, load(source, BYTE, LINE))
+            with loop(LINE - (target & (LINE - 1)), size - LINE, LINE) as offset:
+                store(target + offset, load(source + offset, BYTE, LINE))
+            store(target + size - LINE, load(source + size - LINE, BYTE, LINE))
+
+        for piece in (2**power for power in range(LINE.bit_length())):
+            each_row(size.equals(piece), whole(piece))
+            each_row((size > piece) & (size < 2 * piece), both_ends(piece))
+        each_row((size >= 2 * LINE) & (size < LIBRARY_COPY_BYTES), in_lines)
+        each_row(size >= LIBRARY_COPY_BYTES, lambda to, source, _: move_bytes(to, source, size))

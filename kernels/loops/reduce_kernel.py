@@ -3,22 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, INT64, DType
 from qrun.kernels.loops import layout
 from qrun.kernels.loops.folds import Fold, Sum
 from qrun.kernels.loops.frame import Frame, Grid
 from qrun.kernels.loops.layout import PARTIAL_BYTES
-from qrun.kernels.loops.lines import ROWS_PER_RUN, Along, Down, Line, State, Widths, reader
+from qrun.kernels.loops.lines import Columns, Line, State, visit_rows
+from qrun.kernels.loops.places import Read, Widths, reader
 from qrun.kernels.vector.control import Variable, Variables, loop, loop_while, scratch, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.strided import store_apart
-from qrun.kernels.vector.values import Vector, at_least, at_most, register_lanes, where
+from qrun.kernels.vector.values import Vector, at_least, at_most, constant, register_lanes, where
 
 STRIP = 2048  # results whose totals are held at once, in cache
-FOLDED_ROWS = 4  # fewer long rows than this do not pay for merging their pieces
+LONG_ROW, LONG_ROWS = 1024, 16  # with fewer, merging the pieces costs more than it saves
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,16 @@ def _planes(frame: Frame) -> Iterator[Plane]:
         yield Plane(offset, origin, number.equals(0), number.equals(planes - 1))
 
 
+def _pieces_of_long_rows(frame: Frame, widths: Widths) -> Vector:
+    x, pieces = frame.inputs[0], Variable(1)
+    is_ragged = (frame.columns & (widths.wide - 1)) > 0
+    most = where(is_ragged & x.row_stride.equals(frame.columns * x.step), widths.wide, 1)
+    most = at_most(most, at_most(constant(LONG_ROW) // frame.columns, frame.rows // LONG_ROWS))
+    with loop_while(lambda: pieces.get() * 2 <= most):
+        pieces.add(pieces.get())
+    return pieces.get()
+
+
 @dataclass(frozen=True)
 class ReduceKernel:
     fold: Fold
@@ -79,61 +89,53 @@ class ReduceKernel:
     is_strided: bool = False
 
     def write_along(self, address: Vector) -> None:
-        frame = Frame(address)
-        widths = Widths.of(self.source, self.fold.working, self.is_strided, is_down=False)
-        is_short = frame.columns <= widths.single
-        with when(is_short):
-            self._along_rows(frame, widths, is_short=True)
-        with when(~is_short):
-            self._along_rows(frame, widths, is_short=False)
+        frame, held = Frame(address), self._held_totals()
+        x, working = frame.inputs[0], self.fold.working
+        with loop(0, frame.rows, STRIP) as first, _planes(frame) as plane:
 
-    def _along_rows(self, frame: Frame, widths: Widths, is_short: bool) -> None:
-        x, held = frame.inputs[0], self._held_totals()
-        with loop(0, frame.rows, STRIP) as top, _planes(frame) as plane:
-            read = self._reader(Grid(x.at(top) + plane.offset, x.row_stride, x.step))
-            with loop(0, at_most(frame.rows - top, STRIP)) as row:
-                line = Along(
-                    read=partial(read, row),
-                    dtype=self.fold.working,
-                    length=frame.columns,
-                    origin=plane.origin,
-                    index_step=frame.inputs[1].step,
-                    widths=widths,
-                    is_short=is_short,
-                )
-                totals = self.fold.over(line, self._resume(held, row, line, plane.is_first))
+            def update(line: Line) -> None:
+                totals = self.fold.over(line, self._resume(held, line.top, line, plane.is_first))
                 with when(plane.is_last):
-                    self._emit(frame, frame.rows, frame.out.row_stride, top + row, totals)
+                    self._emit(frame, frame.rows, frame.out.row_stride, first + line.top, totals)
                 with when(~plane.is_last):
-                    held.store(row, totals)
+                    held.store(line.top, totals)
+
+            visit_rows(
+                at_most(frame.rows - first, STRIP),
+                update,
+                Widths.of(working, self.is_strided, is_down=False),
+                read=self._reader(Grid(x.at(first) + plane.offset, x.row_stride, x.step)),
+                dtype=working,
+                length=frame.columns,
+                origin=plane.origin,
+                index_step=frame.inputs[1].step,
+            )
 
     def write_down(self, address: Vector) -> None:
-        """Short rows that follow one another are first read several at a time, as long rows."""
+        """Short rows that follow one another are first read as the pieces of long rows."""
         frame, held = Frame(address), self._held_totals()
-        widths = Widths.of(self.source, self.fold.working, self.is_strided, is_down=True)
-        x, pieces = frame.inputs[0], widths.wide
-        is_narrow = (frame.columns <= STRIP // 2 // pieces) & (frame.rows > FOLDED_ROWS * pieces)
-        can_fold = is_narrow & x.row_stride.equals(frame.columns * x.step)
-        long_rows = where(can_fold, (frame.rows - 1) // pieces, 0)
-        with loop(0, frame.columns, STRIP) as left, loop(where(can_fold, 0, 1), 2) as stage:
-            is_folded = stage.equals(0)
-            width, scale = at_most(frame.columns - left, STRIP), where(is_folded, pieces, 1)
-            first = where(is_folded, 0, long_rows * pieces)
-            rows = where(is_folded, long_rows, frame.rows - first)
-            index_step = frame.inputs[1].row_stride
-            with _planes(frame) as plane, loop(0, at_least(rows, 1), ROWS_PER_RUN) as top:
+        widths = Widths.of(self.fold.working, self.is_strided, is_down=True)
+        x, index_step, height = frame.inputs[0], frame.inputs[1].row_stride, self.fold.rows_per_run
+        pieces = _pieces_of_long_rows(frame, widths)
+        long_rows = where(pieces > 1, (frame.rows - 1) // pieces, 0)
+        with loop(0, frame.columns, STRIP) as left, loop(where(pieces > 1, 0, 1), 2) as stage:
+            are_long = stage.equals(0)
+            width, scale = at_most(frame.columns - left, STRIP), where(are_long, pieces, 1)
+            first = where(are_long, 0, long_rows * pieces)
+            rows = where(are_long, long_rows, frame.rows - first)
+            with _planes(frame) as plane, loop(0, at_least(rows, 1), height) as top:
                 row = first + top * scale
-                read = self._reader(
-                    Grid(x.at(row, left) + plane.offset, x.row_stride * scale, x.step)
-                )
+                grid = Grid(x.at(row, left) + plane.offset, x.row_stride * scale, x.step)
                 is_first = plane.is_first & row.equals(0)
-                is_last = plane.is_last & (top + ROWS_PER_RUN >= rows) & ~is_folded
+                is_last = plane.is_last & (top + height >= rows) & ~are_long
 
                 def update(column: Vector, lanes: int, count: Vector | None) -> None:
-                    run = Down(
-                        read=lambda row, lanes, count: read(row, column, lanes, count),
+                    run = Columns(
+                        read=self._reader(grid),
                         dtype=self.fold.working,
-                        length=at_most(rows - top, ROWS_PER_RUN),
+                        top=constant(0),
+                        left=column,
+                        length=at_most(rows - top, height),
                         origin=plane.origin + row * index_step,
                         index_step=index_step * scale,
                         lanes=lanes,
@@ -147,15 +149,19 @@ class ReduceKernel:
                         held.store(column, totals)
 
                 widths.visit(width * scale, update)
-            with when(is_folded):
-                self._merge_pieces(held, width, widths, index_step)
+            with when(are_long):
+                self._merge_pieces(held, width, pieces, widths.single, index_step)
 
-    def _merge_pieces(self, held: Totals, width: Vector, widths: Widths, step: Vector) -> None:
-        with loop(0, width, widths.single) as column:
-            totals = Variables(held.load(column, widths.single))
-            with loop(1, widths.wide) as piece:
-                other = held.load(piece * width + column, widths.single)
-                totals.set(self.fold.merge(totals.get(), self.fold.moved(other, piece * step)))
+    def _merge_pieces(
+        self, held: Totals, width: Vector, pieces: Vector, lanes: int, index_step: Vector
+    ) -> None:
+        with loop(0, width, lanes) as column:
+            totals = Variables(held.load(column, lanes))
+            with loop(1, pieces) as piece:
+                other = self.fold.moved(
+                    held.load(piece * width + column, lanes), piece * index_step
+                )
+                totals.set(self.fold.merge(totals.get(), other))
             held.store(column, totals.get())
 
     def write_merge(self, address: Vector) -> None:
@@ -173,7 +179,7 @@ class ReduceKernel:
                 totals.set(self.fold.merge(totals.get(), of_part(part)))
             self._emit(frame, frame.columns, frame.out.step, column, totals.get(), count)
 
-    def _reader(self, grid: Grid) -> Callable[..., Vector]:
+    def _reader(self, grid: Grid) -> Read:
         return reader(grid, self.source, self.fold.working, self.is_strided)
 
     def _held_totals(self) -> Totals:

@@ -30,9 +30,10 @@ def _softmax_reference(x: Array, axis: int = -1) -> Any:
 def _softmax_formula(rewriter: Rewriter) -> None:
     dtype = rewriter.line.dtype
     (top,) = Largest(dtype).over(rewriter.line)
-    powers = rewriter.change(lambda x: bounded_exp(at_least(x - top, -EXP_LIMIT[dtype.itemsize])))
+    lowest = -EXP_LIMIT[dtype.itemsize]
+    powers = rewriter.change(lambda x, top: bounded_exp(at_least(x - top, lowest)), top)
     share = 1 / convert(Sum(dtype).over(powers)[0], dtype)
-    rewriter.finish(lambda power: power * share)
+    rewriter.finish(lambda power, share: power * share, share)
 
 
 def softmax(x: Any, axis: Any = -1, *, out: Any = None) -> Any:
@@ -69,6 +70,12 @@ def _layer_norm_terms(x: Array, weight: Any, bias: Any, eps: float, axis: int = 
     return np.fmax(np.abs(_standardized(x, axis, eps)), 1) * np.abs(weight) + np.abs(bias)
 
 
+def _standardize(
+    x: Vector, weight: Vector, bias: Vector, high: Vector, low: Vector, scale: Vector
+) -> Vector:
+    return fma((x - high - low) * scale, weight, bias)
+
+
 def _layer_norm_formula(rewriter: Rewriter, eps: Vector) -> None:
     dtype = rewriter.line.dtype
     count, pivot, offset, squares = Moments(dtype).over(rewriter.line)
@@ -76,7 +83,7 @@ def _layer_norm_formula(rewriter: Rewriter, eps: Vector) -> None:
     high = convert(pivot + offset, dtype)
     low = convert(pivot - convert(high, pivot.dtype) + offset, dtype)
     scale = 1 / sqrt(convert(squares / count + eps, dtype))
-    rewriter.finish(lambda x, weight, bias: fma((x - high - low) * scale, weight, bias))
+    rewriter.finish(_standardize, high, low, scale)
 
 
 def layer_norm(

@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from qrun.kernels.dispatch import PICOSECONDS_PER_BYTE, Dispatch, Facts, native_array, one_axis
 from qrun.kernels.dtypes import INT64, NUMBERS, Array, DType, OperandType, Shape, is_number
-from qrun.kernels.loops.gather_kernel import write_gather
+from qrun.kernels.loops.gather_kernel import GatherKernel
 from qrun.kernels.loops.layout import Status
 from qrun.kernels.op import Exact, Op, Params, Repeater, register, sample_of
 from qrun.kernels.ops.unary import copy
@@ -110,7 +110,7 @@ class GatherDispatch(Dispatch):
         from qrun.kernels.jit import traced_address
 
         index_type = np.dtype(inputs[1])
-        write = partial(write_gather, out.itemsize, index_type)
+        write = GatherKernel(out.itemsize, index_type).write
         return traced_address(f"gather_{out.itemsize}_{index_type.name}", write)
 
     def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Any) -> Any:

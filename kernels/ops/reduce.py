@@ -35,6 +35,10 @@ def _root_of_squares(x: Array, axis: Any) -> Any:
     return np.sqrt(np.sum(x * x, axis=axis))
 
 
+def _variance(squares: Vector, count: Vector, ddof: Operand) -> Vector:
+    return squares / at_least(count - ddof, 0)
+
+
 @reduction(folds.Sum, _own_or_total, np.sum, flops=1, ulps=16, terms=partial(_of_sizes, np.sum))
 def sum(total: Vector, count: Vector) -> Vector:
     """The sum"""
@@ -90,13 +94,13 @@ def argmax(index: Vector, count: Vector) -> Vector:
 @reduction(folds.Moments, real_type, np.var, flops=5, ulps=16)
 def var(squares: Vector, count: Vector, *, ddof: Operand = 0) -> Vector:
     """The sum of squared distances from the mean, over the count less ddof"""
-    return squares / at_least(count - ddof, 0)
+    return _variance(squares, count, ddof)
 
 
 @reduction(folds.Moments, real_type, np.std, flops=5, ulps=16)
 def std(squares: Vector, count: Vector, *, ddof: Operand = 0) -> Vector:
     """The square root of var"""
-    return sqrt(squares / at_least(count - ddof, 0))
+    return sqrt(_variance(squares, count, ddof))
 
 
 @reduction(folds.SumOfSizes, real_type, partial(_of_sizes, np.sum), flops=2, ulps=16)
