@@ -3,7 +3,7 @@
 Each takes a short run at a time in a narrow type, for speed, and keeps totals that lose nothing.
 """
 
-import math
+import math,os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from operator import gt, lt
@@ -76,7 +76,7 @@ class Sum(Fold):
         # Twice an integer's width holds 256 terms.
         doubled = f"{source.kind}{min(2 * source.itemsize, 8)}"
         self.working = arithmetic_type(source) if is_float(source) else np.dtype(doubled)
-        self.fields = [(total_type(source), 0)]
+        self.fields = [(total_type(source), -0.0)]  # adding it compiles to nothing
 
     def term(self, x: Vector) -> Vector:
         return x
@@ -140,6 +140,7 @@ class PlaceOfLargest(Fold):
     """Its totals are the value and its index. Of equal values, the lowest index wins."""
 
     needs_values = uses_indices = True
+    rows_per_run = int(os.environ.get('AR',16))
     of = Largest
 
     def __init__(self, source: DType) -> None:
@@ -236,7 +237,7 @@ class Moments(Fold):
     Each run is measured from its own mean, so a large mean cancels nothing.
     """
 
-    rows_per_run = 16
+    rows_per_run = int(os.environ.get('VR',16))
 
     def __init__(self, source: DType) -> None:
         self.working = arithmetic_type(real_type(source))

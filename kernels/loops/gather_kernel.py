@@ -23,9 +23,9 @@ from qrun.kernels.vector.values import (
 
 BYTE, UINT64 = np.dtype("uint8"), np.dtype("uint64")
 BATCH = 2048  # indices that are checked and turned into offsets at a time
+UNSHARED_BATCH = 64  # so few that fetching the next overlaps using these
 ELEMENTS_AT_ONCE = 4
 ROWS_AHEAD, LINE = 8, 64
-LIBRARY_COPY_BYTES = 2048
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class GatherKernel:
             self._copy_rows(frame, offsets, top, count)
         is_shared = indices.row_stride.equals(0) & (frame.columns <= BATCH)
         rows = where(is_shared, frame.rows, 1)
-        with when(~are_rows), loop(0, frame.rows, rows) as top:
-            with loop(0, frame.columns, BATCH) as left:
-                count = at_most(frame.columns - left, BATCH)
-                self._locate(frame, offsets, indices.at(top, left), indices.step, x.step, count)
-                self._copy_elements(frame, offsets, top, rows, left, count)
+        batch = where(rows > 1, BATCH, UNSHARED_BATCH)
+        with when(~are_rows), loop(0, frame.rows, rows) as top, loop(0, frame.columns, batch) as left:
+            count = at_most(frame.columns - left, batch)
+            self._locate(frame, offsets, indices.at(top, left), indices.step, x.step, count)
+            self._copy_elements(frame, offsets, top, rows, left, count)
 
     def _locate(
         self,
@@ -116,15 +116,11 @@ class GatherKernel:
 
             return copy
 
-        def in_lines(target: Vector, source: Vector, row: Vector) -> None:
+        def by_library(target: Vector, source: Vector, row: Vector) -> None:
             prefetch(source_of(at_most(row + ROWS_AHEAD, count - 1)))
-            store(target, load(source, BYTE, LINE))
-            with loop(LINE - (target & (LINE - 1)), size - LINE, LINE) as offset:
-                store(target + offset, load(source + offset, BYTE, LINE))
-            store(target + size - LINE, load(source + size - LINE, BYTE, LINE))
+            move_bytes(target, source, size)
 
-        for piece in (2**power for power in range(LINE.bit_length())):
+        for piece in (2**power for power in range(LINE.bit_length() + 1)):
             each_row(size.equals(piece), whole(piece))
             each_row((size > piece) & (size < 2 * piece), both_ends(piece))
-        each_row((size >= 2 * LINE) & (size < LIBRARY_COPY_BYTES), in_lines)
-        each_row(size >= LIBRARY_COPY_BYTES, lambda to, source, _: move_bytes(to, source, size))
+        each_row(size >= 4 * LINE, by_library)

@@ -14,7 +14,7 @@ from qrun.kernels.vector.control import Variable, loop, loop_while, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import has_masks, load, load_up_to, prefetch, store, store_up_to
 from qrun.kernels.vector.small_integers import INT8, UINT8, dot_bytes
-from qrun.kernels.vector.strided import load_stepped, store_apart
+from qrun.kernels.vector.strided import load_apart, store_apart
 from qrun.kernels.vector.trace import has_avx512
 from qrun.kernels.vector.values import (
     Vector,
@@ -175,11 +175,13 @@ def write_finish(word: DType, out: DType, address: Vector) -> None:
     frame, lanes = Frame(address), register_lanes(word)
     products, step = frame.inputs[0].with_step(1, word), frame.out.step
 
+    def read(place: Vector, count: Vector) -> Vector:
+        return convert(load_apart(place, out, lanes, step, count), word)
+
     def write(scaled: Callable[..., Vector]) -> None:
         with loop(0, frame.rows) as row, loop(0, frame.columns, lanes) as column:
             place, count = frame.out.at(row, column), at_most(frame.columns - column, lanes)
-            read = lambda: convert(load_stepped(place, out, lanes, None, step, count), word)  # noqa: E731
-            result = scaled(load(products.at(row, column), word, lanes), read)
+            result = scaled(load(products.at(row, column), word, lanes), partial(read, place, count))
             store_apart(place, convert(result, out), step, count)
 
     _each_way_of_scaling(frame, word, write)

@@ -17,7 +17,7 @@ from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load_up_to, store
 from qrun.kernels.vector.shuffles import transpose
 from qrun.kernels.vector.small_integers import UINT8
-from qrun.kernels.vector.strided import load_stepped
+from qrun.kernels.vector.strided import load_apart
 from qrun.kernels.vector.values import Vector, at_most, register_lanes, where
 
 
@@ -46,7 +46,7 @@ class Packer:
     def _load(self, address: Vector, lanes: int, count: Vector, stride: Vector | None) -> Vector:
         if stride is None:
             return load_up_to(address, self.source, lanes, count)
-        return load_stepped(address, self.source, lanes, None, stride, at_most(count, lanes))
+        return load_apart(address, self.source, lanes, stride, count)
 
     def _along_depth(self, frame: Frame, line: Vector, k: Vector, stride: Vector | None) -> Vector:
         group = group_of(self.word)

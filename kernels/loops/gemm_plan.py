@@ -20,7 +20,7 @@ RIGHT_BLOCK_BYTES = 384 * 1024  # stays in the second-level cache while rows of 
 LEFT_BLOCK_BYTES, NARROW_LEFT_BLOCK_BYTES = 2048 * 1024, 32 * 1024
 TILE_DEPTH_BYTES, DOT_DEPTH_BYTES = 2048, 8192
 SMALL_BYTES = 64 * 1024  # an input that is as quick to read where it lies as packed
-FEW_ROWS, STREAMED_DEPTH = 12, 16  # so few rows do not pay for packing, but read streams instead
+FEW_ROWS, STREAMED_DEPTH = 12, 8  # so few rows do not pay for packing, but read streams instead
 BUFFERED_ROWS = 768
 
 
@@ -74,7 +74,7 @@ def _set_blocks(nest: Words, job: Words, is_streamed: bool) -> None:
         return
     item = size // traits[gemm.GROUP]
     deepest = (DOT_DEPTH_BYTES if job[gemm.USES_DOTS] else TILE_DEPTH_BYTES) // item
-    depth = _evenly(depth, STREAMED_DEPTH if is_streamed else deepest, 64 // item)
+    depth = STREAMED_DEPTH if is_streamed else _evenly(depth, deepest, 64 // item)
     line = round_up(depth * item, 64)
     widest = max(RIGHT_BLOCK_BYTES // line & -panel, panel)
     job[gemm.BLOCK_DEPTH], job[gemm.BLOCK_COLUMNS] = depth, _evenly(columns, widest, panel)
@@ -99,7 +99,9 @@ def plan(table: Words, nest: Words, job: Words) -> int:
     right_fits = traits[gemm.IS_WORDS + 2 - is_swapped] != 0
     out_fits, is_streamed = traits[gemm.IS_WORDS] != 0, False
     if uses_dots:
-        left_fits &= strides[0] == size
+        group = traits[gemm.GROUP]
+        left_fits |= group > 1 and depth % group == 0  # its bytes already make whole words
+        left_fits &= strides[0] * group == size
         right_fits &= strides[1] == size
     else:
         is_reused = columns > traits[gemm.PANEL] and rows * depth * size > SMALL_BYTES

@@ -1,46 +1,48 @@
 """Copies between any two layouts, to line up transposed operands and short rows."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from qrun.kernels.dtypes import DType
 from qrun.kernels.loops.frame import Frame, Grid
-from qrun.kernels.vector.control import loop
-from qrun.kernels.vector.memory import load, prefetch, store
+from qrun.kernels.vector.control import loop, when
+from qrun.kernels.vector.memory import has_masks, load, prefetch, store
 from qrun.kernels.vector.shuffles import transpose
-from qrun.kernels.vector.values import Operand, Vector, register_lanes, where
+from qrun.kernels.vector.values import Operand, Vector, at_most, constant, register_lanes, where
 
 LARGEST_BLOCK = 16  # rows of a transposed block, each of which takes a register
 SCALAR_RUN = 4
 
 
 def write_mover(item_size: int, address: Vector) -> None:
-    """Whole blocks are transposed in registers, and the edges left over move singly."""
+    """Blocks are transposed in registers, unless the plane is too thin to fill enough of one."""
     frame = Frame(address)
     dtype = np.dtype(f"int{8 * item_size}")
     target, source = frame.out, frame.inputs[0]
-    side = min(register_lanes(dtype), LARGEST_BLOCK)
+    side, thickness = min(register_lanes(dtype), LARGEST_BLOCK), at_most(frame.rows, frame.columns)
     transposes = target.step.equals(item_size) & source.row_stride.equals(item_size)
-    rows, columns = frame.rows & -side, where(transposes, frame.columns & -side, 0)
-    _transpose(target, source, dtype, side, rows, columns)
-    with loop(0, 2) as edge:
-        right = edge.equals(0)
-        top, left = where(right, 0, rows), where(right, columns, 0)
-        width = where(right, frame.columns - left, columns)
-        corners = [replace(grid, start=grid.at(top, left)) for grid in (target, source)]
-        _move_singly(corners[0], corners[1], dtype, frame.rows - top, width)
+    transposes &= thickness >= (side // 4 + 1 if has_masks(dtype) else side)
+    with when(transposes & (thickness >= side)):
+        _transpose(frame, dtype, side, is_thin=False)
+    if has_masks(dtype):
+        with when(transposes & (thickness < side)):
+            _transpose(frame, dtype, side, is_thin=True)
+    with when(~transposes):
+        _move_singly(target, source, dtype, frame.rows, frame.columns)
 
 
-def _transpose(
-    target: Grid, source: Grid, dtype: DType, side: int, rows: Vector, columns: Vector
-) -> None:
-    with loop(0, columns, side) as column, loop(0, rows, side) as row:
-        lines = [load(source.at(row, column + i), dtype, side) for i in range(side)]
-        for i in range(side):
-            prefetch(source.at(row, column + (side + i)))
+def _transpose(frame: Frame, dtype: DType, side: int, is_thin: bool) -> None:
+    """The last blocks overlap those before them, so that only a thin plane has partial ones."""
+    target, source = frame.out, frame.inputs[0]
+    height, width = (at_most(n, side) if is_thin else constant(side) for n in (frame.rows, frame.columns))
+    with loop(0, frame.columns, side) as left, loop(0, frame.rows, side) as top:
+        row, column = at_most(top, frame.rows - height), at_most(left, frame.columns - width)
+        starts = [source.at(row, column + at_most(constant(i), width - 1)) for i in range(side)]
+        lines = [load(start, dtype, side, height if is_thin else None) for start in starts]
+        for start in () if is_thin else starts:
+            prefetch(start + side * source.step)
         for i, line in enumerate(transpose(lines)):
-            store(target.at(row + i, column), line)
+            with when(i < height):
+                store(target.at(row + i, column), line, width if is_thin else None)
 
 
 def _move_singly(target: Grid, source: Grid, dtype: DType, rows: Vector, columns: Vector) -> None:

@@ -8,6 +8,7 @@ from qrun.kernels.dtypes import DType
 from qrun.kernels.loops.frame import Grid
 from qrun.kernels.vector.control import loop, when
 from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.memory import prefetch
 from qrun.kernels.vector.strided import load_stepped
 from qrun.kernels.vector.values import Vector, register_lanes
 
@@ -33,12 +34,14 @@ Read: TypeAlias = Callable[[Place], Vector]
 Visit: TypeAlias = Callable[[Vector, int, Vector | None], None]  # a position, lanes and a count
 
 
-def reader(grid: Grid, source: DType, working: DType, is_strided: bool) -> Read:
+def reader(grid: Grid, source: DType, working: DType, is_strided: bool, ahead: int = 0) -> Read:
     step = None if is_strided else 1
     grid = grid.with_step(step, source)
 
     def read(at: Place) -> Vector:
         address = grid.at(at.row, at.column)
+        for offset in range(0, at.lanes * source.itemsize if ahead and not is_strided else 0, 64):
+            prefetch(address + (ahead + offset))
         return convert(load_stepped(address, source, at.lanes, step, grid.step, at.count), working)
 
     return read

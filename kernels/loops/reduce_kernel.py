@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+import os
 
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, INT64, DType
 from qrun.kernels.loops import layout
@@ -104,7 +106,7 @@ class ReduceKernel:
                 at_most(frame.rows - first, STRIP),
                 update,
                 Widths.of(working, self.is_strided, is_down=False),
-                read=self._reader(Grid(x.at(first) + plane.offset, x.row_stride, x.step)),
+                read=self._reader(Grid(x.at(first) + plane.offset, x.row_stride, x.step), int(os.environ.get('RA',0))),
                 dtype=working,
                 length=frame.columns,
                 origin=plane.origin,
@@ -131,7 +133,7 @@ class ReduceKernel:
 
                 def update(column: Vector, lanes: int, count: Vector | None) -> None:
                     run = Columns(
-                        read=self._reader(grid),
+                        read=self._reader(grid, int(os.environ.get('DA',0))),
                         dtype=self.fold.working,
                         top=constant(0),
                         left=column,
@@ -141,12 +143,17 @@ class ReduceKernel:
                         lanes=lanes,
                         count=count,
                     )
-                    totals = self.fold.absorb(self._resume(held, column, run, is_first), run)
-                    with when(is_last):
-                        at = left + column
-                        self._emit(frame, frame.columns, frame.out.step, at, totals, count)
-                    with when(~is_last):
-                        held.store(column, totals)
+                    emit = partial(self._emit, frame, frame.columns, frame.out.step, left + column)
+                    # Apart, this common case loses all the code that handles totals.
+                    is_whole = is_first & is_last & (lanes == widths.wide)
+                    with when(is_whole):
+                        emit(self.fold.absorb(self.fold.start(lanes), run), count)
+                    with when(~is_whole):
+                        totals = self.fold.absorb(self._resume(held, column, run, is_first), run)
+                        with when(is_last):
+                            emit(totals, count)
+                        with when(~is_last):
+                            held.store(column, totals)
 
                 widths.visit(width * scale, update)
             with when(are_long):
@@ -179,8 +186,8 @@ class ReduceKernel:
                 totals.set(self.fold.merge(totals.get(), of_part(part)))
             self._emit(frame, frame.columns, frame.out.step, column, totals.get(), count)
 
-    def _reader(self, grid: Grid) -> Read:
-        return reader(grid, self.source, self.fold.working, self.is_strided)
+    def _reader(self, grid: Grid, ahead: int) -> Read:
+        return reader(grid, self.source, self.fold.working, self.is_strided, ahead)
 
     def _held_totals(self) -> Totals:
         return Totals(self.fold, scratch(len(self.fold.fields) * STRIP * PARTIAL_BYTES), STRIP)

@@ -6,8 +6,8 @@
 from typing import TypeAlias
 
 from qrun.kernels.dtypes import BOOL, DType
-from qrun.kernels.vector.control import loop, scratch, when
-from qrun.kernels.vector.memory import has_masks, load, store, store_where
+from qrun.kernels.vector.control import Variable, loop, scratch, when
+from qrun.kernels.vector.memory import has_masks, load, load_up_to, store, store_where
 from qrun.kernels.vector.values import Vector, constant, constants, from_lanes
 
 Step: TypeAlias = int | None
@@ -62,3 +62,14 @@ def store_apart(address: Vector, x: Vector, stride: Vector, count: Vector | None
         store(address, x, count)
     with when(~stride.equals(x.dtype.itemsize)):
         store_stepped(address, x, None, stride, constant(x.lanes) if count is None else count)
+
+
+def load_apart(address: Vector, dtype: DType, lanes: int, stride: Vector, count: Vector) -> Vector:
+    """Likewise, and for a count that is not negative but may exceed the lanes."""
+    loaded, is_dense = Variable(constant(0, dtype, lanes)), stride.equals(dtype.itemsize)
+    with when(is_dense):
+        loaded.set(load_up_to(address, dtype, lanes, count))
+    for applies, partial_count in ((count >= lanes, None), (count < lanes, count)):
+        with when(~is_dense & applies):
+            loaded.set(load_stepped(address, dtype, lanes, None, stride, partial_count))
+    return loaded.get()
