@@ -3,7 +3,7 @@
 Each takes a short run at a time in a narrow type, for speed, and keeps totals that lose nothing.
 """
 
-import math,os
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from operator import gt, lt
@@ -140,7 +140,7 @@ class PlaceOfLargest(Fold):
     """Its totals are the value and its index. Of equal values, the lowest index wins."""
 
     needs_values = uses_indices = True
-    rows_per_run = int(os.environ.get('AR',16))
+    rows_per_run = 16
     of = Largest
 
     def __init__(self, source: DType) -> None:
@@ -237,7 +237,7 @@ class Moments(Fold):
     Each run is measured from its own mean, so a large mean cancels nothing.
     """
 
-    rows_per_run = int(os.environ.get('VR',16))
+    rows_per_run = 16
 
     def __init__(self, source: DType) -> None:
         self.working = arithmetic_type(real_type(source))

@@ -46,7 +46,11 @@ class GatherKernel:
         is_shared = indices.row_stride.equals(0) & (frame.columns <= BATCH)
         rows = where(is_shared, frame.rows, 1)
         batch = where(rows > 1, BATCH, UNSHARED_BATCH)
-        with when(~are_rows), loop(0, frame.rows, rows) as top, loop(0, frame.columns, batch) as left:
+        with (
+            when(~are_rows),
+            loop(0, frame.rows, rows) as top,
+            loop(0, frame.columns, batch) as left,
+        ):
             count = at_most(frame.columns - left, batch)
             self._locate(frame, offsets, indices.at(top, left), indices.step, x.step, count)
             self._copy_elements(frame, offsets, top, rows, left, count)

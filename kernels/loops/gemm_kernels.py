@@ -181,7 +181,9 @@ def write_finish(word: DType, out: DType, address: Vector) -> None:
     def write(scaled: Callable[..., Vector]) -> None:
         with loop(0, frame.rows) as row, loop(0, frame.columns, lanes) as column:
             place, count = frame.out.at(row, column), at_most(frame.columns - column, lanes)
-            result = scaled(load(products.at(row, column), word, lanes), partial(read, place, count))
+            result = scaled(
+                load(products.at(row, column), word, lanes), partial(read, place, count)
+            )
             store_apart(place, convert(result, out), step, count)
 
     _each_way_of_scaling(frame, word, write)

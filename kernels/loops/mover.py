@@ -33,7 +33,9 @@ def write_mover(item_size: int, address: Vector) -> None:
 def _transpose(frame: Frame, dtype: DType, side: int, is_thin: bool) -> None:
     """The last blocks overlap those before them, so that only a thin plane has partial ones."""
     target, source = frame.out, frame.inputs[0]
-    height, width = (at_most(n, side) if is_thin else constant(side) for n in (frame.rows, frame.columns))
+    height, width = (
+        at_most(n, side) if is_thin else constant(side) for n in (frame.rows, frame.columns)
+    )
     with loop(0, frame.columns, side) as left, loop(0, frame.rows, side) as top:
         row, column = at_most(top, frame.rows - height), at_most(left, frame.columns - width)
         starts = [source.at(row, column + at_most(constant(i), width - 1)) for i in range(side)]

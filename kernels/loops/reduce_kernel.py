@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-import os
 
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, INT64, DType
 from qrun.kernels.loops import layout
@@ -106,7 +105,7 @@ class ReduceKernel:
                 at_most(frame.rows - first, STRIP),
                 update,
                 Widths.of(working, self.is_strided, is_down=False),
-                read=self._reader(Grid(x.at(first) + plane.offset, x.row_stride, x.step), int(os.environ.get('RA',0))),
+                read=self._reader(Grid(x.at(first) + plane.offset, x.row_stride, x.step)),
                 dtype=working,
                 length=frame.columns,
                 origin=plane.origin,
@@ -133,7 +132,7 @@ class ReduceKernel:
 
                 def update(column: Vector, lanes: int, count: Vector | None) -> None:
                     run = Columns(
-                        read=self._reader(grid, int(os.environ.get('DA',0))),
+                        read=self._reader(grid),
                         dtype=self.fold.working,
                         top=constant(0),
                         left=column,
@@ -186,8 +185,8 @@ class ReduceKernel:
                 totals.set(self.fold.merge(totals.get(), of_part(part)))
             self._emit(frame, frame.columns, frame.out.step, column, totals.get(), count)
 
-    def _reader(self, grid: Grid, ahead: int) -> Read:
-        return reader(grid, self.source, self.fold.working, self.is_strided, ahead)
+    def _reader(self, grid: Grid) -> Read:
+        return reader(grid, self.source, self.fold.working, self.is_strided)
 
     def _held_totals(self) -> Totals:
         return Totals(self.fold, scratch(len(self.fold.fields) * STRIP * PARTIAL_BYTES), STRIP)

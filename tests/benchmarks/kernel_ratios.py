@@ -1,6 +1,8 @@
 """Print qrun's kernels against the faster peer, as the tables of docs/performance.md.
 
-Usage: python tests/benchmarks/kernel_ratios.py [SUITE or RESULTS.json]...
+Usage: python tests/benchmarks/kernel_ratios.py [--every-case] [SUITE or RESULTS.json]...
+
+Without --every-case, those too short to show more than the cost of a call are left out.
 """
 
 import sys
@@ -15,7 +17,7 @@ SHORTEST_PEER_NS = 5000
 LOSS, TWICE, AT_LIMIT = 0.9, 2, 0.85
 
 
-def comparisons(results):
+def comparisons(results, shortest):
     """Each case where the faster peer takes long enough to count: our row, and our ratio to it."""
     for entry in Analysis(results).timed:
         ours = entry.timed.get("numba")
@@ -24,17 +26,17 @@ def comparisons(results):
             for row in entry.timed.values()
             if not row.impl.ours and row.impl.label != "reference"
         ]
-        if ours and peers and min(row.time.value for row in peers) >= SHORTEST_PEER_NS:
+        if ours and peers and min(row.time.value for row in peers) >= shortest:
             yield (
                 ours,
                 min(speedup_of(ours.impl.replicates, row.impl.replicates).value for row in peers),
             )
 
 
-def main(sources):
+def main(sources, shortest):
     for source in sources:
         results = load(source) if source.endswith(".json") else run(source, quiet=True)
-        found = list(comparisons(results))
+        found = list(comparisons(results, shortest))
         print(
             f"\n{results.name}: {results.machine.cpu}; {'; '.join(results.conditions.troubles()) or 'quiet'}\n"
         )
@@ -58,4 +60,6 @@ def main(sources):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or [str(Path(__file__).with_name("kernels.yaml")), "elemwise"])
+    given = [argument for argument in sys.argv[1:] if argument != "--every-case"]
+    usual = [str(Path(__file__).with_name("kernels.yaml")), "elemwise"]
+    main(given or usual, 0 if "--every-case" in sys.argv else SHORTEST_PEER_NS)

@@ -1,11 +1,14 @@
 """Operands that end at an unreadable page. test_targets.py repeats this for other CPUs."""
 
 import ctypes
+import itertools
+import math
 import mmap
 import sys
 
 import numpy as np
 import pytest
+from kernel_checks import over_dtypes
 
 from qrun import kernels as k
 from qrun.kernels.blocks.formats import FORMATS
@@ -36,6 +39,53 @@ def test_no_load_or_store_passes_either_end(dtype):
         grid = x[-rows * columns :].reshape(rows, columns)
         assert (k.copy(grid.T, out=out[-grid.size :].reshape(columns, rows)) == 1).all()
         assert (k.sum(grid, axis=0) == rows).all()
+
+
+def at_either_end(memory, shape, order="C"):
+    size = math.prod(shape)
+    return [part.reshape(shape, order=order) for part in (memory[:size], memory[-size:])]
+
+
+FLOATS = ["float16", "float32", "float64"]
+GRIDS = list(itertools.product([1, 2, 3, 7, 8, 17, 70], [1, 3, 5, 8, 9, 31, 33, 100]))
+
+
+@over_dtypes(FLOATS, ["float32"], ["float32"])
+def test_no_reduction_or_named_op_passes_either_end(dtype):
+    memory, spare, vector, whole = fenced(dtype), fenced(dtype), fenced(dtype), fenced("int64")
+    memory[:] = vector[:] = 1
+    for shape, axis in itertools.product([*GRIDS, (1100, 7)], (0, 1)):
+        for x, out, row, indices in zip(
+            at_either_end(memory, shape),
+            at_either_end(spare, shape),
+            at_either_end(vector, shape[1:]),
+            at_either_end(whole, (shape[axis],)),
+            strict=True,
+        ):
+            for name, expected in {"prod": 1, "max": 1, "var": 0}.items():
+                for result in at_either_end(spare, (shape[1 - axis],)):
+                    assert (getattr(k, name)(x, axis, out=result) == expected).all()
+            assert not k.argmax(x, axis).any()
+            assert np.allclose(k.softmax(x, axis, out=out), 1 / shape[axis], rtol=1e-3)
+            assert (k.layer_norm(x, row, row, axis=axis, out=out) == 1).all()
+            indices[:] = np.arange(shape[axis])
+            assert (k.gather(x, indices, axis, out=out) == 1).all()
+            assert (k.permute(x, out=out.reshape(shape[::-1])) == 1).all()
+
+
+@over_dtypes(["int8", *FLOATS], ["int8", "float32"], ["int8", "float32"])
+def test_no_product_passes_either_end(dtype):
+    left, right = fenced(dtype), fenced(dtype)
+    spare = fenced("int32" if dtype == "int8" else dtype)
+    left[:] = right[:] = 1
+    for (m, n), depth, orders in itertools.product(GRIDS, (1, 6, 64, 79), ("CC", "CF", "FC", "FF")):
+        for a, b, out in zip(
+            at_either_end(left, (m, depth), orders[0]),
+            at_either_end(right, (depth, n), orders[1]),
+            at_either_end(spare, (m, n)),
+            strict=True,
+        ):
+            assert (k.matmul(a, b, k.matmul(a, b, out), beta=1) == 2 * depth).all()
 
 
 @pytest.mark.parametrize("format", FORMATS.values(), ids=FORMATS)

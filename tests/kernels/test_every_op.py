@@ -5,24 +5,16 @@ import itertools
 import ml_dtypes
 import numpy as np
 import pytest
-from kernel_checks import ELEMENTWISE, assert_matches_oracle, every_op_and_dtype, inputs_for
+from kernel_checks import (
+    ELEMENTWISE,
+    LAYOUTS,
+    assert_matches_oracle,
+    every_op_and_dtype,
+    inputs_for,
+)
 
 from qrun import kernels as k
 from qrun.kernels.dtypes import is_float, storage
-
-LAYOUTS = {
-    "C": lambda x: x,
-    "F": np.asfortranarray,
-    "reversed": lambda x: x[::-1, ::-1].copy()[::-1, ::-1],
-    "every other": lambda x: np.repeat(x, 2, axis=1)[:, ::2],
-    "every third": lambda x: np.repeat(x, 3, axis=1)[:, ::3],
-    "every fourth": lambda x: np.repeat(x, 4, axis=1)[:, ::4],
-    "every seventh": lambda x: np.repeat(x, 7, axis=1)[:, ::7],
-    "padded rows": lambda x: np.hstack([x, x])[:, : x.shape[1]],
-    "misaligned": lambda x: np.frombuffer(bytearray(b"-" + x.tobytes()), x.dtype, offset=1).reshape(
-        x.shape
-    ),
-}
 
 
 def special_values(dtype):

@@ -10,6 +10,8 @@ TARGET_TESTS = [
     "test_every_op.py",
     "test_accuracy.py",
     "test_reductions.py",
+    "test_matmul.py",
+    "test_named_ops.py",
     "test_bounds.py",
     "test_blocks.py",
 ]

@@ -12,6 +12,7 @@ from suite_tools import by_impl, measure, one, plan, write
 from qrun.kernels import OPS
 from qrun.kernels.blocks.formats import FORMATS
 from qrun.kernels.elementwise import Elementwise
+from qrun.kernels.reduction import Reduction
 from qrun.runner.worker import subjects
 from qrun.runner.worker.bench import Bench
 from qrun.runner.worker.checking import check_case
@@ -34,6 +35,28 @@ def test_every_op_and_dtype_passes_its_check(impl):
     )
     assert [(case.id, failed.reason) for case, failed in results.failures()] == []
     assert {row["status"] for row in results.rows() if not row["inplace"]} == {"ok"}
+
+
+def test_reductions_products_and_named_ops_pass_for_every_library():
+    reductions = ", ".join(op.name for op in OPS.values() if isinstance(op, Reduction))
+    results = measure(f"""
+        settings: {{time: 0, memory: false}}
+        benchmarks:
+          - {{ops: [{reductions}], shapes: 5x6x70, axes: [0, -1, [0, 2], all]}}
+          - {{ops: [mean, prod, norm1], shapes: 7x33, dtypes: int8, axes: 1}}
+          - ops: matmul
+            shapes: [9x33/33x20, 9x33/33, 33/33x20, 33/33, 3x9x33/3x33x20, 3x9x33/33x20]
+            dtypes: [int8, float32]
+            orders: [C, F/C/C]
+            rows: [{{params: {{alpha: 1}}}}, {{params: {{alpha: 2, beta: [0, -3]}}}}]
+          - {{ops: softmax, shapes: 7x33, axes: [0, 1], orders: [C, F], inplace: [false, true]}}
+          - {{ops: layer_norm, shapes: [7x33/33/33, 7x33/scalar/scalar], axes: [0, 1]}}
+          - {{ops: gather, shapes: [7x33/50, 7x33/5x2], axes: [0, 1], dtypes: [f32, f32/int32]}}
+          - {{ops: permute, shapes: 2x3x4x5, params: {{order: [null, [0, 2, 3, 1]]}}}}
+    """)
+    assert [(case.id, failed.reason) for case, failed in results.failures()] == []
+    ours = [row for row in results.rows() if row["impl"] == "numba"]
+    assert [(row["case"], row["reason"]) for row in ours if row["status"] != "ok"] == []
 
 
 def test_layouts_scalars_and_special_values_pass_for_every_library():
