@@ -67,33 +67,27 @@ class Reduction(Op):
     def _dispatch(self) -> "ReduceDispatch":
         return ReduceDispatch(self)
 
-    @cached_property
-    def _needs(self) -> tuple[float, float]:
-        return float(self.fold.needs_values), float(self.fold.uses_indices)
-
-    def _parameter(self, given: Params) -> float:
-        return float(next(iter(self.checked_params(given).values()), 0))
+    def _traits(self, given: Params) -> tuple[float, float, float]:
+        parameter = next(iter(self.checked_params(given).values()), 0.0)
+        return float(self.fold.needs_values), float(self.fold.uses_indices), parameter
 
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
         x, own = native_array(inputs[0]), dict(params)
         axes, keep = reduced_axes(own.pop("axis", None), x.ndim), bool(own.pop("keepdims", False))
-        return self._dispatch.repeater([x], out, (axes, keep, *self._needs, self._parameter(own)))
+        return self._dispatch.repeater([x], out, (axes, float(keep), self._traits(own)))
 
     @cached_property
     def function(self) -> Callable[..., Any]:
         dispatch, table, threads = self._dispatch, self._dispatch.table, LIMIT.get
-        (needs_values, uses_indices), default = self._needs, self._parameter({})
+        usual = self._traits({})
 
         def function(
             x: Any, axis: Any = None, *, out: Any = None, keepdims: bool = False, **params: float
         ) -> Any:
-            if type(x) is np.ndarray:
-                axes = axis if axis is None or type(axis) is tuple else (axis,)
-                parameter = self._parameter(params) if params else default
-                options = axes, 1.0 if keepdims else 0.0, needs_values, uses_indices, parameter
-                result = dispatch.enter(table, (x,), out, options, threads(), 1)
-                if type(result) is not int:
-                    return result
+            options = axis, 1.0 if keepdims else 0.0, self._traits(params) if params else usual
+            result = dispatch.enter(table, (x,), out, options, threads(), 1)
+            if type(result) is not int:
+                return result
             return self.repeater([x], out, {"axis": axis, "keepdims": keepdims, **params})(1)
 
         common = list(inspect.signature(function).parameters.values())[:-1]

@@ -16,7 +16,7 @@ from qrun.kernels.loops.places import Place
 from qrun.kernels.vector.control import Variable, Variables, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import copysign, frexp, ldexp
-from qrun.kernels.vector.values import Vector, at_least, clamp, constant, where
+from qrun.kernels.vector.values import Vector, anywhere, at_least, clamp, constant, where
 
 BEYOND_ANY_EXPONENT = 1100
 
@@ -163,7 +163,7 @@ class PlaceOfLargest(Fold):
         # Few runs of a long line hold a new best, so few are searched.
         with when(self._wins([best, run.origin], totals).any()):
             index = Variable(run.find(lambda x, place: x.equals(place.own(best))))
-            with when(best.is_nan().any()):
+            with when(anywhere(Vector.is_nan, best)):
                 index.set(where(best.is_nan(), run.find(lambda x, _: x.is_nan()), index.get()))
             result.set(self.merge(totals, [best, index.get()]))
         return result.get()
@@ -189,9 +189,10 @@ def _times_scaled(first: State, second: State) -> State:
     return [mantissa, first[1] + second[1] + carry]
 
 
-def _is_normal(x: Vector) -> Vector:
-    limits = np.finfo(x.dtype)
-    return ((abs(x) >= float(limits.tiny)) & (abs(x) <= float(limits.max))).all()
+def _is_extreme(x: Vector) -> Vector:
+    """If not, it is normal, and so is the float64 product of two such."""
+    reach = 2.0 ** min(np.finfo(x.dtype).maxexp - 2, 500)
+    return anywhere(lambda x: ~((abs(x) >= 1 / reach) & (abs(x) <= reach)), x)
 
 
 class Product(Fold):
@@ -216,7 +217,7 @@ class Product(Fold):
         product = totals[0] * convert(plain, totals[0].dtype)
         result = Variables([product, *totals[1:]])
         if self.is_real:
-            with when(unlikely(~(_is_normal(plain) & _is_normal(product)))):
+            with when(unlikely(_is_extreme(plain) | _is_extreme(totals[0]))):
                 part = run.fold(lambda x, _: _scaled(x), _times_scaled, [1, 0])
                 result.set(self.merge(totals, [convert(x, FLOAT64) for x in part]))
         return result.get()
@@ -224,7 +225,7 @@ class Product(Fold):
     def outcome(self, totals: State) -> Vector:
         product = Variable(totals[0])
         if self.is_real:
-            with when(unlikely(~totals[1].equals(0).all())):
+            with when(unlikely(anywhere(lambda x: ~x.equals(0), totals[1]))):
                 mantissa, exponent = _scaled(totals[0])
                 exponent = clamp(exponent + totals[1], -BEYOND_ANY_EXPONENT, BEYOND_ANY_EXPONENT)
                 product.set(where(exponent.is_nan(), exponent, ldexp(mantissa, exponent)))
@@ -234,7 +235,8 @@ class Product(Fold):
 class Moments(Fold):
     """The count, the mean as a pivot and a small offset, and the squared distances from the mean.
 
-    Each run is measured from its own mean, so a large mean cancels nothing.
+    The first run is measured from its own mean and each later one from the mean so far, so a large
+    mean cancels nothing.
     """
 
     rows_per_run = 16
@@ -243,23 +245,28 @@ class Moments(Fold):
         self.working = arithmetic_type(real_type(source))
         self.fields = [(FLOAT64, 0)] * 4
 
-    def _of_run(self, run: Line) -> State:
-        pivot = run.fold(_itself, _add, [0])[0] / convert(run.length, self.working)
+    def _of_run(self, run: Line, pivot: Vector) -> State:
+        count = convert(run.length, self.working)
 
         def distances(x: Vector, place: Place) -> State:
             distance = x - place.own(pivot)
             return [distance, distance * distance]
 
-        drift, squares = (convert(x, FLOAT64) for x in run.fold(distances, _add, [0, 0]))
-        count = convert(run.length, FLOAT64)
-        offset = drift * (1 / count)
+        drift, squares = run.fold(distances, _add, [0, 0])
+        offset = drift / count
         # Where the squares overflowed, the correction may have too.
         corrected = where(squares < math.inf, at_least(squares - drift * offset, 0), squares)
-        return [count.spread(drift.lanes), convert(pivot, FLOAT64), offset, corrected]
+        return [
+            convert(x, FLOAT64).spread(pivot.lanes) for x in (run.length, pivot, offset, corrected)
+        ]
 
     def absorb(self, totals: State, run: Line) -> State:
-        part = Variables(self._of_run(run))
-        with when(totals[0].pick([0]) > 0):
+        has_terms = totals[0].pick([0]) > 0
+        pivot = Variable(convert(totals[1] + totals[2], self.working))
+        with when(~has_terms):
+            pivot.set(run.fold(_itself, _add, [0])[0] * (1 / convert(run.length, self.working)))
+        part = Variables(self._of_run(run, pivot.get()))
+        with when(has_terms):
             part.set(self.merge(totals, part.get()))
         return part.get()
 

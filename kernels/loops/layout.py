@@ -53,13 +53,14 @@ AXIS_LENGTH, AXIS_STRIDE, COMPLAINT = range(PARAMS, PARAMS + 3)
     ARRAY_TYPE,
     FLOAT_TYPE,
     INT_TYPE,
+    TUPLE_TYPE,
     NONE,
     NEW_ARRAY,
     UNWRAP_SCALAR,
     WALK,
     POOL,
     MOVERS,  # indexed by item size
-) = range(9)
+) = range(10)
 RUNTIME_WORDS = MOVERS + 9
 
 # An op's table is what the driver is given.

@@ -18,7 +18,15 @@ from qrun.kernels.vector.control import Variable, Variables, loop, loop_while, w
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import first_lanes
 from qrun.kernels.vector.shuffles import first_lane, reduce_rows
-from qrun.kernels.vector.values import Vector, at_least, at_most, constant, constants, where
+from qrun.kernels.vector.values import (
+    Vector,
+    anywhere,
+    at_least,
+    at_most,
+    constant,
+    constants,
+    where,
+)
 
 State: TypeAlias = Sequence[Vector]
 Combine: TypeAlias = Callable[[State, State], State]
@@ -194,14 +202,14 @@ class Row(Line):
         """It stops where it finds one."""
         position, lanes = Variable(0), self.widths.single
 
-        def passing(width: int, count: Vector | None = None) -> Vector:
-            place = self._place(position.get(), width, count)
-            return test(self.read(place), place)
+        def at(width: int, count: Vector | None = None) -> Place:
+            return self._place(position.get(), width, count)
 
         def skip_failing(width: int) -> None:
             end = Variable(self.length - width)
             with loop_while(lambda: position.get() <= end.get()):
-                is_found = passing(width).any()
+                place = at(width)
+                is_found = anywhere(lambda x: test(x, place), self.read(place))
                 with when(is_found):
                     end.set(-1)
                 with when(~is_found):
@@ -210,7 +218,8 @@ class Row(Line):
         skip_failing(self.widths.wide)
         skip_failing(lanes)
         # Lanes past the end may pass too, but they come after any that counts.
-        passes = passing(lanes, at_most(self.length - position.get(), lanes))
+        last = at(lanes, at_most(self.length - position.get(), lanes))
+        passes = test(self.read(last), last)
         found = position.get() + first_lane(passes.pick(i % lanes for i in range(max(lanes, 16))))
         return self.origin + found * self.index_step
 

@@ -7,10 +7,19 @@ from qrun.kernels.loops.frame import Frame, Grid
 from qrun.kernels.vector.control import loop, when
 from qrun.kernels.vector.memory import has_masks, load, prefetch, store
 from qrun.kernels.vector.shuffles import transpose
-from qrun.kernels.vector.values import Operand, Vector, at_most, constant, register_lanes, where
+from qrun.kernels.vector.values import (
+    Operand,
+    Vector,
+    at_most,
+    constant,
+    join,
+    register_lanes,
+    where,
+)
 
 LARGEST_BLOCK = 16  # rows of a transposed block, each of which takes a register
 SCALAR_RUN = 4
+INTERLEAVED = (2, 3, 4)  # so few columns have shuffles of their own
 
 
 def write_mover(item_size: int, address: Vector) -> None:
@@ -20,14 +29,29 @@ def write_mover(item_size: int, address: Vector) -> None:
     target, source = frame.out, frame.inputs[0]
     side, thickness = min(register_lanes(dtype), LARGEST_BLOCK), at_most(frame.rows, frame.columns)
     transposes = target.step.equals(item_size) & source.row_stride.equals(item_size)
-    transposes &= thickness >= (side // 4 + 1 if has_masks(dtype) else side)
+    interleaves = transposes & target.row_stride.equals(frame.columns * item_size)
+    interleaves &= (frame.columns >= INTERLEAVED[0]) & (frame.columns <= INTERLEAVED[-1])
+    interleaves &= frame.rows >= side
+    for columns in INTERLEAVED:
+        with when(interleaves & frame.columns.equals(columns)):
+            _interleave(frame, dtype, side, columns)
+    transposes &= ~interleaves & (thickness >= (side // 4 + 1 if has_masks(dtype) else side))
     with when(transposes & (thickness >= side)):
         _transpose(frame, dtype, side, is_thin=False)
     if has_masks(dtype):
         with when(transposes & (thickness < side)):
             _transpose(frame, dtype, side, is_thin=True)
-    with when(~transposes):
+    with when(~transposes & ~interleaves):
         _move_singly(target, source, dtype, frame.rows, frame.columns)
+
+
+def _interleave(frame: Frame, dtype: DType, side: int, columns: int) -> None:
+    with loop(0, frame.rows, side) as top:
+        row = at_most(top, frame.rows - side)
+        lines = [load(frame.inputs[0].at(row, i), dtype, side) for i in range(columns)]
+        low, high = join(lines[:2]), join((lines * 2)[2:4])
+        places = (column * side + i for i in range(side) for column in range(columns))
+        store(frame.out.at(row), low.pick(places, high))
 
 
 def _transpose(frame: Frame, dtype: DType, side: int, is_thin: bool) -> None:

@@ -8,7 +8,7 @@ from qrun.kernels.dtypes import FLOAT64, INT64, DType, OperandType, arithmetic_t
 from qrun.kernels.loops.frame import Frame, Grid
 from qrun.kernels.loops.layout import DOWN, REPEATED, STRIDED
 from qrun.kernels.loops.lines import Columns, Line, visit_rows
-from qrun.kernels.loops.places import Place, Read, Widths, reader
+from qrun.kernels.loops.places import ALONG_AHEAD, Place, Read, Widths, reader
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load
 from qrun.kernels.vector.strided import store_stepped
@@ -101,4 +101,5 @@ class NormalizeKernel:
         dtype = kind if not isinstance(kind, type) else FLOAT64 if kind is float else INT64
         if index and self.variant & REPEATED << (index + 1):
             return lambda place: convert(load(grid.at(place.row), dtype), self._working)
-        return reader(grid, dtype, self._working, self._is_strided)
+        ahead = 0 if index or self.variant & DOWN else ALONG_AHEAD
+        return reader(grid, dtype, self._working, self._is_strided, ahead)

@@ -43,8 +43,13 @@ clear_error = c_function("PyErr_Clear")
 
 
 @jitted
+def type_of(value: int) -> int:
+    return int(words(value)[HEAD // 8 - 1])
+
+
+@jitted
 def type_code(runtime: Words, value: int) -> int:
-    kind = words(value)[HEAD // 8 - 1]
+    kind = type_of(value)
     if kind == runtime[ARRAY_TYPE]:
         dtype = words(value)[DTYPE]
         code: int = FIRST_ARRAY_CODE + int32s(dtype + TYPE_NUMBER)[0]

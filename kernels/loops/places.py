@@ -15,6 +15,7 @@ from qrun.kernels.vector.values import Vector, register_lanes
 REGISTERS = 4
 MOST_COLUMNS = 64  # their 8-byte totals must fit in registers
 MOST_ROWS = GATHERED_LANES = 8
+CACHE_LINE, ALONG_AHEAD = 64, 4096  # down columns, reading ahead gains nothing
 
 
 @dataclass(frozen=True)
@@ -35,13 +36,15 @@ Visit: TypeAlias = Callable[[Vector, int, Vector | None], None]  # a position, l
 
 
 def reader(grid: Grid, source: DType, working: DType, is_strided: bool, ahead: int = 0) -> Read:
+    """Wide reads ask for what lies `ahead` bytes on, which then arrives during later passes."""
     step = None if is_strided else 1
     grid = grid.with_step(step, source)
 
     def read(at: Place) -> Vector:
         address = grid.at(at.row, at.column)
-        for offset in range(0, at.lanes * source.itemsize if ahead and not is_strided else 0, 64):
-            prefetch(address + (ahead + offset))
+        if ahead and not is_strided:
+            for line in range(at.lanes * source.itemsize // CACHE_LINE):
+                prefetch(address + (ahead + line * CACHE_LINE))
         return convert(load_stepped(address, source, at.lanes, step, grid.step, at.count), working)
 
     return read

@@ -40,19 +40,21 @@ from qrun.kernels.loops.nest import (
     sort_axes,
 )
 
-AXES, KEEP, NEEDS_VALUES, USES_INDICES, PARAMETER = range(5)  # the options
+AXES, KEEP, TRAITS = range(3)  # the options
+NEEDS_VALUES, USES_INDICES, PARAMETER = range(3)  # the traits
 INDEX_STRIDE = STRIDES + 2  # the terms' indices move through the nest as a second input would
 SHORT_LINE, MANY_LINES = 4, 16  # so many lines, so short, are quicker side by side
 
 
 @jitted
 def _mark_reduced(runtime: Words, axes: int, rank: int, reduced: Words) -> bool:
-    """False unless `axes` is None or a tuple of distinct integers in range."""
+    """False unless `axes` is None, an integer in range, or a tuple of distinct ones."""
     everything = axes == runtime[layout.NONE]
     for i in range(rank):
         reduced[i] = everything
-    for i in range(0 if everything else objects.tuple_size(axes)):
-        axis = driver.axis_number(runtime, objects.tuple_item(axes, i), rank)
+    is_tuple = objects.type_of(axes) == runtime[layout.TUPLE_TYPE]
+    for i in range(objects.tuple_size(axes) if is_tuple else int(not everything)):
+        axis = driver.axis_number(runtime, objects.tuple_item(axes, i) if is_tuple else axes, rank)
         if axis < 0 or reduced[axis]:
             return False
         reduced[axis] = True
@@ -154,17 +156,17 @@ def reduce_entry(
     status = driver.read_operands(
         words(table), address_of(arguments), address_of(out), nest, arrays
     )
-    if status:
-        return driver.refuse(status, 0)
+    if status or not arrays[1]:
+        return driver.refuse(status or Status.UNUSUAL_ARGUMENTS.value, 0)
     x, reduced, shape = arrays[1], driver.shape_space(), driver.shape_space()
-    axes = objects.tuple_item(options, AXES)
+    axes, traits = objects.tuple_item(options, AXES), objects.tuple_item(options, TRAITS)
     if not _mark_reduced(words(nest[RUNTIME]), axes, objects.rank(x), reduced):
         return driver.refuse(Status.UNUSUAL_ARGUMENTS.value, 0)
     keep = driver.option(options, KEEP) != 0
-    nest[PARAMS] = float_bits(driver.option(options, PARAMETER))
+    nest[PARAMS] = float_bits(driver.option(traits, PARAMETER))
     rank = _result_shape(x, reduced, keep, shape)
-    _add_axes(nest, x, reduced, keep, rank, driver.option(options, USES_INDICES) != 0)
-    if not nest[TERMS] and driver.option(options, NEEDS_VALUES):
+    _add_axes(nest, x, reduced, keep, rank, driver.option(traits, USES_INDICES) != 0)
+    if not nest[TERMS] and driver.option(traits, NEEDS_VALUES):
         return driver.refuse(Status.NO_VALUES.value, 0)
     if arrays[0] and not driver.has_shape(arrays[0], rank, shape):
         return driver.refuse(Status.SHAPES_DIFFER.value, 0)

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from qrun.kernels.dtypes import FLOAT32, FLOAT64, INT64, DType
+from qrun.kernels.dtypes import FLOAT32, FLOAT64, INT64, DType, arithmetic_type
 from qrun.kernels.loops import layout
 from qrun.kernels.loops.folds import Fold, Sum
 from qrun.kernels.loops.frame import Frame, Grid
 from qrun.kernels.loops.layout import PARTIAL_BYTES
 from qrun.kernels.loops.lines import Columns, Line, State, visit_rows
-from qrun.kernels.loops.places import Read, Widths, reader
+from qrun.kernels.loops.places import ALONG_AHEAD, Read, Widths, reader
 from qrun.kernels.vector.control import Variable, Variables, loop, loop_while, scratch, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, store
@@ -105,7 +105,9 @@ class ReduceKernel:
                 at_most(frame.rows - first, STRIP),
                 update,
                 Widths.of(working, self.is_strided, is_down=False),
-                read=self._reader(Grid(x.at(first) + plane.offset, x.row_stride, x.step)),
+                read=self._reader(
+                    Grid(x.at(first) + plane.offset, x.row_stride, x.step), ALONG_AHEAD
+                ),
                 dtype=working,
                 length=frame.columns,
                 origin=plane.origin,
@@ -146,7 +148,7 @@ class ReduceKernel:
                     # Apart, this common case loses all the code that handles totals.
                     is_whole = is_first & is_last & (lanes == widths.wide)
                     with when(is_whole):
-                        emit(self.fold.absorb(self.fold.start(lanes), run), count)
+                        emit(self.fold.absorb(self.fold.start(lanes), run), count, is_one_run=True)
                     with when(~is_whole):
                         totals = self.fold.absorb(self._resume(held, column, run, is_first), run)
                         with when(is_last):
@@ -185,8 +187,8 @@ class ReduceKernel:
                 totals.set(self.fold.merge(totals.get(), of_part(part)))
             self._emit(frame, frame.columns, frame.out.step, column, totals.get(), count)
 
-    def _reader(self, grid: Grid) -> Read:
-        return reader(grid, self.source, self.fold.working, self.is_strided)
+    def _reader(self, grid: Grid, ahead: int = 0) -> Read:
+        return reader(grid, self.source, self.fold.working, self.is_strided, ahead)
 
     def _held_totals(self) -> Totals:
         return Totals(self.fold, scratch(len(self.fold.fields) * STRIP * PARTIAL_BYTES), STRIP)
@@ -205,13 +207,17 @@ class ReduceKernel:
         index: Vector,
         totals: State,
         count: Vector | None = None,
+        is_one_run: bool = False,
     ) -> None:
         if self.to_partials:
             Totals(self.fold, frame.out.start, results).store(index, totals, count)
             return
-        terms = convert(frame.word(layout.TERMS), FLOAT64)
-        params = {name: frame.param(i) for i, name in enumerate(self.params)}
-        result = convert(self.finish(self.fold.outcome(totals), terms, **params), self.out)
+        outcome, real = self.fold.outcome(totals), FLOAT64
+        if is_one_run and self.fold.working == FLOAT32 == arithmetic_type(self.out):
+            outcome, real = convert(outcome, FLOAT32), FLOAT32  # where it was a moment ago
+        terms = convert(frame.word(layout.TERMS), real)
+        params = {name: convert(frame.param(i), real) for i, name in enumerate(self.params)}
+        result = convert(self.finish(outcome, terms, **params), self.out)
         store_apart(frame.out.start + index * stride, result, stride, count)
 
 

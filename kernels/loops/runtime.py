@@ -34,6 +34,7 @@ _runtime = (ctypes.c_int64 * layout.RUNTIME_WORDS)()
 _runtime[layout.ARRAY_TYPE] = id(np.ndarray)
 _runtime[layout.FLOAT_TYPE] = id(float)
 _runtime[layout.INT_TYPE] = id(int)
+_runtime[layout.TUPLE_TYPE] = id(tuple)
 _runtime[layout.NONE] = id(None)
 _runtime[layout.NEW_ARRAY] = _numpy_functions[PYARRAY_NEW_FROM_DESCR]
 _runtime[layout.UNWRAP_SCALAR] = _numpy_functions[PYARRAY_RETURN]

@@ -5,13 +5,14 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from qrun.kernels.dispatch import PICOSECONDS_PER_BYTE, Dispatch, Facts, native_array, one_axis
 from qrun.kernels.dtypes import INT64, NUMBERS, Array, DType, OperandType, Shape, is_number
+from qrun.kernels.elementwise import Elementwise, MapDispatch
 from qrun.kernels.loops.gather_kernel import GatherKernel
 from qrun.kernels.loops.layout import Status
 from qrun.kernels.op import Exact, Op, Params, Repeater, register, sample_of
@@ -146,7 +147,8 @@ class Permute(Rearranging):
 
     @cached_property
     def function(self) -> Callable[..., Any]:
-        copy_function = copy.function
+        dispatch, threads = MapDispatch(cast(Elementwise, copy)), LIMIT.get
+        table = dispatch.table
 
         def function(x: Any, order: Any = None, *, out: Any = None) -> Any:
             view = (x if type(x) is np.ndarray else native_array(x)).transpose(order)
@@ -154,7 +156,8 @@ class Permute(Rearranging):
                 out = np.empty(view.shape, view.dtype)
             elif isinstance(out, np.ndarray) and out.shape != view.shape:
                 raise ValueError(f"{self.name}: out must have shape {view.shape}, not {out.shape}")
-            return copy_function(view, out)
+            result = dispatch.enter(table, (view,), out, (), threads(), 1)
+            return dispatch.call([native_array(view)], out, ()) if type(result) is int else result
 
         return self.published(function, inspect.signature(function))
 

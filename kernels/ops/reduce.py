@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import FLOAT64, INT64, Array, DType, is_float
+from qrun.kernels.dtypes import INT64, Array, DType, is_float
 from qrun.kernels.loops import folds
 from qrun.kernels.loops.folds import real_type, total_type
 from qrun.kernels.reduction import reduced_axes, reduction, term_count
@@ -50,7 +50,7 @@ def sum(total: Vector, count: Vector) -> Vector:
 )
 def mean(total: Vector, count: Vector) -> Vector:
     """The arithmetic mean"""
-    return convert(total, FLOAT64) / count
+    return convert(total, count.dtype) / count
 
 
 @reduction(

@@ -16,9 +16,11 @@ from qrun.kernels.vector.values import (
     join,
     llvm_type,
     register_lanes,
+    where,
 )
 
 BYTE = ir.IntType(8)
+WORD = np.dtype("uint32")
 
 
 def pointer(address: Vector, kind: ir.Type = BYTE) -> ir.Value:
@@ -49,10 +51,23 @@ def load(address: Vector, dtype: DType, lanes: int = 1, count: Vector | None = N
         mask = first_lanes(count, dtype, lanes).value
         name = f"llvm.masked.load.{zeros.suffix}.p0"
         return Vector(call(name, kind, pointer(address), mask, zeros.value), dtype)
+    if has_masks(WORD) and lanes * dtype.itemsize > WORD.itemsize:
+        return _load_as_words(address, lanes * dtype.itemsize, count * dtype.itemsize).view(dtype)
     padded = scratch(lanes * dtype.itemsize)
     store(padded, zeros)
     move_bytes(padded, address, count * dtype.itemsize)
     return load(padded, dtype, lanes)
+
+
+def _load_as_words(address: Vector, room: int, size: Vector) -> Vector:
+    """`size` bytes, where masks take no lanes smaller than a word."""
+    lanes, whole, last = room // WORD.itemsize, size >> 2, Variable(constant(0, WORD))
+    for piece in (1, 2):
+        with when((size & piece) > 0):
+            part = load(address + (size & -2 * piece), np.dtype(f"uint{8 * piece}"))
+            last.set(last.get() << 8 * piece | convert(part, WORD))
+    is_last = constants(range(lanes), WORD).equals(convert(whole, WORD))
+    return where(is_last, last.get(), load(address, WORD, lanes, whole))
 
 
 def load_up_to(address: Vector, dtype: DType, lanes: int, count: Vector) -> Vector:
@@ -70,19 +85,30 @@ def load_up_to(address: Vector, dtype: DType, lanes: int, count: Vector) -> Vect
 def store(address: Vector, x: Vector, count: Vector | None = None) -> None:
     if count is None:
         builder().store(x.value, pointer(address, x.value.type), align=1)
-    elif has_masks(x.dtype):
+    elif has_avx512():
         store_where(address, x, first_lanes(count, x.dtype, x.lanes))
     else:
-        padded = scratch(x.lanes * x.dtype.itemsize)
-        store(padded, x)
-        move_bytes(address, padded, count * x.dtype.itemsize)
+        store_up_to(address, x, count)
 
 
 def store_up_to(address: Vector, x: Vector, count: Vector) -> None:
     with when(count >= x.lanes):
         store(address, x)
     with when(count < x.lanes):
-        store(address, x, count)
+        if has_avx512():
+            store(address, x, count)
+        else:
+            _store_in_pieces(address, x, count)
+
+
+def _store_in_pieces(address: Vector, x: Vector, count: Vector) -> None:
+    """One for each bit of the count. AVX2's masked store takes AMD's cores a dozen cycles."""
+    while x.lanes > 1:
+        low, high = x.split(x.lanes // 2)
+        piece = count & low.lanes
+        with when(piece > 0):
+            store(address, low)
+        address, x = address + piece * x.dtype.itemsize, where(piece > 0, high, low)
 
 
 def store_where(address: Vector, x: Vector, mask: Vector) -> None:

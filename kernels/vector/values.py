@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from operator import and_, xor
+from functools import reduce
+from operator import and_, or_, xor
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -214,6 +215,11 @@ def add_lanes(x: Vector) -> Vector:
     while x.lanes > 1:
         x = add_pairwise(x.split(x.lanes // 2))
     return x
+
+
+def anywhere(test: Callable[[Vector], Vector], x: Vector) -> Vector:
+    """`test(x).any()`, a register at a time: joining the masks of several takes slow shuffles."""
+    return reduce(or_, map(test, x.split(min(x.lanes, register_lanes(x.dtype))))).any()
 
 
 def register_lanes(dtype: DType) -> int:
