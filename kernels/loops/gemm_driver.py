@@ -33,6 +33,7 @@ from qrun.kernels.loops.nest import (
 
 LARGEST_WHOLE_SCALE = 2**31 - 1
 LOAD_WEIGHT = 16  # multiply-adds that could be done while one element is fetched
+ROWS_WORTH_PACKING_FOR = 128
 job_space = stack_words(gemm.JOB_WORDS)
 
 
@@ -128,10 +129,10 @@ def _run(table: Words, nest: Words, job: Words, threads: int, repeats: int) -> i
     parts = driver.part_count(nest, threads)
     if parts > 1:
         split = axis_to_split(nest, parts, False)
-        if split < 2:  # threads that share out the columns pack nothing twice
-            split = (
-                0 if columns >= min(rows, parts * words(job[gemm.TRAITS])[gemm.PANEL] * 2) else 1
-            )
+        if split < 2:
+            # Threads that share out the rows each pack the right input, but write far apart.
+            is_wide = columns >= min(rows, parts * words(job[gemm.TRAITS])[gemm.PANEL] * 2)
+            split = 0 if is_wide and rows < parts * ROWS_WORTH_PACKING_FOR else 1
         nest[SPLIT_AXIS], parts = split, min(parts, axis_at(nest, split)[LENGTH])
     job[gemm.OUT_OF_MEMORY] = 0
     driver.run(nest, parts, repeats, nest)

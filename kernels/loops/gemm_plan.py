@@ -74,7 +74,8 @@ def _set_blocks(nest: Words, job: Words, is_streamed: bool) -> None:
         return
     item = size // traits[gemm.GROUP]
     deepest = (DOT_DEPTH_BYTES if job[gemm.USES_DOTS] else TILE_DEPTH_BYTES) // item
-    depth = STREAMED_DEPTH if is_streamed else _evenly(depth, deepest, 64 // item)
+    streams = STREAMED_DEPTH * (2 if rows > gemm.TILE_ROWS else 1)
+    depth = streams if is_streamed else _evenly(depth, deepest, 64 // item)
     line = round_up(depth * item, 64)
     widest = max(RIGHT_BLOCK_BYTES // line & -panel, panel)
     job[gemm.BLOCK_DEPTH], job[gemm.BLOCK_COLUMNS] = depth, _evenly(columns, widest, panel)

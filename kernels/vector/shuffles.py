@@ -21,16 +21,26 @@ from qrun.kernels.vector.values import (
 )
 
 TABLE_CELLS = 32
+SECTION_BYTES = 16  # shuffles are cheapest where no value leaves its section of a register
 
 
 def transpose(lines: Sequence[Vector]) -> list[Vector]:
-    """Of a square whose side is a power of two: log2(side) perfect shuffles."""
-    side, half = len(lines), len(lines) // 2
-    low = [i // 2 + side * (i % 2) for i in range(side)]
-    high = [i + half for i in low]
+    """Of a square whose side is a power of two: first within sections, then of whole ones."""
+    side = len(lines)
+    section = min(side, SECTION_BYTES // lines[0].dtype.itemsize)
+    groups = [_transpose_cells(lines[i : i + section], 1) for i in range(0, side, section)]
+    columns = [_transpose_cells(each, section) for each in zip(*groups, strict=True)]
+    return [line for group in zip(*columns, strict=True) for line in group]
+
+
+def _transpose_cells(lines: Sequence[Vector], cell: int) -> Sequence[Vector]:
+    """Of each square of cells, so many lanes wide, that lies along the lines: perfect shuffles."""
+    lanes, half = lines[0].lanes, len(lines) // 2
+    places = np.arange(lanes).reshape(-1, len(lines), cell)
     for _ in range(half.bit_length()):
-        lines = [lines[i].pick(part, lines[i + half]) for i in range(half) for part in (low, high)]
-    return list(lines)
+        picks = [np.stack([part, part + lanes], axis=2).ravel() for part in np.split(places, 2, 1)]
+        lines = [lines[i].pick(part, lines[i + half]) for i in range(half) for part in picks]
+    return lines
 
 
 def reduce_rows(rows: Sequence[Vector], combine: Callable[[Vector, Vector], Vector]) -> Vector:
