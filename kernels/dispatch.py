@@ -59,6 +59,7 @@ class Facts(NamedTuple):
     cost: int  # picoseconds for each element or block
     integers: DType = INT64  # the type that a Python integer must fit
     block_lengths: Sequence[int] = ()
+    only_moves: bool = False
 
 
 def array_facts(
@@ -145,12 +146,14 @@ class Dispatch(ABC):
 
     def _add_entry(self, key: int, inputs: list[Any], out: Array | None) -> None:
         types = [operand_type(x) for x in inputs]
-        stored, cost, integers, lengths = self.facts(types, None if out is None else out.dtype)
+        facts = self.facts(types, None if out is None else out.dtype)
+        stored, cost, integers, lengths, only_moves = facts
         limits = np.iinfo(integers)
         entry = (ctypes.c_int64 * layout.ENTRY_WORDS)()
         entry[layout.KEY], entry[layout.DESCRIPTOR], entry[layout.COST] = key, id(stored), cost
         entry[layout.KERNEL] = self.compile(types, stored, key % 2**layout.VARIANT_BITS)
         entry[layout.SMALLEST], entry[layout.LARGEST] = limits.min, min(limits.max, 2**63 - 1)
+        entry[layout.ONLY_MOVES] = only_moves
         for k, kind in enumerate((stored, *types)):
             entry[layout.ITEM_SIZES + k] = _item_size(kind)
             entry[layout.BLOCK_LENGTHS + k] = lengths[k] if lengths else 0

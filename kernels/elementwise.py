@@ -44,6 +44,7 @@ def smallest_float(integer: DType) -> DType:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Elementwise(Op):
     formula: Callable[..., Vector]
+    is_identity: bool = False
     # The type that integer inputs become, in an op that is defined on floats.
     integers_become: Callable[[DType], DType] | None = None
 
@@ -141,7 +142,8 @@ class MapDispatch(Dispatch):
         self.op = op
 
     def facts(self, inputs: Sequence[OperandType], out: DType | None) -> Facts:
-        return array_facts(self.op, inputs, out, output_share=1)
+        facts = array_facts(self.op, inputs, out, output_share=1)
+        return facts._replace(only_moves=self.op.is_identity and facts.out == inputs[0])
 
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
         from qrun.kernels.jit import traced_address

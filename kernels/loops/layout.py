@@ -25,8 +25,9 @@ FRAME_WORDS = AXES + 2 * AXIS_WORDS
     COST,  # estimated picoseconds per element
     SMALLEST,  # the range that a Python integer must lie in
     LARGEST,
+    ONLY_MOVES,  # whether the output is the input, bit for bit
     ITEM_SIZES,
-) = range(8)
+) = range(9)
 BLOCK_LENGTHS = ITEM_SIZES + OPERANDS  # each operand's elements in a block, for packed formats
 ENTRY_WORDS = BLOCK_LENGTHS + OPERANDS
 

@@ -8,6 +8,7 @@ from qrun.kernels.loops.layout import (
     ITEM_SIZES,
     LENGTH,
     MOVERS,
+    ONLY_MOVES,
     OPERANDS,
     POINTERS,
     ROWS,
@@ -32,6 +33,7 @@ from qrun.kernels.loops.nest import (
 BUFFER_BYTES = 64 * 1024
 ROW_TILE_BYTES = 4 * 1024  # all operands' tiles stay in the first-level cache
 TRANSPOSED_RUN_BYTES = 512  # how much of a transposed operand is read in one piece
+CROWDED_STRIDE = 1024  # rows so far apart share few sets of the cache, unlike those of a buffer
 LINE = 64
 buffer_space = stack_words(OPERANDS * BUFFER_BYTES // 8)
 frame_space = stack_words(FRAME_WORDS)
@@ -125,6 +127,8 @@ def _run_tiles(nest: Words) -> None:
     copy_words(tile, nest, 0, FRAME_WORDS)
     rows, columns = nest[ROWS + LENGTH], nest[COLUMNS + LENGTH]
     height, width = _tile_shape(nest, sizes)
+    is_direct = words(nest[ENTRY])[ONLY_MOVES] != 0 and nest[STAGED] == 1 << 1
+    is_direct &= nest[ROWS + STRIDES] % CROWDED_STRIDE != 0
     for top in range(0, rows, height):
         for left in range(0, columns, width):
             tile[ROWS + LENGTH] = min(height, rows - top)
@@ -134,12 +138,12 @@ def _run_tiles(nest: Words) -> None:
                 address = nest[POINTERS + k] + top * nest[ROWS + STRIDES + k]
                 address += left * nest[COLUMNS + STRIDES + k]
                 tile[POINTERS + k] = address
-                if nest[STAGED] >> k & 1:
+                if nest[STAGED] >> k & 1 and not is_direct:
                     tile[POINTERS + k] = buffers + k * BUFFER_BYTES
                     tile[COLUMNS + STRIDES + k] = sizes[k]
                     tile[ROWS + STRIDES + k] = sizes[k] * tile[COLUMNS + LENGTH]
                     if k:
                         _move(movers[sizes[k]], tile, k, nest, address)
-            _run_kernel(nest[KERNEL], tile)
+            _run_kernel(movers[sizes[0]] if is_direct else nest[KERNEL], tile)
             if nest[STAGED] & 1:
                 _move(movers[sizes[0]], tile, 0, nest, address)

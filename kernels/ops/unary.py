@@ -15,7 +15,7 @@ REAL: dict[str, Any] = {"integers_become": smallest_float}
 POSITIVE: dict[str, Any] = {"domain": lambda: [(0.01, 10.0)]}
 
 
-@elementwise(NUMBERS, np.copy, flops=0)
+@elementwise(NUMBERS, np.copy, flops=0, is_identity=True)
 def copy(x: Vector) -> Vector:
     """x"""
     return x
