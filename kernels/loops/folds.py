@@ -254,8 +254,9 @@ class Moments(Fold):
 
         drift, squares = run.fold(distances, _add, [0, 0])
         offset = drift / count
-        # Where the squares overflowed, the correction may have too.
-        corrected = where(squares < math.inf, at_least(squares - drift * offset, 0), squares)
+        # An infinite term gives NaN, as in NumPy, but squares that merely overflow stay infinite.
+        beyond = squares + drift * 0
+        corrected = where(squares < math.inf, at_least(squares - drift * offset, 0), beyond)
         return [
             convert(x, FLOAT64).spread(pivot.lanes) for x in (run.length, pivot, offset, corrected)
         ]
@@ -276,7 +277,7 @@ class Moments(Fold):
         gap = (second[1] - pivot) + (second[2] - offset)
         shift = gap * (theirs / (mine + theirs))
         count = (mine + theirs).spread(pivot.lanes)
-        return [count, pivot, offset + shift, squares + second[3] + gap * shift * mine]
+        return [count, pivot, offset + shift, squares + (second[3] + gap * shift * mine)]
 
     def outcome(self, totals: State) -> Vector:
         return totals[3]

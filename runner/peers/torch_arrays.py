@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
+from qrun.kernels.dtypes import storage
 from qrun.runner.call import Call
 from qrun.runner.peers.peer import Unsupported
 
@@ -94,22 +95,27 @@ def _matmul(torch: Any, a: Tensor, b: Tensor, out: Tensor, alpha: float, beta: f
     return Call(lambda a, b, out: torch.mul(product(a, b), alpha, out=out), (a, b, out))
 
 
+def _allocating(function: Callable[..., Tensor], arguments: tuple[Any, ...], out: Tensor) -> Call:
+    """torch has no form of it that writes to this `out`, and is not charged for a copy."""
+    dtype = storage(str(out.dtype).removeprefix("torch."))
+    return Call(function, arguments, result=lambda made: made.double().numpy().astype(dtype))
+
+
 def _softmax(torch: Any, x: Tensor, out: Tensor, axis: int = -1) -> Call:
     if out.is_contiguous() and out.dtype == x.dtype:
         return Call(torch.softmax, (x, axis), {"out": out})
-    return Call(lambda x, out: out.copy_(x.softmax(axis, out.dtype)), (x, out))
+    return _allocating(torch.softmax, (x, axis, out.dtype), out)
 
 
 def _layer_norm(
     torch: Any, x: Tensor, weight: Any, bias: Any, out: Tensor, eps: float, axis: int = -1
 ) -> Call:
-    """torch has no form of it that writes to `out`."""
     length = (x.shape[axis],)
     is_last = axis % x.ndim == x.ndim - 1
     weight, bias = (torch.as_tensor(v, dtype=x.dtype) for v in (weight, bias))
     if is_last and {weight.shape, bias.shape} <= {length, ()}:
         vectors = [v.expand(length).contiguous() for v in (weight, bias)]
-        return Call(lambda x, out: out.copy_(torch.layer_norm(x, length, *vectors, eps)), (x, out))
+        return _allocating(torch.layer_norm, (x, length, *vectors, eps), out)
 
     def layer_norm(x: Tensor, out: Tensor) -> None:
         plain = torch.layer_norm(x.movedim(axis, -1), length, None, None, eps)
