@@ -12,7 +12,7 @@ from qrun.kernels.dispatch import (
     Dispatch,
     Facts,
     array_facts,
-    native_array,
+    as_operand,
     operand_type,
     type_names,
 )
@@ -44,6 +44,7 @@ def smallest_float(integer: DType) -> DType:
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Elementwise(Op):
     formula: Callable[..., Vector]
+    is_identity: bool = False
     # The type that integer inputs become, in an op that is defined on floats.
     integers_become: Callable[[DType], DType] | None = None
 
@@ -94,7 +95,7 @@ class Elementwise(Op):
             raise TypeError(f"{self.name} takes {self.inputs} input(s), not {len(inputs)}")
         if isinstance(out, tuple) and len(out) == 1:
             (out,) = out
-        operands = [_as_operand(x) for x in inputs]
+        operands = [as_operand(x) for x in inputs]
         return self._dispatch.repeater(operands, out, tuple(self.checked_params(params).values()))
 
     @cached_property
@@ -116,12 +117,6 @@ class Elementwise(Op):
         shown.insert(self.inputs, inspect.Parameter("out", shown[0].kind, default=None))
         signature = inspect.Signature([p.replace(annotation=p.empty) for p in shown])
         return self.published(function, signature)
-
-
-def _as_operand(value: Any) -> Any:
-    if type(value) in (int, float):
-        return value
-    return int(value) if isinstance(value, bool) else native_array(value)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -147,7 +142,8 @@ class MapDispatch(Dispatch):
         self.op = op
 
     def facts(self, inputs: Sequence[OperandType], out: DType | None) -> Facts:
-        return array_facts(self.op, inputs, out, output_share=1)
+        facts = array_facts(self.op, inputs, out, output_share=1)
+        return facts._replace(only_moves=self.op.is_identity and facts.out == inputs[0])
 
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
         from qrun.kernels.jit import traced_address

@@ -9,7 +9,9 @@ import pytest
 TARGET_TESTS = [
     "test_every_op.py",
     "test_accuracy.py",
-    "test_sum.py",
+    "test_reductions.py",
+    "test_matmul.py",
+    "test_named_ops.py",
     "test_bounds.py",
     "test_blocks.py",
     "test_affine.py",

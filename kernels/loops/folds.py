@@ -1,0 +1,283 @@
+"""The ways to boil a line down to a few numbers, from which a reduction computes its result.
+
+Each takes a short run at a time in a narrow type, for speed, and keeps totals that lose nothing.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from operator import gt, lt
+
+import numpy as np
+
+from qrun.kernels.dtypes import FLOAT64, INT64, DType, arithmetic_type, is_float
+from qrun.kernels.loops.lines import Line, State
+from qrun.kernels.loops.places import Place
+from qrun.kernels.vector.control import Variable, Variables, unlikely, when
+from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.floats import copysign, frexp, ldexp
+from qrun.kernels.vector.values import Vector, anywhere, at_least, clamp, constant, where
+
+BEYOND_ANY_EXPONENT = 1100
+
+
+def real_type(dtype: DType) -> DType:
+    return dtype if is_float(dtype) else FLOAT64
+
+
+def total_type(dtype: DType) -> DType:
+    return FLOAT64 if is_float(dtype) else np.dtype(f"{dtype.kind}8")
+
+
+def _add(first: State, second: State) -> State:
+    return [x + y for x, y in zip(first, second, strict=True)]
+
+
+def _itself(x: Vector, place: Place) -> State:
+    return [x]
+
+
+class Fold(ABC):
+    working: DType  # what the values are read as
+    fields: Sequence[tuple[DType, float]]  # each total's type, and its value before any term
+    needs_values = False
+    uses_indices = False
+    rows_per_run = 8  # down columns, where each is a stream for the prefetcher to follow
+
+    @abstractmethod
+    def __init__(self, source: DType) -> None: ...
+
+    @abstractmethod
+    def absorb(self, totals: State, run: Line) -> State: ...
+
+    @abstractmethod
+    def merge(self, first: State, second: State) -> State:
+        """The totals of two sets of terms, which may come in either order."""
+
+    def outcome(self, totals: State) -> Vector:
+        return totals[0]
+
+    def moved(self, totals: State, distance: Vector) -> State:
+        """As if the terms' indices had been this much larger."""
+        return totals
+
+    def start(self, lanes: int) -> State:
+        return [constant(value, dtype, lanes) for dtype, value in self.fields]
+
+    def over(self, line: Line, start: State | None = None) -> State:
+        totals = Variables(start or self.start(line.results))
+        with line.runs() as run:
+            totals.set(self.absorb(totals.get(), run))
+        return totals.get()
+
+
+class Sum(Fold):
+    def __init__(self, source: DType) -> None:
+        # Twice an integer's width holds 256 terms.
+        doubled = f"{source.kind}{min(2 * source.itemsize, 8)}"
+        self.working = arithmetic_type(source) if is_float(source) else np.dtype(doubled)
+        self.fields = [(total_type(source), -0.0)]  # adding it compiles to nothing
+
+    def term(self, x: Vector) -> Vector:
+        return x
+
+    def absorb(self, totals: State, run: Line) -> State:
+        wider = np.dtype(f"{self.working.kind}{max(self.working.itemsize, 4)}")
+        (subtotal,) = run.fold(lambda x, _: [self.term(x)], _add, [0], wider)
+        return [totals[0] + convert(subtotal, totals[0].dtype)]
+
+    def merge(self, first: State, second: State) -> State:
+        return _add(first, second)
+
+
+class UnwrappedSum(Sum):
+    def __init__(self, source: DType) -> None:
+        super().__init__(FLOAT64 if source.itemsize == 8 else source)
+
+
+class SumOfSizes(Sum):
+    def __init__(self, source: DType) -> None:
+        super().__init__(real_type(source))
+
+    def term(self, x: Vector) -> Vector:
+        return abs(x)
+
+
+class SumOfSquares(SumOfSizes):
+    def term(self, x: Vector) -> Vector:
+        return x * x
+
+
+class Largest(Fold):
+    """NaN beats every number."""
+
+    needs_values = True
+    beats: Callable[[Vector, Vector], Vector] = staticmethod(gt)
+
+    def __init__(self, source: DType) -> None:
+        self.working = arithmetic_type(source)
+        limits = None if is_float(source) else np.iinfo(source)
+        low, high = (limits.min, limits.max) if limits else (-math.inf, math.inf)
+        self.fields = [(self.working, low if self.beats is gt else high)]
+
+    def merge(self, first: State, second: State) -> State:
+        (x,), (y,) = first, second
+        keeping_x, keeping_y = where(self.beats(y, x), y, x), where(self.beats(x, y), x, y)
+        # The two differ only if one is NaN, whose bits then survive, or in the sign of a zero.
+        return [
+            (keeping_x.bits() | keeping_y.bits()).view(x.dtype) if is_float(x.dtype) else keeping_x
+        ]
+
+    def absorb(self, totals: State, run: Line) -> State:
+        return self.merge(totals, run.fold(_itself, self.merge, [self.fields[0][1]]))
+
+
+class Smallest(Largest):
+    beats = staticmethod(lt)
+
+
+class PlaceOfLargest(Fold):
+    """Its totals are the value and its index. Of equal values, the lowest index wins."""
+
+    needs_values = uses_indices = True
+    rows_per_run = 16
+    of = Largest
+
+    def __init__(self, source: DType) -> None:
+        self.extreme = self.of(source)
+        self.working = self.extreme.working
+        self.fields = [*self.extreme.fields, (INT64, np.iinfo(INT64).max)]
+
+    def _wins(self, challenger: State, holder: State) -> Vector:
+        (x, i), (y, j) = challenger, holder
+        is_tied = x.equals(y) | (x.is_nan() & y.is_nan())
+        return self.extreme.beats(x, y) | (x.is_nan() & ~y.is_nan()) | (is_tied & (i < j))
+
+    def merge(self, first: State, second: State) -> State:
+        wins = self._wins(second, first)
+        return [where(wins, y, x) for x, y in zip(first, second, strict=True)]
+
+    def absorb(self, totals: State, run: Line) -> State:
+        (best,) = self.extreme.absorb(self.extreme.start(run.results), run)
+        result = Variables(totals)
+        # Few runs of a long line hold a new best, so few are searched.
+        with when(self._wins([best, run.origin], totals).any()):
+            index = Variable(run.find(lambda x, place: x.equals(place.own(best))))
+            with when(anywhere(Vector.is_nan, best)):
+                index.set(where(best.is_nan(), run.find(lambda x, _: x.is_nan()), index.get()))
+            result.set(self.merge(totals, [best, index.get()]))
+        return result.get()
+
+    def outcome(self, totals: State) -> Vector:
+        return totals[1]
+
+    def moved(self, totals: State, distance: Vector) -> State:
+        return [totals[0], totals[1] + distance]
+
+
+class PlaceOfSmallest(PlaceOfLargest):
+    of = Smallest
+
+
+def _scaled(x: Vector) -> State:
+    mantissa, exponent = frexp(x)
+    return [copysign(mantissa, x), exponent]
+
+
+def _times_scaled(first: State, second: State) -> State:
+    mantissa, carry = _scaled(first[0] * second[0])
+    return [mantissa, first[1] + second[1] + carry]
+
+
+def _is_extreme(x: Vector) -> Vector:
+    """If not, it is normal, and so is the float64 product of two such."""
+    reach = 2.0 ** min(np.finfo(x.dtype).maxexp - 2, 500)
+    return anywhere(lambda x: ~((abs(x) >= 1 / reach) & (abs(x) <= reach)), x)
+
+
+class Product(Fold):
+    """A float product that would leave the normal range moves its exponent to a second total.
+
+    Lanes multiply in their own order, so one could otherwise overflow while another reached zero.
+    """
+
+    def __init__(self, source: DType) -> None:
+        self.is_real = is_float(source)
+        self.working = arithmetic_type(source) if self.is_real else total_type(source)
+        self.fields = [(total_type(source), 1), *[(FLOAT64, 0)] * self.is_real]
+
+    def merge(self, first: State, second: State) -> State:
+        if not self.is_real:
+            return [first[0] * second[0]]
+        mantissa, exponent = _times_scaled(_scaled(first[0]), _scaled(second[0]))
+        return [mantissa, exponent + first[1] + second[1]]
+
+    def absorb(self, totals: State, run: Line) -> State:
+        (plain,) = run.fold(_itself, lambda x, y: [x[0] * y[0]], [1])
+        product = totals[0] * convert(plain, totals[0].dtype)
+        result = Variables([product, *totals[1:]])
+        if self.is_real:
+            with when(unlikely(_is_extreme(plain) | _is_extreme(totals[0]))):
+                part = run.fold(lambda x, _: _scaled(x), _times_scaled, [1, 0])
+                result.set(self.merge(totals, [convert(x, FLOAT64) for x in part]))
+        return result.get()
+
+    def outcome(self, totals: State) -> Vector:
+        product = Variable(totals[0])
+        if self.is_real:
+            with when(unlikely(anywhere(lambda x: ~x.equals(0), totals[1]))):
+                mantissa, exponent = _scaled(totals[0])
+                exponent = clamp(exponent + totals[1], -BEYOND_ANY_EXPONENT, BEYOND_ANY_EXPONENT)
+                product.set(where(exponent.is_nan(), exponent, ldexp(mantissa, exponent)))
+        return product.get()
+
+
+class Moments(Fold):
+    """The count, the mean as a pivot and a small offset, and the squared distances from the mean.
+
+    The first run is measured from its own mean and each later one from the mean so far, so a large
+    mean cancels nothing.
+    """
+
+    rows_per_run = 16
+
+    def __init__(self, source: DType) -> None:
+        self.working = arithmetic_type(real_type(source))
+        self.fields = [(FLOAT64, 0)] * 4
+
+    def _of_run(self, run: Line, pivot: Vector) -> State:
+        count = convert(run.length, self.working)
+
+        def distances(x: Vector, place: Place) -> State:
+            distance = x - place.own(pivot)
+            return [distance, distance * distance]
+
+        drift, squares = run.fold(distances, _add, [0, 0])
+        offset = drift / count
+        # An infinite term gives NaN, as in NumPy, but squares that merely overflow stay infinite.
+        beyond = squares + drift * 0
+        corrected = where(squares < math.inf, at_least(squares - drift * offset, 0), beyond)
+        return [
+            convert(x, FLOAT64).spread(pivot.lanes) for x in (run.length, pivot, offset, corrected)
+        ]
+
+    def absorb(self, totals: State, run: Line) -> State:
+        has_terms = totals[0].pick([0]) > 0
+        pivot = Variable(convert(totals[1] + totals[2], self.working))
+        with when(~has_terms):
+            pivot.set(run.fold(_itself, _add, [0])[0] * (1 / convert(run.length, self.working)))
+        part = Variables(self._of_run(run, pivot.get()))
+        with when(has_terms):
+            part.set(self.merge(totals, part.get()))
+        return part.get()
+
+    def merge(self, first: State, second: State) -> State:
+        _, pivot, offset, squares = first
+        mine, theirs = first[0].pick([0]), second[0].pick([0])  # lines side by side are as long
+        gap = (second[1] - pivot) + (second[2] - offset)
+        shift = gap * (theirs / (mine + theirs))
+        count = (mine + theirs).spread(pivot.lanes)
+        return [count, pivot, offset + shift, squares + (second[3] + gap * shift * mine)]
+
+    def outcome(self, totals: State) -> Vector:
+        return totals[3]
