@@ -13,7 +13,6 @@ from qrun.kernels.affine.observer import MinMaxObserver, MovingAverageObserver
 from qrun.kernels.affine.quantized import Quantized
 from qrun.kernels.affine.ranks import PercentileObserver, remove_outliers
 from qrun.kernels.op import OPS
-from qrun.kernels.ops import formats as formats
 from qrun.kernels.thread_limit import threads
 
 globals().update({name: op.function for name, op in OPS.items()})

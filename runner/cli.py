@@ -1,5 +1,6 @@
 """The `qrun` command. Each subcommand imports what it needs, so that help is instant."""
 
+import gc
 import json
 import re
 import signal
@@ -60,6 +61,7 @@ def main() -> None:
     Exit status: 130 interrupted; 2 a bad suite or call; 1 a kernel or one of your functions was
     wrong, crashed or timed out; 3 a regression or an unmet expectation; otherwise 0.
     """
+    gc.set_threshold(200_000)  # plans and results are many small objects, with few cycles
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
 
 

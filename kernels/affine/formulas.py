@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from qrun.kernels.affine.targets import Target
-from qrun.kernels.dispatch import Facts
 from qrun.kernels.dtypes import FLOAT32, Array, DType, OperandType, Shape
-from qrun.kernels.elementwise import Elementwise, MapDispatch
+from qrun.kernels.elementwise import Elementwise
 from qrun.kernels.loops.routine import Share, routine
 from qrun.kernels.vector.control import loop
 from qrun.kernels.vector.convert import INT16, INT32, convert
@@ -43,15 +42,6 @@ class _Step(Elementwise):
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
         return self.result
 
-    @cached_property
-    def _dispatch(self) -> MapDispatch:
-        return _Dispatch(self)
-
-
-class _Dispatch(MapDispatch):
-    def facts(self, inputs: Sequence[OperandType], out: DType | None) -> Facts:
-        return super().facts(inputs, out)._replace(integers=np.dtype("int64"))
-
 
 def _step(common: DType, result: DType) -> Callable[[Any], Callable[..., Any]]:
     def make(formula: Any) -> Callable[..., Any]:
@@ -81,12 +71,18 @@ class Grid(NamedTuple):
     def __str__(self) -> str:
         return f"{self.target}_{'symmetric' if self.symmetric else 'affine'}"
 
-    def write(self, low: Vector, high: Vector, index: Vector, scales: Vector, zeros: Vector) -> None:
+    def write(
+        self, low: Vector, high: Vector, index: Vector, scales: Vector, zeros: Vector
+    ) -> None:
         target, symmetric = self
         steps = target.highest - (target.middle if symmetric else target.lowest)
         below, above = -at_most(low, 0), at_least(high, 0)
         # Halving rounds nothing, and keeps the widest range finite.
-        scale = at_least(below, above) / steps if symmetric else (below * 0.5 + above * 0.5) / (steps / 2)
+        scale = (
+            at_least(below, above) / steps
+            if symmetric
+            else (below * 0.5 + above * 0.5) / (steps / 2)
+        )
         scale = where(scale.equals(0), 1, at_least(scale, SMALLEST_SCALE))
         store(scales + 4 * index, scale)
         if not symmetric:
@@ -95,7 +91,9 @@ class Grid(NamedTuple):
 
     def blanks(self, shape: Shape) -> tuple[Array, Array]:
         """Room for scales and zero points. Symmetric zero points take up no memory."""
-        zeros = _middles(self.target, shape) if self.symmetric else np.empty(shape, self.target.dtype)
+        zeros = (
+            _middles(self.target, shape) if self.symmetric else np.empty(shape, self.target.dtype)
+        )
         return np.empty(shape, FLOAT32), zeros
 
     def qparams(self, low: Array, high: Array, shape: Shape) -> tuple[Array, Array]:
@@ -107,7 +105,14 @@ class Grid(NamedTuple):
 
 @routine
 def _ranges_to_qparams(
-    grid: Grid, /, share: Share, size: Vector, lows: Vector, highs: Vector, scales: Vector, zeros: Vector
+    grid: Grid,
+    /,
+    share: Share,
+    size: Vector,
+    lows: Vector,
+    highs: Vector,
+    scales: Vector,
+    zeros: Vector,
 ) -> None:
     wide = register_lanes(FLOAT32)
     for start, end, lanes in ((constant(0), size & -wide, wide), (size & -wide, size, 1)):

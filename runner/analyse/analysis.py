@@ -67,9 +67,10 @@ class Entry:
         return self.rows[0].elements
 
     def apart_from(self, *keys: str) -> Hashable:
-        return self.case.benchmark, tuple(
-            item for item in self.values.items() if item[0] not in keys
-        )
+        kept = self.values.copy()
+        for key in keys:
+            kept.pop(key, None)
+        return self.case.benchmark, *kept, *kept.values()
 
     @property
     def form(self) -> Hashable:

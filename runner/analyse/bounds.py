@@ -1,10 +1,9 @@
 """Which limit of the machine binds a result, and how much of it the result reaches."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import NamedTuple
-
-import numpy as np
 
 from qrun.runner.results.records import CaseResult, Machine, Rates, Work
 
@@ -35,11 +34,17 @@ def _at_threads(machine: Machine, threads: int, rate: Callable[[Rates], float]) 
 
 def bandwidth(machine: Machine, working_set: int, pattern: str, threads: int = 1) -> float:
     """Between the measured working sets. A larger one that was faster shows that noise hit this."""
-    sizes = np.log(machine.limits.working_sets)
+    sizes = machine.limits.working_sets
+    above = min(bisect_left(sizes, working_set), len(sizes) - 1)
+    is_between = above > 0 and working_set < sizes[above]
+    nearer = (
+        math.log(sizes[above] / working_set, sizes[above] / sizes[above - 1]) if is_between else 0
+    )
 
     def rate(rates: Rates) -> float:
-        falling = np.maximum.accumulate(rates.bytes_per_s[pattern][::-1])[::-1]
-        return float(np.interp(math.log(max(working_set, 1)), sizes, falling))
+        curve = rates.bytes_per_s[pattern]
+        slower = max(curve[above:])
+        return slower + nearer * max(curve[above - 1] - slower, 0)
 
     return _at_threads(machine, threads, rate)
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from qrun.kernels.blocks.formats import FORMATS, find_format, partner_of
+from qrun.kernels.call import Call
 from qrun.kernels.dtypes import FLOAT32, Array
-from qrun.kernels.op import Params, Repeater
+from qrun.kernels.op import Params, Repeater, Unsupported
 from qrun.kernels.thread_limit import LIMIT
-from qrun.runner.call import Call
-from qrun.runner.peers.peer import Peer, Unsupported
+from qrun.runner.peers.peer import Peer
 
 CONTEXT_BYTES = 2**14  # for three tensors' headers and a graph
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from qrun.kernels.call import Call
 from qrun.kernels.dtypes import Array
 from qrun.kernels.op import Params
-from qrun.runner.call import Call
 from qrun.runner.peers.numpy_arrays import BINDERS
 from qrun.runner.peers.peer import Peer
 

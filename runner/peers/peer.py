@@ -4,10 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from qrun.kernels.op import Params, Repeater, Unsupported
-from qrun.runner.call import Call
-
-__all__ = ["Peer", "Unsupported"]
+from qrun.kernels.call import Call
+from qrun.kernels.op import Params, Repeater
 
 
 @dataclass(frozen=True)

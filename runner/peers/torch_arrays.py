@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias
 
+from qrun.kernels.call import Call
 from qrun.kernels.dtypes import storage
-from qrun.runner.call import Call
-from qrun.runner.peers.peer import Unsupported
+from qrun.kernels.op import Unsupported
 
 Tensor: TypeAlias = Any
 # By the inputs' ranks: the plain product, and the one with alpha and beta.

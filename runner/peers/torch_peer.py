@@ -3,18 +3,19 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array, is_bfloat16
+from qrun.kernels.call import Call
+from qrun.kernels.dtypes import Array
 from qrun.kernels.op import Params
-from qrun.runner.call import Call
+from qrun.runner.peers import torch_quantization
 from qrun.runner.peers.numpy_peer import BELOW_HALF
-from qrun.runner.peers.peer import Peer, Unsupported
+from qrun.runner.peers.peer import Peer
+from qrun.runner.peers.tensors import Tensor, as_tensor
 from qrun.runner.peers.torch_arrays import BINDERS
 
-Tensor: TypeAlias = Any
 TAKES_NUMBERS = ("pow",)  # it has faster paths for them; for the rest a tensor saves a conversion
 
 
@@ -55,21 +56,11 @@ CALLS: dict[str, str | Callable[..., Any]] = {
 }
 
 
-def as_tensor(array: Array) -> Tensor:
-    import torch
-
-    if any(stride < 0 for stride in array.strides):
-        raise Unsupported("torch has no negative strides")
-    if not array.flags.aligned:
-        raise Unsupported("torch needs each element aligned to its size")
-    if is_bfloat16(array.dtype):
-        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
-    return torch.from_numpy(array)
-
-
 def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
     import torch
 
+    if op in torch_quantization.OPS:
+        return torch_quantization.bind(op, inputs, params)
     target = as_tensor(out)
     if op in BINDERS:
         tensors = [as_tensor(x) if isinstance(x, np.ndarray) else x for x in inputs]
@@ -87,4 +78,10 @@ def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
     return Call(function, operands, {"out": target, **params})
 
 
-TORCH = Peer("torch", "torch", [*CALLS, *BINDERS], bind)
+TORCH = Peer(
+    "torch",
+    "torch",
+    [*CALLS, *BINDERS, *torch_quantization.OPS],
+    bind,
+    refusal=torch_quantization.refusal,
+)

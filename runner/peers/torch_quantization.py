@@ -11,7 +11,7 @@ from qrun.kernels.call import Call
 from qrun.kernels.dtypes import FLOAT32, Array
 from qrun.kernels.op import Params, Unsupported
 from qrun.kernels.ops.affine import batches_of, phase_call
-from qrun.runner.peers.torch_peer import Tensor, as_tensor
+from qrun.runner.peers.tensors import Tensor, as_tensor
 
 OPS = ("quantize", "dequantize", "observe")
 # By qrun's name: the class for a whole tensor, and the one for channels.
@@ -153,7 +153,7 @@ def _dequantize(value: Any) -> Call:
     return Call(q.dequantize, (), result=lambda values: values.numpy().reshape(value.shape))
 
 
-def bind(op: str, inputs: Sequence[Any], out: Any, params: Params) -> Call:
+def bind(op: str, inputs: Sequence[Any], params: Params) -> Call:
     if op == "dequantize":
         return _dequantize(inputs[0])
     return (_observe if op == "observe" else _quantize)(inputs[0], params)

@@ -11,7 +11,6 @@ from qrun.runner.analyse.rows import Row
 
 Column: TypeAlias = Callable[[Row], Any]
 KEY_COLUMNS = {"ops": "op", "shapes": "shape", "dtypes": "dtype", "axes": "axis", "orders": "order"}
-DIGITS = 7
 
 
 def _timed(figure: Column) -> Column:
@@ -29,8 +28,8 @@ def _bits(row: Row) -> float | None:
 
 def _per_32_values(column: str) -> Column:
     def figure(row: Row) -> float | None:
-        cycles = _cycles(row, COLUMNS[column](row))
-        return 32 * cycles / row.elements if cycles and _bits(row) and row.elements else None
+        cycles = _bits(row) and _cycles(row, COLUMNS[column](row))
+        return 32 * cycles / row.elements if cycles and row.elements else None
 
     return figure
 
@@ -101,8 +100,11 @@ def as_record(row: Row) -> dict[str, Any]:
 
 
 def spreadsheet_cell(value: Any) -> Any:
+    if value is None or type(value) is int or (type(value) is str and value[:1].isalnum()):
+        return value
     if isinstance(value, float):
-        return repr(float(f"{value:.{DIGITS}g}")).removesuffix(".0")
+        text = f"{value:.7g}"
+        return f"{float(text):.0f}" if "e+" in text else text
     if isinstance(value, bool):
         return str(value).lower()
     # A spreadsheet would run text that starts like a formula. A negative axis is only a number.

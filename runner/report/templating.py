@@ -1,5 +1,6 @@
 """The Jinja2 environment: the user's templates first, and filters that keep text as text."""
 
+import html
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from qrun.runner.errors import QrunError, unknown
 
@@ -34,6 +36,10 @@ def markdown_text(value: object) -> str:
 def markdown_code(text: str) -> str:
     """An indented block, which nothing inside can end."""
     return "\n".join(f"    {line}" for line in text.splitlines())
+
+
+def html_cells(texts: Iterable[str]) -> Markup:
+    return Markup("<td>" + "<td>".join(map(html.escape, texts)))
 
 
 def number_runs(numbers: Iterable[int]) -> str:
@@ -61,7 +67,12 @@ class Templates:
             lstrip_blocks=True,
             keep_trailing_newline=True,
         )
-        environment.filters |= {"md": markdown_text, "md_code": markdown_code, "runs": number_runs}
+        environment.filters |= {
+            "md": markdown_text,
+            "md_code": markdown_code,
+            "runs": number_runs,
+            "cells": html_cells,
+        }
         return environment
 
     @contextmanager

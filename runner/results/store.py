@@ -2,11 +2,13 @@
 
 import json
 import math
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import from_json
 
 from qrun.runner.errors import QrunError
 from qrun.runner.results.records import PATTERNS, CaseResult, Limits, Results
@@ -40,10 +42,10 @@ def encode(results: Results) -> bytes:
 def load(path: str | Path) -> Results:
     """The results in a JSON file that a run wrote."""
     try:
-        document = json.loads(Path(path).read_bytes())
+        document = from_json(Path(path).read_bytes().removeprefix(BOM_UTF8))
     except OSError as error:
         raise QrunError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise QrunError(f"{path} is damaged, or is not a result file: {error}") from None
     version = document.get("format") if isinstance(document, dict) else None
     if type(version) is not int or version < 1:
@@ -96,4 +98,4 @@ def _faults(results: Results) -> Iterator[str]:
 
 
 def _are_positive(figures: list[float]) -> bool:
-    return all(0 < figure < math.inf for figure in figures)
+    return min(figures, default=1) > 0 and math.isfinite(sum(figures))

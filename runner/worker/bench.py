@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qrun.kernels.call import Call
 from qrun.kernels.dtypes import Array, storage
-from qrun.runner.call import Call
 from qrun.runner.peers import PEERS
-from qrun.runner.peers.torch_peer import as_tensor
+from qrun.runner.peers.tensors import as_tensor
 from qrun.runner.plan.case import Case
 from qrun.runner.suite.functions import KERNELS, Function
 from qrun.runner.worker.buffers import Operands

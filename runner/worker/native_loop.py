@@ -9,7 +9,7 @@ import numba
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from qrun.runner.call import Call
+from qrun.kernels.call import Call
 from qrun.runner.worker.compilation import overload_for
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from qrun.kernels.call import Call
 from qrun.kernels.dtypes import Array
-from qrun.runner.call import Call
 from qrun.runner.machine.facts import cache_sizes
 from qrun.runner.worker.bench import Bench
 from qrun.runner.worker.buffers import Operands

@@ -12,7 +12,7 @@ from qrun.kernels.blocks.formats import FORMATS
 from qrun.runner import run
 
 OPS = ["quantize", "dequantize", "vec_dot"]
-USUAL_SIZE, OTHER_SIZES = 65536, [256 * 23, 256 * 1021, 256 * 16411]
+USUAL_SIZE = 65536
 COMPILE_TIMES = """
 import time, numpy as np
 from qrun import kernels as k
@@ -28,7 +28,7 @@ for name, format in FORMATS.items():
 
 
 def measured(folder, **benchmark):
-    path = Path(folder, "blocks.yaml")
+    path = Path(folder, "other.yaml")
     settings = {"memory": False, "time": "100ms"}
     path.write_text(
         json.dumps(
@@ -38,8 +38,13 @@ def measured(folder, **benchmark):
             }
         )
     )
-    results = run(path, out=None, quiet=True)
+    return rows_of(path)
+
+
+def rows_of(suite):
+    results = run(suite, out=None, quiet=True)
     assert not results.failures()
+    print(*results.misses(), sep="\n")
     return [
         row | {"format": row["params"].removeprefix("format=")}
         for row in results.rows()
@@ -52,21 +57,20 @@ def summary(rows):
     return f"{geometric_mean(row['speedup'] for row in rows):.2f}x, {worst['speedup']:.2f}x ({worst['format']})"
 
 
-def against_ggml(folder):
-    rows = measured(folder, ops=OPS, shapes=[USUAL_SIZE, *OTHER_SIZES], calls="native")
+def against_ggml():
+    rows = rows_of(Path(__file__).with_name("blocks.yaml"))
     print(f"| Format | {' | '.join(OPS)} |\n|---|---|---|---|")
     for name in FORMATS:
-        own = [row for row in rows if (row["format"], row["shape"]) == (name, str(USUAL_SIZE))]
+        own = {r["op"]: r for r in rows if (r["format"], r["shape"]) == (name, str(USUAL_SIZE))}
         cells = [
-            ""
-            if not row["median_ns"]
-            else f"{32 * row['median_ns'] / USUAL_SIZE:.3g} ns"
-            + (f", {row['speedup']:.3g}x" if row["speedup"] else "")
-            for row in own
+            f"{32 * own[op]['median_ns'] / USUAL_SIZE:.3g} ns, {own[op]['speedup'] or 0:.3g}x"
+            if op in own
+            else ""
+            for op in OPS
         ]
         print(f"| {name} | {' | '.join(cells)} |")
     print(f"\n| Values | {' | '.join(OPS)} |\n|---|---|---|---|")
-    for size in sorted([USUAL_SIZE, *OTHER_SIZES]):
+    for size in sorted({int(row["shape"]) for row in rows}):
         cells = [
             summary([r for r in rows if (r["op"], r["shape"]) == (op, str(size)) and r["speedup"]])
             for op in OPS
@@ -105,5 +109,5 @@ def other_figures(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        against_ggml(scratch)
+        against_ggml()
         other_figures(scratch)

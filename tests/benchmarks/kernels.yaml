@@ -1,7 +1,8 @@
-# The sweep behind docs/performance.md: see kernel_ratios.py.
+# The element-wise kernels' targets, and the sweep behind docs/performance.md: see kernel_ratios.py.
 defaults:
   impls: [numba, numpy, torch]
   threads: [1, all]
+  expect: {min_speedup: 0.9, over: peers}
   settings: {memory: false, time: 60ms, precision: 3%}
 benchmarks:
   - name: light
@@ -13,6 +14,7 @@ benchmarks:
     dtypes: *dtypes
     shapes: *sizes
   - name: fused in cache
+    expect: {min_speedup: 1.5, over: peers}
     ops: [fuse_add_relu, fuse_add_sigmoid, fuse_add_tanh, fuse_mul_add3]
     dtypes: *dtypes
     shapes: 30011
@@ -30,6 +32,7 @@ benchmarks:
     shapes: [1021x1031, 100003x7, 3x100003]
     axes: [0, 1]
   - name: C with F at 1024x1024
+    expect: {min_speedup: 4, over: peers}
     ops: add
     dtypes: *dtypes
     shapes: 1024x1024

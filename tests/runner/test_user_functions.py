@@ -301,7 +301,7 @@ def test_native_calls_are_really_made():
 
     import numpy as np
 
-    from qrun.runner.call import Call
+    from qrun.kernels.call import Call
     from qrun.runner.worker.native_loop import repeater
 
     namespace, x = {}, np.zeros(1)

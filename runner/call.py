@@ -1,3 +1,0 @@
-from qrun.kernels.call import Call
-
-__all__ = ["Call"]

@@ -1,0 +1,22 @@
+"""torch tensors that share an array's memory."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from qrun.kernels.dtypes import Array, is_bfloat16
+from qrun.kernels.op import Unsupported
+
+Tensor: TypeAlias = Any
+
+
+def as_tensor(array: Array) -> Tensor:
+    import torch
+
+    if any(stride < 0 for stride in array.strides):
+        raise Unsupported("torch has no negative strides")
+    if not array.flags.aligned:
+        raise Unsupported("torch needs each element aligned to its size")
+    if is_bfloat16(array.dtype):
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)

@@ -1,0 +1,100 @@
+"""Print how quickly large results render and compare, and how steady the advice is.
+
+Usage: python tests/benchmarks/reports.py [FIRST.json SECOND.json]...
+Each pair is two runs of one suite. Without any, the elemwise suite is run twice.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+from made_up_results import case, impl, results
+
+from qrun.runner import load, run
+from qrun.runner.analyse.advice import recommend
+from qrun.runner.analyse.analysis import Analysis
+from qrun.runner.analyse.comparing import compare_runs
+from qrun.runner.results.store import encode
+
+
+def seconds(folder, *arguments):
+    start = time.monotonic()
+    subprocess.run(
+        [sys.executable, "-m", "qrun.runner", *arguments],
+        cwd=folder,
+        check=True,
+        capture_output=True,
+    )
+    return time.monotonic() - start
+
+
+def large(folder, impls):
+    """10,000 rows."""
+    cases = (
+        case(
+            *(
+                impl(label, n * (3 + place * (op % 5) + (order == "F")))
+                for place, label in enumerate(impls)
+            ),
+            op=f"op{op}",
+            size=n,
+            orders=order,
+        )
+        for op in range(50 // len(impls))
+        for order in "CF"
+        for n in range(1000, 101_000, 1000)
+    )
+    (folder / "r.json").write_bytes(encode(results(*cases)))
+    report, compare = (
+        min(seconds(folder, *words) for _ in range(3))
+        for words in (["report", "r.json"], ["compare", "r.json", "r.json"])
+    )
+    print(f"10,000 rows, {len(impls)} a case: report {report:.1f} s, compare {compare:.1f} s")
+
+
+def steadiness(first, second):
+    """Each recommendation that names a winner, against those of the rerun on most of its cases."""
+
+    def ids(advice):
+        return {entry.case.id for entry in advice.entries}
+
+    same, reversals, total = 0, 0, 0
+    for one, other in ((first, second), (second, first)):
+        rerun = recommend(Analysis(other), most=10_000)
+        for advice in (own for own in recommend(Analysis(one)) if own.winner):
+            alike = [own for own in rerun if own.rule == advice.rule and own.topic == advice.topic]
+            agreeing = {name for own in alike if own.winner == advice.winner for name in ids(own)}
+            opposed = {
+                name
+                for own in rerun
+                if (own.winner, own.loser) == (advice.loser, advice.winner)
+                for name in ids(own)
+            }
+            holds, is_reversed = (
+                2 * len(ids(advice) & own) >= len(ids(advice))
+                for own in (agreeing, opposed - agreeing)
+            )
+            same, reversals, total = same + holds, reversals + is_reversed, total + 1
+            if not holds:
+                print(f"  differs: {advice.text}")
+    alarms = [
+        len(compare_runs(*pair, ("", ""), 0.05).regressions)
+        for pair in ((first, second), (second, first))
+    ]
+    print(
+        f"{first.name}: {same} of {total} name the same winner, {reversals} reversed; compare finds {alarms} regressions"
+    )
+
+
+if __name__ == "__main__":
+    runs = [load(file) for file in sys.argv[1:]] or [
+        run("elemwise", out=None, quiet=True) for _ in range(2)
+    ]
+    for pair in zip(runs[::2], runs[1::2], strict=True):
+        steadiness(*pair)
+    with tempfile.TemporaryDirectory() as scratch:
+        for labels in (["numba"], ["numpy", "numba"]):
+            large(Path(scratch), labels)
