@@ -13,6 +13,7 @@ from made_up_results import case, impl, results
 from safetensors.numpy import save_file
 from suite_tools import plan
 
+from qrun.runner.analyse.advice.rule import RULES
 from qrun.runner.cli import main
 from qrun.runner.report.catalogue import catalogue
 from qrun.runner.suite.load import BUNDLED
@@ -60,6 +61,17 @@ def test_every_key_setting_column_and_command_is_documented():
     for name in (*Benchmark.model_fields, *(item.name for item in fields(Settings))):
         assert f"`{name}`" in PAGES["suites"]
     for column in results(case(impl("numba", 1))).rows()[0]:
-        assert f"`{column}`" in PAGES["running"]
+        assert f"`{column}`" in PAGES["reports"]
     for command in set(main.commands) - {"run"}:
         assert f"`qrun {command}" in PAGES["running"]
+    for name in {rule.__name__ for rule in RULES} - {"failures", "unmet_expectations"}:
+        assert f"`{name}`" in PAGES["reports"]
+
+
+def test_every_link_leads_somewhere():
+    for path in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", path.read_text()):
+            target = path.parent / file if file else path
+            assert target.exists(), (path.name, file)
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
