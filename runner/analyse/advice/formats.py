@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from qrun.runner.analyse.advice.phrases import listing, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
-from qrun.runner.analyse.analysis import Analysis
+from qrun.runner.analyse.analysis import Analysis, grouped
 from qrun.runner.analyse.schemes import Ranking, Score, Study, studies_of
 from qrun.runner.units import counted, format_bits, format_count, format_decibels, plus_minus
 
@@ -87,29 +87,51 @@ def _where(study: Study, analysis: Analysis) -> str:
 
 @rule
 def format_choices(analysis: Analysis) -> Iterator[Advice]:
-    for study in studies_of(analysis):
-        if study.constraints:
-            text, chosen = choice_sentence(study)
-            yield Advice(
-                _where(study, analysis),
-                f"{text}.",
-                30,
-                study.entries,
-                winner=chosen.scheme if chosen else "",
-            )
+    """Made-up data that leads to one choice shares a sentence, with the least accuracy of any."""
+    stated = [
+        (study, *choice_sentence(study)) for study in studies_of(analysis) if study.constraints
+    ]
+
+    def outcome(found: tuple[Study, str, Score | None]) -> object:
+        study, _, chosen = found
+        benchmark = study.entries[0].case.benchmark
+        return (
+            (benchmark, _wanted(study.constraints), chosen.scheme, chosen.bits)
+            if chosen and not study.file
+            else id(study)
+        )
+
+    for alike in grouped(stated, outcome).values():
+        study, text, chosen = min(alike, key=lambda found: found[2].snr_db if found[2] else 0)
+        entries = [entry for own, _, _ in alike for entry in own.entries]
+        where = (
+            scope(entries, analysis, entries[0].case.scheme_keys)
+            if alike[1:]
+            else _where(study, analysis)
+        )
+        yield Advice(
+            where,
+            text + " at worst" * bool(alike[1:]) + ".",
+            30,
+            entries,
+            winner=chosen.scheme if chosen else "",
+        )
 
 
 @rule
 def best_formats(analysis: Analysis) -> Iterator[Advice]:
-    for study in studies_of(analysis):
-        if len((widest := study.rankings[0]).scores) > 1:
-            weight = (
-                2 + min(len(widest.scores), 20) / 10 + sum(study.sizes.values()).bit_length() / 100
-            )
-            yield Advice(
-                _where(study, analysis),
-                f"{bests_sentence(widest)}.",
-                weight,
-                study.entries,
-                winner=widest.unbeaten(1)[0].scheme,
-            )
+    """For the largest study of each benchmark and file. The report's tables have the others."""
+    studies = (study for study in studies_of(analysis) if len(study.rankings[0].scores) > 1)
+    for alike in grouped(
+        studies, lambda study: (study.entries[0].case.benchmark, study.file)
+    ).values():
+        study = max(alike, key=lambda study: sum(study.sizes.values()))
+        widest = study.rankings[0]
+        weight, winner = 2 + min(len(widest.scores), 20) / 10, widest.unbeaten(1)[0].scheme
+        yield Advice(
+            _where(study, analysis),
+            f"{bests_sentence(widest)}.",
+            weight,
+            study.entries,
+            winner=winner,
+        )

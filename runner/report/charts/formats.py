@@ -20,7 +20,7 @@ from qrun.runner.report.charts.geometry import (
 )
 from qrun.runner.units import format_bits, format_count, format_decibels
 
-FEWEST_SCHEMES, HEIGHT = 3, 380
+FEWEST_SCHEMES, MOST_STUDIES, HEIGHT = 3, 2, 440
 # Beside a dot, then above and below it.
 PLACES = ((7, 4), (-7, 4), (5, -7), (-5, -7), (5, 14), (-5, 14))
 
@@ -52,7 +52,7 @@ def _chart(
     colours: Colours,
 ) -> Chart:
     """The front is of these two axes alone. `sign` is 1 where less is better."""
-    x = LogScale(map(cost, scores), chart.left, chart.right)
+    x = (Scale if sign > 0 else LogScale)(map(cost, scores), chart.left, chart.right)
     y = Scale((score.snr_db for score in scores), chart.bottom, chart.top)
     chart.x_ticks, chart.y_ticks = x.ticks(format_count), y.ticks()
     front: list[Score] = []
@@ -84,7 +84,7 @@ def format_charts(studies: Sequence[Study], analysis: Analysis, colours: Colours
     """The studies with the most schemes come first."""
     charts = []
     for study in sorted(studies, key=lambda study: (-len(study.rows), -sum(study.sizes.values())))[
-        :3
+        :MOST_STUDIES
     ]:
         ranking = study.rankings[0]
         scores = [score for score in ranking.scores if math.isfinite(score.snr_db)]

@@ -147,7 +147,7 @@ class Scale:
         return value
 
     def _round_values(self) -> list[float]:
-        rough = (self.high - self.low) / 7
+        rough = (self.high - self.low) / 9
         unit = 10.0 ** math.floor(math.log10(rough))
         step = next(unit * n for n in (1, 2, 5, 10) if unit * n >= rough)
         return [step * n for n in range(math.floor(self.low / step), math.ceil(self.high / step))]
