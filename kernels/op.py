@@ -72,6 +72,7 @@ class Op(ABC):
     reduces = False  # then its output is small
     has_plain_operands = True
     takes_out = True
+    encodes = False  # then it is judged by a round trip
     scheme_params: ClassVar[Sequence[str]] = ()  # those that say how values are quantized
 
     @property

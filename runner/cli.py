@@ -131,13 +131,9 @@ def _destination(out: Path, templates: Path | None, readme: Path | None = None) 
 
 
 def _exit_status(reports: Sequence["Report"]) -> int:
-    from qrun.runner.results.records import NOT_IMPORTABLE
-
-    failures = [impl for report in reports for _, impl in report.results.failures()]
-    # A revision that cannot be imported would otherwise pass unmeasured.
-    if any(impl.reason.startswith(NOT_IMPORTABLE) for impl in failures if impl.ours or impl.later):
-        return BAD_CALL
-    if any(impl.ours for impl in failures):
+    if refusals := [report.refusal for report in reports if report.refusal]:
+        raise QrunError("\n".join(refusals))
+    if any(impl.ours for report in reports for _, impl in report.results.failures()):
         return FAILED
     return REGRESSED * any(
         r.misses or (r.changes and r.changes.comparison.regressions) for r in reports

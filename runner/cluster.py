@@ -3,6 +3,7 @@
 import logging
 import math
 import pickle
+import sys
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -20,7 +21,7 @@ from qrun.runner.plan.estimate import estimate
 from qrun.runner.planning import Options, Plan, make_plans
 from qrun.runner.results.records import CaseResult, Host
 from qrun.runner.suite.functions import in_folder
-from qrun.runner.worker.code_fingerprint import import_root
+from qrun.runner.worker.code_fingerprint import import_root, is_installed
 
 CONNECT_S, FIRST_WORKER_S = 5, 60
 BATCH_S = 30  # long beside the start of its workers, and short enough to lose
@@ -49,8 +50,9 @@ def _parcel(plan: Plan, options: Options) -> Parcel:
         path: path.read_bytes() if path.stat().st_size <= LARGEST_SHIPPED else None
         for path in (suite, *named, *code)
     }
-    roots = [str(import_root(file)) for file in code if file.suffix == ".py"]
-    imports = tuple(dict.fromkeys(roots))
+    searched = [folder, Path.cwd(), *(Path(entry).resolve() for entry in sys.path)]
+    roots = [*searched, *(import_root(file) for file in code if file.name == "__init__.py")]
+    imports = tuple(dict.fromkeys(str(root) for root in roots if not is_installed(root)))
     return Parcel(suite, replace(options, shard=None, imports=imports), files, source_hash())
 
 
@@ -72,7 +74,10 @@ def measure_batch(parcel: Parcel, ids: Sequence[str]) -> list[tuple[Host, CaseRe
                 here(path).symlink_to(path)
         imports = [str(here(folder)) for folder in parcel.options.imports]
         options = replace(parcel.options, select=ids, imports=imports)
-        (plan,) = make_plans([str(here(parcel.suite))], options, resources)
+        try:
+            (plan,) = make_plans([str(here(parcel.suite))], options, resources)
+        except QrunError as error:
+            raise QrunError(str(error).replace(str(scratch), "")) from None
         return list(ThisHost(plan.workers, plan.world, plan.scrub, say=str).run(plan.cases))
 
 
@@ -80,10 +85,12 @@ def measure_batch(parcel: Parcel, ids: Sequence[str]) -> list[tuple[Host, CaseRe
 def connected(address: str) -> Iterator[Any]:
     try:
         from distributed import Client
+        from distributed.comm import get_address_host
     except ImportError:
         raise QrunError("--cluster needs Dask: install qrun with its cluster extra") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its errors come as exceptions too
     try:
+        get_address_host(address)  # a client that fails on this cannot be closed
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise QrunError(f"cannot reach a Dask scheduler at {address}: {error}") from None

@@ -35,6 +35,9 @@ class Destination:
             if stems.count(stem) > 1:
                 raise QrunError(f"two suites are named {quote(stem)}; give each its own name")
         self.templates.check()
+        pages = {(self.out / f"{stem}.md").resolve() for stem in stems if self.out}
+        if self.readme and self.readme.resolve() in pages:
+            raise QrunError(f"--readme: {self.readme} is where the report goes; use another --out")
         for name in names if self.readme else ():
             self._with_summary(name, b"")
 
@@ -81,6 +84,10 @@ class Destination:
 
     def publish(self, results: Results) -> Report:
         report = Report(results)
+        if self.out and results.shard and results.partial:
+            with suppress(QrunError):
+                if not store.load(self.out / f"{report.stem}.json").partial:
+                    report.stem += PARTIAL  # a finished shard is never replaced by less
         written = self.out and self.write(report, with_results=True)
         print_summary(make_console(quiet=self.quiet), report)
         if written:

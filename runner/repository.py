@@ -11,12 +11,14 @@ from qrun.runner.errors import QrunError, quote
 from qrun.runner.suite.functions import Revision
 
 SUBMODULE_MODE = "160000"
+SET_BY_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 
 
 def _git(folder: Path, *arguments: str, **variables: str) -> str:
     command = ["git", "--no-optional-locks", "-c", "core.splitIndex=false", *arguments]
+    inherited = {name: value for name, value in os.environ.items() if name not in SET_BY_HOOKS}
     try:
-        done = subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True)
+        done = subprocess.run(command, cwd=folder, env=inherited | variables, capture_output=True)
     except FileNotFoundError:
         raise QrunError("git is not installed") from None
     if done.returncode:
@@ -56,6 +58,12 @@ def _check_out(repository: Path, commit: str, copy: Path, index: Path) -> None:
             _check_out(repository / path, facts.split()[1], copy / path, index)
 
 
+def _renames(root: Path, commit: str) -> dict[Path, Path]:
+    listed = _git(root, "diff-index", "-M", "--diff-filter=R", "--name-status", "-z", commit, "--")
+    words = listed.split("\0")
+    return {Path(now): Path(then) for then, now in zip(words[1::3], words[2::3], strict=True)}
+
+
 @contextmanager
 def checked_out(folder: Path, name: str) -> Iterator[Revision]:
     try:
@@ -71,4 +79,4 @@ def checked_out(folder: Path, name: str) -> Iterator[Revision]:
     with tempfile.TemporaryDirectory(prefix="qrun-") as scratch:
         copy = Path(scratch).resolve() / "tree"
         _check_out(root, commit, copy, Path(scratch, "index"))
-        yield Revision(commit, name, root, copy)
+        yield Revision(commit, name, root, copy, _renames(root, commit))

@@ -26,7 +26,7 @@ from qrun.runner.repository import commit_of
 from qrun.runner.results.journal import Journal
 from qrun.runner.results.merging import pooled
 from qrun.runner.results.naming import file_stem
-from qrun.runner.results.records import CaseResult, Host, Results
+from qrun.runner.results.records import SELECTED, CaseResult, Host, Results
 from qrun.runner.units import counted
 
 
@@ -170,7 +170,7 @@ class _Run:
             raise QrunError(f"nothing could run: {impls[0].reason}")
         flags = self.options.flags()
         report = self.destination.publish(
-            self._results(f"run with {', '.join(flags)}" if flags else "")
+            self._results(f"{SELECTED} {', '.join(flags)}" if flags else "")
         )
         self._discard_journal()
         return report

@@ -114,3 +114,11 @@ def tensor_shapes(path: Path) -> dict[str, Shape] | str:
 
 def read_tensor(path: Path, name: str) -> Array:
     return FORMATS[path.suffix.lower()].read(path, name)
+
+
+def packing_of(path: Path, name: str) -> str:
+    """The block format that a tensor is stored in, if any."""
+    if path.suffix.lower() != ".gguf":
+        return ""
+    tensor = _gguf_index(path, path.stat().st_mtime_ns)[name]
+    return str(tensor.kind.name) if tensor.dtype == np.uint8 and tensor.kind.name != "BF16" else ""

@@ -79,4 +79,4 @@ def format_decibels(decibels: float) -> str:
 
 
 def format_bits(bits: float) -> str:
-    return f"{round(bits, 2):g}"
+    return f"{round(bits + 1e-9, 2):g}"

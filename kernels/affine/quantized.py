@@ -26,11 +26,12 @@ class Quantized(NamedTuple):
     format: str = "int8"
     axis: int | None = None
     group: int | None = None
+    symmetric: bool = False
 
     @property
     def nbytes(self) -> int:
-        """Symmetric zero points are one read-only constant, and do not count."""
-        zeros = self.zero_points.nbytes if self.zero_points.flags.writeable else 0
+        """Symmetric zero points are one constant, and do not count."""
+        zeros = 0 if self.symmetric else self.zero_points.nbytes
         return int(self.codes.nbytes + self.scales.nbytes + zeros)
 
 
@@ -147,7 +148,11 @@ def quantize(
 ) -> Quantized:
     x, symmetric = as_values(x), bool(symmetric)
     if isinstance(observer, Observer) and scale is None:
-        axis = observer.axis if axis is None else axis
+        if not observer.statistics()["batches"]:
+            raise ValueError("the observer has seen nothing: call its update, or give its name")
+        if axis is not None and (observer.axis is None or (axis - observer.axis) % (x.ndim or 1)):
+            raise ValueError(f"the observer's axis is {observer.axis}, not {axis}")
+        axis = observer.axis
         scale, zero_point = observer.qparams(format, symmetric)
     target, layout, axis, shape, dtype, _, grids = plan = _plan(x.shape, format, axis, group)
     if scale is not None:
@@ -171,11 +176,11 @@ def quantize(
         pairs[..., -1:] = 0  # pads an odd row
         _apply(formulas.encoder(target), plan, x, scales, zeros, _unpaired(pairs, x.shape))
         formulas.pack_nibbles(pairs, out)
-    return Quantized(out, scales, zeros, x.shape, target.name, axis, group)
+    return Quantized(out, scales, zeros, x.shape, target.name, axis, group, symmetric)
 
 
 def dequantize(value: Quantized, out: Array | None = None) -> Array:
-    codes, scales, zeros, shape, format, axis, group = value
+    codes, scales, zeros, shape, format, axis, group, _ = value
     plan = _plan(shape, format, axis, group)
     if codes.shape != plan.codes or not scales.shape == zeros.shape == plan.layout.scales:
         raise ValueError(f"dequantize: the codes or scales do not fit the shape {shape}")

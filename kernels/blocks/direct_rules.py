@@ -7,7 +7,7 @@ from functools import singledispatch
 import numpy as np
 
 from qrun.kernels.blocks.format import InversePeak, Magnitude, Peak, PowerOfTwo, Span
-from qrun.kernels.blocks.tile import LANES, Spilled, Tile
+from qrun.kernels.blocks.tile import Spilled, Tile
 from qrun.kernels.dtypes import FLOAT16, FLOAT32
 from qrun.kernels.vector.convert import INT16, INT32, convert
 from qrun.kernels.vector.floats import frexp, round_half_away
@@ -20,6 +20,7 @@ from qrun.kernels.vector.values import (
     at_most,
     constant,
     join,
+    register_lanes,
     where,
 )
 
@@ -103,18 +104,19 @@ def _(rule: Magnitude, tile: Tile) -> None:
     format = tile.format
     d = _largest(tile) / rule.top
     multipliers = Spilled(_inverse(d)[0])
-    sums = Spilled(constant(0, INT32, LANES), tile.lanes)
+    side = min(tile.lanes, register_lanes(INT32))
+    sums = Spilled(constant(0, INT32, side), tile.lanes)
 
     def encode(x: Vector, i: Vector) -> Vector:
         levels = round_half_away(x * multipliers[i])
         if "s" in format.fields:
-            sums.put(i, add_pairwise(levels.split(LANES)))
+            sums.put(i, add_pairwise(levels.split(side)))
         return levels + format.zero
 
     _write(tile, encode, d=d)
     if "s" in format.fields:
         rows = [sums.get(at_most(tile.blocks - 1, i)) for i in range(tile.lanes)]
-        squares = (rows[first : first + LANES] for first in range(0, tile.lanes, LANES))
+        squares = (rows[first : first + side] for first in range(0, tile.lanes, side))
         totals = join([reduce_rows(square, Vector.__add__) for square in squares])
         products = Spilled(convert(d * convert(totals, FLOAT32), FLOAT16))
         with tile.each_block() as (index, block):

@@ -4,17 +4,17 @@ from collections.abc import Callable
 
 from qrun.kernels.blocks import search_rules  # noqa: F401 (registers its rules)
 from qrun.kernels.blocks.direct_rules import quantize_tile
+from qrun.kernels.blocks.dot_terms import Terms, block_terms, per_lane, plain_terms
 from qrun.kernels.blocks.format import BlockFormat, CodeDescent, Rounding
 from qrun.kernels.blocks.formats import partner_of
 from qrun.kernels.blocks.packing import Blocks
 from qrun.kernels.blocks.tile import LANES, Tile
-from qrun.kernels.dtypes import FLOAT32, FLOAT64, DType, is_bfloat16, storage
+from qrun.kernels.dtypes import FLOAT32, FLOAT64, DType, storage
 from qrun.kernels.loops.frame import Frame
 from qrun.kernels.loops.map_kernel import MapKernel
 from qrun.kernels.vector.control import Variable, loop
-from qrun.kernels.vector.convert import INT32, convert
-from qrun.kernels.vector.memory import load, store
-from qrun.kernels.vector.small_integers import UINT8, dot_bytes
+from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.memory import store
 from qrun.kernels.vector.trace import has_avx512, register_bytes
 from qrun.kernels.vector.values import (
     Vector,
@@ -53,13 +53,6 @@ def write_quantize(format: BlockFormat, address: Vector) -> None:
     return None
 
 
-def _per_lane(by_group: Vector, group: int, indices: range) -> Vector:
-    """For each index, the entry of its group."""
-    if by_group.lanes == 1:
-        return by_group
-    return by_group.pick(i // group for i in indices)
-
-
 def write_dequantize(format: BlockFormat, address: Vector) -> None:
     if isinstance(format.rule, Rounding):
         return _copy(storage(format.rule.dtype), FLOAT32)(address)
@@ -74,62 +67,15 @@ def write_dequantize(format: BlockFormat, address: Vector) -> None:
                 range(start, start + chunk, lanes), levels.split(lanes), strict=True
             ):
                 indices = range(first, first + lanes)
-                scale, level = _per_lane(scales, format.group, indices), convert(part, FLOAT32)
+                scale, level = per_lane(scales, format.group, indices), convert(part, FLOAT32)
                 # These products are exact, so fusing changes nothing.
                 value = (
                     scale * level
                     if minima is None
-                    else fma(scale, level, _per_lane(minima, format.group, indices))
+                    else fma(scale, level, per_lane(minima, format.group, indices))
                 )
                 store(frame.out.at(row, column) + first * FLOAT32.itemsize, value)
     return None
-
-
-def _dot_terms(x: Blocks, y: Blocks) -> list[tuple[Vector, Vector]]:
-    """Pairs of vectors whose products add up to the dot product of these blocks."""
-    format, values = x.format, x.count * x.format.values
-    chunk = min(values, max(32, register_bytes()))
-    scales, minima = x.scales()
-    y_scales = y.scales()[0]
-    scales = scales * y_scales
-    has_sums = "sums" in y.format.fields
-    # Lifting the levels added lift * sum(y). Taking that off in floats is quicker, but cancels.
-    lifts_late = has_sums and format.lift <= 32
-    terms: list[tuple[Vector, Vector]] = []
-    products = None
-    for start in range(0, values, chunk):
-        indices = range(start, start + chunk)
-        others = y.levels(indices)
-        if format.lift and not lifts_late:
-            products = -dot_bytes(constant(format.lift, UINT8, chunk), others, format.lift)
-        products = dot_bytes(
-            x.raised_levels(indices), others, format.largest_raised_level, products
-        )
-        if format.group <= chunk or indices.stop == values:
-            terms.append(
-                (convert(products, FLOAT32), _per_lane(scales, format.group, indices[::4]))
-            )
-            products = None
-    if has_sums and (minima is not None or (format.lift and lifts_late)):
-        factors = scales * -format.lift if minima is None else minima * y_scales
-        terms.append(
-            (
-                convert(y.array("sums"), FLOAT32),
-                _per_lane(factors, format.group, range(0, values, 16)),
-            )
-        )
-    elif minima is not None:
-        terms.append((minima, convert(y.field("s"), FLOAT32)))
-    return terms
-
-
-def _plain_terms(dtype: DType, x: Vector, y: Vector, count: int) -> list[tuple[Vector, Vector]]:
-    if is_bfloat16(dtype) and count > register_lanes(FLOAT32):
-        # The order of the terms is free, so pairs are split where they lie.
-        x, y = (load(address, INT32, count // 2) for address in (x, y))
-        halves = [(x << 16, y << 16), (x & -0x10000, y & -0x10000)]
-        return [(left.view(FLOAT32), right.view(FLOAT32)) for left, right in halves]
-    return [(convert(load(x, dtype, count), FLOAT32), convert(load(y, dtype, count), FLOAT32))]
 
 
 def write_dot(format: BlockFormat, out: DType, address: Vector) -> None:
@@ -151,9 +97,9 @@ def write_dot(format: BlockFormat, out: DType, address: Vector) -> None:
                 with loop(start, done, count) as column:
                     x, y = (grid.at(row, column) for grid in frame.inputs[:2])
                     if isinstance(format.rule, Rounding):
-                        terms = _plain_terms(storage(format.rule.dtype), x, y, count)
+                        terms = plain_terms(storage(format.rule.dtype), x, y, count)
                     else:
-                        terms = _dot_terms(Blocks(format, x, count), Blocks(partner, y, count))
+                        terms = block_terms(Blocks(format, x, count), Blocks(partner, y, count))
                     _accumulate(terms, sums, odd)
             total.add(
                 convert(add_lanes(add_pairwise([own.get() for own in sums])) + odd.get(), FLOAT64)
@@ -161,7 +107,7 @@ def write_dot(format: BlockFormat, out: DType, address: Vector) -> None:
         store(frame.out.at(row), convert(total.get(), out))
 
 
-def _accumulate(terms: list[tuple[Vector, Vector]], sums: list[Variable], odd: Variable) -> None:
+def _accumulate(terms: Terms, sums: list[Variable], odd: Variable) -> None:
     lanes, turn = sums[0].get().lanes, 0
     for values, factors in terms:
         if values.lanes < lanes:

@@ -7,11 +7,11 @@ from itertools import groupby, zip_longest
 import numpy as np
 
 from qrun.kernels.blocks.format import BlockFormat, Plane, Trits
-from qrun.kernels.dtypes import FLOAT32, Array
+from qrun.kernels.dtypes import FLOAT32, Array, DType
 from qrun.kernels.vector.convert import INT32, convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.shuffles import bytes_mask, gather, mask_bytes, opaque
-from qrun.kernels.vector.small_integers import INT8, UINT8, lookup_bytes, shift_bits
+from qrun.kernels.vector.small_integers import INT8, UINT8, as_bytes, lookup_bytes, shift_bits
 from qrun.kernels.vector.values import Vector, add_pairwise, constant, constants, join, where
 
 SIGN_BIT = 0x80
@@ -100,17 +100,18 @@ class Blocks:
     def levels(self, indices: Sequence[int]) -> Vector:
         return (self.raised_levels(indices) - self.format.lift).view(INT8)
 
-    def _stored_scales(self) -> Vector:
+    def stored_scales(self, dtype: DType) -> list[Vector]:
+        """Each group's whole-number scale, and then with `dmin` its minimum."""
         format, count = self.format, self.format.scale_count
-        numbers, low = constant(0, INT32, count), 0
+        numbers, low = constant(0, dtype, count), 0
         for plane in format.scales:
             held = self._bytes(plane, range(count), count)
             if plane.bits == 8:
-                return convert(held.view(INT8), INT32)
-            shifts = constants([plane.place(i)[1] for i in range(count)], INT32)
-            numbers |= (convert(held, INT32) >> shifts & 2**plane.bits - 1) << low
+                return [convert(held.view(INT8), dtype)]
+            shifts = constants([plane.place(i)[1] for i in range(count)], dtype)
+            numbers |= (convert(held, dtype) >> shifts & 2**plane.bits - 1) << low
             low += plane.bits
-        return numbers - format.scale_zero
+        return (numbers - format.scale_zero).split(format.groups)
 
     def scales(self) -> tuple[Vector, Vector | None]:
         """Each group's scale and minimum. With several groups, `count` must be 1."""
@@ -121,7 +122,7 @@ class Blocks:
         d = self.floats("d")
         if not format.scales:
             return d, self.floats("m") if "m" in format.fields else None
-        stored = convert(self._stored_scales(), FLOAT32).split(format.groups)
+        stored = [convert(numbers, FLOAT32) for numbers in self.stored_scales(INT32)]
         if "dmin" not in format.fields:
             return d * stored[0], None
         return d * stored[0], -self.floats("dmin") * stored[1]
@@ -142,7 +143,7 @@ class Blocks:
             if _is_bit_string(plane):
                 store(self._at(plane.field), mask_bytes(~bits.equals(0)))
             elif plane.bits == 8:
-                self._store_bytes(plane.field, numbers - SIGN_BIT)
+                self._store_bytes(plane.field, numbers - SIGN_BIT, INT8)
             else:
                 parts = [(*plane.place(i), i) for i in range(numbers.lanes)]
                 size = self.format.layout[plane.field].itemsize
@@ -154,8 +155,8 @@ class Blocks:
         for field, terms in by_field.items():
             self._store_bytes(field, add_pairwise(terms))
 
-    def _store_bytes(self, field: str, values: Vector) -> None:
-        store(self._at(field), values.view(UINT8).pick(range(0, 4 * values.lanes, 4)))
+    def _store_bytes(self, field: str, values: Vector, dtype: DType = UINT8) -> None:
+        store(self._at(field), as_bytes(values, dtype))
 
 
 def _layers(

@@ -13,6 +13,7 @@ from qrun.kernels.vector.small_integers import UINT8
 from qrun.kernels.vector.values import (
     Operand,
     Vector,
+    add_pairwise,
     at_most,
     constant,
     fma,
@@ -106,20 +107,18 @@ class Tile:
         """Afterwards, a block with NaN or infinity is filled with 0xFF, which reads as NaN."""
         format = self.format
 
-        def strangeness(index: Vector, start: Vector) -> Vector:
+        def registers(index: Vector) -> list[Vector]:
             values = load(self._address(index * format.groups), FLOAT32, format.values)
-            for part in values.split(start.lanes):
-                start = fma(part, 0, start)
-            return start
+            return values.split(register_lanes(FLOAT32))
 
-        clean = constant(0, FLOAT32, min(format.values, 2 * LANES))
-        seen = Variable(clean)
+        seen = Variable(constant(0, FLOAT32, register_lanes(FLOAT32)))
         with loop(0, self.blocks) as index:
-            seen.set(strangeness(index, seen.get()))
+            # A sum that merely overflows costs only the second look.
+            seen.set(fma(add_pairwise(registers(index)), 0, seen.get()))
             yield index, Blocks(format, self.target + index * format.bytes)
         with (
             when(seen.get().is_nan().any()),
             loop(0, self.blocks) as index,
-            when(strangeness(index, clean).is_nan().any()),
+            when(add_pairwise([part * 0 for part in registers(index)]).is_nan().any()),
         ):
             store(self.target + index * format.bytes, constant(0xFF, UINT8, format.bytes))

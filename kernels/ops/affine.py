@@ -110,6 +110,7 @@ def _round_trip(x: Array, usual: Quantized, as_quantized: Callable[[Any], Quanti
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class AffineQuantizing(AffineOp):
+    encodes = True
     takes_out = False
 
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
@@ -129,6 +130,9 @@ class AffineQuantizing(AffineOp):
             if not isinstance(result, tuple) or len(result) < 3:
                 raise ValueError("the result must be a tuple of codes, scales and zero points")
             codes, scales, zeros = (np.asarray(part) for part in result[:3])
+            if scales.size != usual.scales.size:
+                wanted = f"{usual.scales.size} that the case's axes and group call for"
+                raise ValueError(f"it gave {scales.size} scales, not the {wanted}")
             scales = scales.reshape(usual.scales.shape)
             zeros = np.broadcast_to(zeros.ravel(), scales.size).reshape(scales.shape)
             return usual._replace(codes=codes, scales=scales, zero_points=zeros)
@@ -216,6 +220,7 @@ def _observe_reference(x: Array, axis: int | None = None, **params: Any) -> tupl
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Observing(AffineOp):
+    encodes = True
     takes_out = False
     reduces = True
     scheme_params = ("observer", "target", "symmetric", *OWN_NAMES)

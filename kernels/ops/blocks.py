@@ -107,6 +107,7 @@ def _within(blocks: Array | None, length: int, shape: Shape) -> Any:
 class Quantizing(BlockOp):
     dtypes: Sequence[str] = FLOATS
 
+    encodes = True
     to_partner = False
 
     def format(self, params: Params) -> BlockFormat:

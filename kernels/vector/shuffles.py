@@ -50,10 +50,13 @@ def reduce_rows(rows: Sequence[Vector], combine: Callable[[Vector, Vector], Vect
     def folded(row: Vector) -> Vector:
         return row if row.lanes == lanes else combine(*map(folded, row.split(row.lanes // 2)))
 
-    rows, run = [folded(row) for row in rows], lanes
-    while run > 1:
-        run //= 2
-        halves = [[i for i in range(2 * lanes) if i // run % 2 == side] for side in (0, 1)]
+    rows = [folded(row) for row in rows]
+    section = min(lanes, SECTION_BYTES // 4)
+    while len(rows) > 1:
+        # Neighbours within sections, for as long as a section holds more than one part of a row.
+        cell, span = (1, section) if len(rows) > lanes // section else (section, lanes)
+        places = np.arange(2 * lanes).reshape(2, -1, span // cell // 2, 2, cell)
+        halves = [places[..., side, :].swapaxes(0, 1).ravel() for side in (0, 1)]
         pairs = zip(rows[::2], rows[1::2], strict=True)
         rows = [combine(x.pick(halves[0], y), x.pick(halves[1], y)) for x, y in pairs]
     return rows[0]
@@ -129,6 +132,9 @@ def step_function(
 
 
 def opaque(x: Vector) -> Vector:
-    """An integer, of which the optimizer then knows nothing."""
+    """An integer, or an x86 register of them, of which the optimizer then knows nothing."""
     kind = ir.FunctionType(x.value.type, [x.value.type])
-    return Vector(builder().asm(kind, "", "=r,0", [x.value], side_effect=False), x.dtype)
+    return Vector(
+        builder().asm(kind, "", "=r,0" if x.lanes == 1 else "=x,0", [x.value], side_effect=False),
+        x.dtype,
+    )

@@ -26,12 +26,24 @@ def _x86(names: dict[int, str], result: DType, *vectors: Vector) -> Vector:
     )
 
 
-def _add_pairs_of_products(x: Vector, y: Vector) -> Vector:
-    """16-bit lanes to 32-bit ones."""
+def dot_words(x: Vector, y: Vector) -> Vector:
+    """The sums of two neighbouring products, from 16-bit lanes to 32-bit ones."""
     if has("avx2"):
         return _x86({32: "avx2.pmadd.wd", 64: "avx512.pmaddw.d.512"}, INT32, x, y)
     products = convert(x, INT32) * convert(y, INT32)
     return products.pick(range(0, x.lanes, 2)) + products.pick(range(1, x.lanes, 2))
+
+
+def dots_in_pairs() -> bool:
+    """Whether bytes are best multiplied into 16-bit sums of two, as `dot_pairs` does."""
+    return has("avx2") and not has_avx512()
+
+
+def dot_pairs(x: Vector, y: Vector) -> Vector:
+    """The sums of two neighbouring products, on x86. No x may be beyond 127 in size."""
+    if x.dtype == INT8:
+        x, y = abs(y), _x86({32: "avx2.psign.b"}, INT8, x, y)
+    return _x86({32: "avx2.pmadd.ub.sw", 64: "avx512.pmaddubs.w.512"}, INT16, x, y)
 
 
 def dot_bytes(
@@ -43,11 +55,23 @@ def dot_bytes(
         names = {32: "avx512.vpdpbusd.256", 64: "avx512.vpdpbusd.512"}
         return _x86(names, INT32, start, unsigned, signed)
     if has("avx2") and largest <= LARGEST_UNSATURATED:
-        pairs = _x86({32: "avx2.pmadd.ub.sw", 64: "avx512.pmaddubs.w.512"}, INT16, unsigned, signed)
-        return start + _add_pairs_of_products(pairs, constant(1, INT16, pairs.lanes))
+        pairs = dot_pairs(unsigned, signed)
+        return start + dot_words(pairs, constant(1, INT16, pairs.lanes))
     x, y = unsigned.view("uint16"), signed.view(INT16)
-    even = _add_pairs_of_products((x & 0xFF).view(INT16), y << 8 >> 8)
-    return start + even + _add_pairs_of_products((x >> 8).view(INT16), y >> 8)
+    even = dot_words((x & 0xFF).view(INT16), y << 8 >> 8)
+    return start + even + dot_words((x >> 8).view(INT16), y >> 8)
+
+
+def as_bytes(x: Vector, dtype: DType) -> Vector:
+    """int32 lanes whose values fit in `dtype`."""
+    if not (dots_in_pairs() and x.lanes % 16 == 0 and x.lanes & (x.lanes - 1) == 0):
+        return x.view(dtype).pick(range(0, 4 * x.lanes, 4))
+    if x.lanes > 32:
+        return join([as_bytes(part, dtype) for part in x.split(32)])
+    parts = x.split(8)
+    words = [_x86({32: "avx2.packssdw"}, INT16, *parts[i : i + 2]) for i in range(0, len(parts), 2)]
+    packed = _x86({32: f"avx2.pack{'ss' if dtype == INT8 else 'us'}wb"}, dtype, words[0], words[-1])
+    return packed.view(INT32).pick([0, 4, 1, 5, 2, 6, 3, 7][: x.lanes // 4]).view(dtype)
 
 
 def lookup_bytes(table: Sequence[int], index: Vector) -> Vector:

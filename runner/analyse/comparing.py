@@ -8,8 +8,8 @@ from statistics import median
 from qrun.runner.analyse.analysis import Analysis, grouped
 from qrun.runner.analyse.rows import Row
 from qrun.runner.errors import QrunError
-from qrun.runner.results.records import FAILED, Host, Results
-from qrun.runner.statistics import Estimate, verdict_of, widening_for
+from qrun.runner.results.records import FAILED, NOT_IMPORTABLE, Host, ImplResult, Results
+from qrun.runner.statistics import Estimate, geometric_mean_of, verdict_of, widening_for
 from qrun.runner.units import format_bytes
 
 ERROR_FACTOR, MEMORY_FACTOR, MEMORY_BYTES, SNR_DB = 2, 1.1, 4096, 0.1  # changes worth a mention
@@ -62,10 +62,21 @@ class Comparison:
     changes: list[Change]
     differences: list[tuple[str, str, str]] = field(default_factory=list)  # what, old and new
     drift: Estimate | None = None  # of the unchanged peers, if they moved
+    caveats: list[str] = field(default_factory=list)
+
+    @property
+    def has_times(self) -> bool:
+        return any(change.speedup and change.row.impl.ours for change in self.changes)
 
     @property
     def regressions(self) -> list[Change]:
         return [change for change in self.changes if change.is_regression]
+
+
+def is_unimportable(impl: ImplResult) -> bool:
+    """An earlier function may lack what git ignores, and find that out only when it is called."""
+    lacking = ("ModuleNotFoundError", "ImportError", "FileNotFoundError") if impl.later else ()
+    return impl.reason.startswith((NOT_IMPORTABLE, *lacking))
 
 
 def _notes(old: Row, new: Row) -> Iterator[str]:
@@ -97,9 +108,12 @@ def _change(old: Row | None, new: Row | None) -> Change:
         change.notes.append(f"{now}: {change.row.impl.reason}")
     elif "skipped" in (was, now):
         change.verdict = "removed" if now == "skipped" else "added"
-    elif was in FAILED:
-        change.verdict = "fixed"
-        change.notes.append(f"was {was}: {old.impl.reason}" if old else "")
+        change.notes += [
+            row.impl.reason for row in (old, new) if row and row.impl.status == "skipped"
+        ]
+    elif old and was in FAILED:
+        change.verdict = "unclear" if is_unimportable(old.impl) else "fixed"
+        change.notes.append(f"was {was}: {old.impl.reason}")
     elif old and new:
         change.notes += _notes(old, new)
     return change
@@ -152,14 +166,15 @@ def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: flo
     if not {case.id for case in old.cases} & {case.id for case in new.cases}:
         raise QrunError(f"{' and '.join(names)} have no case in common")
     before, after = (
-        {
-            (row.case.id, row.impl.label): row
-            for row in Analysis(results).rows
-            if row.impl.status != "skipped" and not row.impl.later
-        }
+        {(row.case.id, row.impl.label): row for row in Analysis(results).rows if not row.impl.later}
         for results in (old, new)
     )
-    changes = [_change(before.get(key), after.get(key)) for key in after | before]
+    pairs = ((before.get(key), after.get(key)) for key in after | before)
+    changes = [
+        _change(*pair)
+        for pair in pairs
+        if any(row and row.impl.status != "skipped" for row in pair)
+    ]
     timed = _timed(changes)
     controls = [
         (a, b) for _, a, b in timed if b.is_peer and _libraries(old, a) == _libraries(new, b)
@@ -170,22 +185,23 @@ def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: flo
     for change, then, now in timed:
         own = now.apart_over(then)
         own = Estimate(own.value, max(own.spread, scatter))
-        beside = [
-            _divided(now.over(b), then.over(a))
-            for a, b in by_case.get(now.case.id, ())
-            if b is not now
-        ]
+        peers = [(a, b) for a, b in by_case.get(now.case.id, ()) if b is not now]
+        beside = [_divided(now.over(b), then.over(a)) for a, b in peers]
         if then.machine.kind != now.machine.kind or then.elements != now.elements:
             change.notes.append(
-                "unlike machines or sizes" + ": judged beside the peers" * bool(beside)
+                "unlike machines or sizes" + ": judged beside the peers" * bool(peers)
             )
-            if beside and now.impl.ours:
-                change.judge(max(beside), margin, widening)
+            if peers and now.impl.ours:
+                change.judge(geometric_mean_of(beside), margin, widening)
             continue
         change.judge(own, margin, widening)
-        relative = beside or ([_divided(own, drift)] if drift else [])
-        if change.verdict == "slower" and now.impl.ours and relative:
-            change.is_excused = verdict_of(max(relative), margin) != "slower"
+        if change.verdict == "slower" and now.impl.ours and drift:
+            moved = geometric_mean_of([b.apart_over(a) for a, b in peers]) if peers else drift
+            relative = geometric_mean_of(beside) if peers else _divided(own, drift)
+            # The peers must account for at least half of it, and the rest must not be clear.
+            change.is_excused = (
+                moved.value**2 <= own.value and verdict_of(relative, margin) != "slower"
+            )
             change.notes += ["the peers slowed too"] * change.is_excused
     facts = _facts(old.hosts), _facts(new.hosts)
     sides = ((name, *(own.get(name, "none") for own in facts)) for name in facts[0] | facts[1])
@@ -195,7 +211,14 @@ def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: flo
         f"{name} ({short_commit(results.commit)})" if results.commit else name
         for name, results in zip(names, (old, new), strict=True)
     )
-    return Comparison(old_name, new_name, changes, differences, drift if has_moved else None)
+    partial = [
+        f"{name} is a partial run: {own.partial}"
+        for name, own in zip(names, (old, new), strict=True)
+        if own.partial
+    ]
+    return Comparison(
+        old_name, new_name, changes, differences, drift if has_moved else None, partial
+    )
 
 
 def short_commit(commit: str) -> str:

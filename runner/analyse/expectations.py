@@ -80,6 +80,12 @@ def misses_of(analysis: Analysis) -> list[Miss]:
         if not any(row.impl.ours for row in entry.rows)
     ]
 
+    for entries in grouped(stated, lambda entry: entry.case.benchmark_number).values():
+        ours = [row.impl for entry in entries for row in entry.rows if row.impl.ours]
+        if {impl.status for impl in ours} == {"skipped"} and not analysis.results.shard:
+            found = f"every case was skipped: {ours[0].reason}"
+            misses.append(Miss("its", "the benchmark", entries, found, "expectations"))
+
     def mean_of(pair: tuple[Entry, Row]) -> tuple[object, ...]:
         case, label = pair[0].case, pair[1].impl.label
         return (

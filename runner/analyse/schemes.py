@@ -43,6 +43,13 @@ class Score(NamedTuple):
         )
 
 
+def _noise_ratio(row: Row) -> float | None:
+    fidelity = row.impl.fidelity
+    if not fidelity or fidelity.mse is None or fidelity.mean_square is None:
+        return None
+    return fidelity.mse and fidelity.mse / (fidelity.mean_square or fidelity.mse)
+
+
 def score_of(scheme: str, rows: Sequence[Row]) -> Score:
     size = sum(row.elements for row in rows)
 
@@ -51,10 +58,10 @@ def score_of(scheme: str, rows: Sequence[Row]) -> Score:
         return sum(n * (math.inf if value is None else value) for value, n in figures) / size
 
     mse = mean(lambda row: row.impl.fidelity.mse if row.impl.fidelity else None)
-    power = mean(lambda row: row.impl.fidelity.mean_square if row.impl.fidelity else None)
-    is_finite = 0 < power < math.inf and mse < math.inf
-    snr = math.inf if mse == 0 else 10 * math.log10(power / mse) if is_finite else -math.inf
-    times = [row.time for row in rows if row.time]
+    # By ratios, since one small tensor of large values would otherwise hide the others' error.
+    noise = mean(_noise_ratio)
+    snr = -10 * math.log10(noise) if noise else math.inf
+    times = [row.time for row in rows if row.time and row.case.work and row.case.work.bytes_read]
     rate = None
     if len(times) == len(rows) and len({row.machine.kind for row in rows}) == 1:
         total = sum(time.value for time in times)
@@ -103,7 +110,8 @@ class Ranking:
             s
             for s in self.scores
             if (min_snr_db is None or s.snr_db >= min_snr_db)
-            and (max_bits is None or s.bits <= max_bits + 1e-9)
+            and (max_bits is None or s.bits <= max_bits + SAME_BITS)
+            and s.snr_db > -math.inf
         ]
         if min_snr_db is None:
             return max(fitting, key=lambda s: (s.snr_db, -s.bits), default=None)
@@ -152,6 +160,15 @@ class Study:
             ]
             found.append(Ranking(shared, self._comparable(scores)))
         return found
+
+    @cached_property
+    def candidates(self) -> Ranking:
+        """The widest ranking's schemes, each on all that it covers, which is what a choice buys."""
+        widest = self.rankings[0]
+        return Ranking(
+            widest.tensors,
+            [score_of(s.scheme, list(self.rows[s.scheme].values())) for s in widest.scores],
+        )
 
     def _comparable(self, scores: list[Score]) -> list[Score]:
         is_one_machine = len({entry.machine for entry in self.entries}) == 1

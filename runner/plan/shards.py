@@ -5,6 +5,7 @@ import math
 import zlib
 from collections.abc import Sequence
 
+from qrun.kernels.cache_folder import source_hash
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.world import World
 from qrun.runner.results.records import Shard
@@ -26,8 +27,19 @@ def _plan_hash(cases: Sequence[Case], world: World) -> str:
         file for facts in world.functions.values() for file in facts.files if file.suffix == ".py"
     }
     code = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files)
-    stated = [(case.id, case.settings, case.tolerance, case.reporting) for case in cases]
-    return hashlib.sha256(repr((stated, code)).encode()).hexdigest()[:16]
+    # Which peers are installed may differ between machines.
+    stated = [
+        (
+            case.id,
+            case.settings,
+            case.tolerance,
+            case.reporting,
+            case.baseline,
+            [i.label for i in case.impls if case.is_ours(i)],
+        )
+        for case in cases
+    ]
+    return hashlib.sha256(repr((stated, code, source_hash())).encode()).hexdigest()[:16]
 
 
 def take_shard(
@@ -35,4 +47,4 @@ def take_shard(
 ) -> tuple[list[Case], Shard]:
     dealt = {case.id for case in sorted(cases, key=_order)[number - 1 :: count]}
     own = [case for case in cases if case.id in dealt]
-    return own, Shard(number, count, len(own), _plan_hash(cases, world))
+    return own, Shard(number, count, _plan_hash(cases, world))

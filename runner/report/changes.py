@@ -49,11 +49,12 @@ class Changes:
         tally = ", ".join(
             f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS if counts[verdict]
         )
-        found = counted(len(regressions), "regression") if regressions else "No regression"
+        nothing = "No regression" if comparison.has_times else "No time of yours could be compared"
+        found = counted(len(regressions), "regression") if regressions else nothing
         self.headline = (
             f"{found} in {counted(len(changes), 'row')}" + f": {tally}" * bool(tally) + "."
         )
-        self.notices = []
+        self.notices = [f"{caveat}." for caveat in comparison.caveats]
         if drift := comparison.drift:
             how = "faster" if drift.value > 1 else "slower"
             ratio = f"{format_ratio(max(drift, drift.inverse).value)} {plus_minus(drift.spread)}"

@@ -7,6 +7,7 @@ from qrun.runner.analyse.advice.formats import (
     bests_sentence,
     choice_sentence,
     coverage_of,
+    share_of,
     subject_of,
 )
 from qrun.runner.analyse.analysis import Analysis
@@ -15,6 +16,7 @@ from qrun.runner.report.tables import Grid
 from qrun.runner.units import format_bits, format_bytes, format_count, format_decibels, plus_minus
 
 WORST_TENSORS = 5
+EXACT_DB = 200  # stands for infinity in a mean
 HEADINGS = (
     "format",
     "bits per value",
@@ -40,7 +42,7 @@ def _grid(study: Study, ranking: Ranking) -> Grid:
     for score in sorted(ranking.scores, key=lambda score: (round(score.bits, 2), score.scheme)):
         own, coverage, worst = study.rows[score.scheme], "", ""
         if len(study.sizes) > 1:
-            coverage = f"{study.share(own):.0%} ({len(own)} of {len(study.sizes)})"
+            coverage = f"{share_of(study, own)} ({len(own)} of {len(study.sizes)})"
             name, least = next(
                 pair for pair in study.by_tensor(score.scheme).items() if pair[0] in ranking.tensors
             )
@@ -71,11 +73,14 @@ def _worst_tensors(study: Study) -> Grid:
         s.scheme: {n: own.snr_db for n, own in study.by_tensor(s.scheme).items()}
         for s in widest.scores
     }
-    ordered = sorted(
-        widest.tensors, key=lambda name: sum(min(own[name], 200) for own in snrs.values())
-    )
+    by_tensor = {name: [own.get(name) for own in snrs.values()] for name in study.sizes}
+    known = {
+        name: [min(snr, EXACT_DB) for snr in own if snr is not None]
+        for name, own in by_tensor.items()
+    }
+    ordered = sorted(filter(known.get, known), key=lambda name: sum(known[name]) / len(known[name]))
     rows = [
-        [name, *(format_decibels(own[name]) for own in snrs.values())]
+        [name, *("" if snr is None else format_decibels(snr) for snr in by_tensor[name])]
         for name in ordered[:WORST_TENSORS]
     ]
     return Grid(["tensor", *snrs], rows)
@@ -87,7 +92,7 @@ def format_tables(study: Study, analysis: Analysis) -> Iterator[FormatTable]:
         sentences = [bests_sentence(ranking)] * (len(ranking.scores) > 1)
         if study.constraints and ranking is study.rankings[0]:
             sentences.insert(0, choice_sentence(study)[0])
-        title = "; ".join(filter(None, [subject, coverage_of(study, ranking)]))
+        title = "; ".join(filter(None, [subject, coverage_of(study, ranking.tensors)]))
         yield FormatTable(
             title, [f"{text[0].upper()}{text[1:]}." for text in sentences], _grid(study, ranking)
         )

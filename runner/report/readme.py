@@ -16,10 +16,14 @@ def _markers(name: str) -> re.Pattern[bytes]:
 def with_summary(text: bytes, file: str, name: str, summary: bytes) -> bytes:
     newline = b"\r\n" if b"\r\n" in text else b"\n"
     body = (b"\n\n" + summary.strip() + b"\n\n").replace(b"\n", newline)
-    updated, found = _markers(name).subn(lambda markers: markers[1] + body + markers[2], text)
-    if not found:
+    live = [
+        m for m in _markers(name).finditer(text) if len(FENCE.findall(text, 0, m.start())) % 2 == 0
+    ]
+    for markers in reversed(live):
+        text = text[: markers.end(1)] + body + text[markers.start(2) :]
+    if not live:
         raise QrunError(
             f"{file} needs the lines <!-- qrun: {name} --> and {END.decode()} where the summary "
             "goes"
         )
-    return updated
+    return text

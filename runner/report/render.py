@@ -4,7 +4,7 @@ from functools import cached_property, partial
 
 from qrun.runner.analyse.advice import recommend
 from qrun.runner.analyse.analysis import Analysis
-from qrun.runner.analyse.comparing import compare_revisions, short_commit
+from qrun.runner.analyse.comparing import compare_revisions, is_unimportable, short_commit
 from qrun.runner.analyse.expectations import misses_of
 from qrun.runner.analyse.schemes import studies_of
 from qrun.runner.report import machine_facts
@@ -47,6 +47,18 @@ class Report:
         cpus = " and ".join(dict.fromkeys(host.machine.cpu for host in results.hosts))
         text = counted(len(results.cases), "case") + f" on {cpus}" * bool(cpus)
         return text + f", at commit {short_commit(results.commit)}" * bool(results.commit) + "."
+
+    @property
+    def refusal(self) -> str:
+        """Why this run cannot pass, whatever its rows say."""
+        results = self.results
+        for _, impl in results.failures():
+            if (impl.ours or impl.later) and is_unimportable(impl):
+                return f"{impl.label} could not be loaded: {impl.reason}"
+        is_idle = self.changes and not self.changes.comparison.has_times
+        if is_idle and not results.shard and not any(impl.ours for _, impl in results.failures()):
+            return f"no function was timed both now and at {results.against}"
+        return ""
 
     @property
     def notices(self) -> list[str]:

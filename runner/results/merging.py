@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import astuple, replace
 
 from qrun.runner.errors import QrunError
-from qrun.runner.results.records import CaseResult, Conditions, Host, Results, Shard
+from qrun.runner.results.records import SELECTED, CaseResult, Conditions, Host, Results, Shard
 
 AGREED: dict[str, Callable[[Results, Shard], object]] = {
     "suites": lambda results, shard: results.name,
@@ -65,7 +65,7 @@ def merge(files: Mapping[str, Results]) -> tuple[Results, str]:
     gaps += [
         f"shard {shard.number} was {results.partial}"
         for results, shard in parts
-        if results.partial.startswith("interrupted") or len(results.cases) < shard.planned
+        if results.partial and not results.partial.startswith(SELECTED)
     ]
     hosts, cases = pooled(pair for results, _ in parts for pair in results.measured())
     missing, commit = "; ".join(gaps), max(results.commit for results, _ in parts)

@@ -13,8 +13,8 @@ def file_stem(
 ) -> str:
     """A suite's name cannot steer a file out of the output folder, or hide it."""
     safe = re.sub(r"[^\w .+=-]", "_", name)[:LONGEST_STEM].strip(". ") or "suite"
-    kind = ".against" * bool(against) + (f".{shard.number}-of-{shard.count}" if shard else "")
-    return safe + (kind or PARTIAL * is_partial)
+    ending = f".{shard.number}-of-{shard.count}" if shard else PARTIAL * is_partial
+    return safe + ".against" * bool(against) + ending
 
 
 def stem_of(results: Results) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 Status = Literal["ok", "skipped", "wrong", "error", "timeout"]
 FAILED = ("wrong", "error", "timeout")
 NOT_IMPORTABLE = "cannot import"  # how that reason starts
+SELECTED = "run with"  # how `Results.partial` starts where nothing that was asked for is missing
 # Ways of streaming through memory: arrays read, arrays written, and whether one is both.
 PATTERNS = {
     "read": (1, 0, False),
@@ -168,7 +169,6 @@ class Host:
 class Shard:
     number: int  # from 1
     count: int
-    planned: int  # cases in this shard
     plan: str  # a hash of all the shards' cases and code
 
 

@@ -29,12 +29,16 @@ class Revision:
     name: str = field(compare=False)
     root: Path = field(compare=False, repr=False)  # of the working tree
     copy: Path = field(compare=False, repr=False)
+    old_names: dict[Path, Path] = field(compare=False, repr=False)  # of files renamed since
 
     def holds(self, path: Path) -> bool:
         return path.is_relative_to(self.root) and not path.is_relative_to(self.copy)
 
     def moved(self, path: Path) -> Path:
-        return self.copy / path.relative_to(self.root) if self.holds(path) else path
+        if not self.holds(path):
+            return path
+        inside = path.relative_to(self.root)
+        return self.copy / self.old_names.get(inside, inside)
 
 
 @dataclass(frozen=True)

@@ -86,7 +86,8 @@ def _dependencies(tree: ast.AST, path: Path, seen: set[Path]) -> Iterator[str]:
                 seen.update(loaded)
                 yield from map(file_stamp, loaded)
             case ast.Constant(str(text)) if DATA_FILE.fullmatch(text):
-                seen.add(path.parent / text)  # it may be one that the function writes
+                # These have no stamp, since the function may write them.
+                seen.update([path.parent / text, *_namesakes(path.parent, text)])
             case ast.Constant(str(text)) if text.isidentifier() and len(text) < 200:
                 yield from _contents([path.with_name(f"{text}.py")], seen)  # imported by name
             case ast.Import(aliases):

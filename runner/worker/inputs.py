@@ -9,11 +9,12 @@ import numpy as np
 
 from qrun.kernels.affine.extremes import NotFinite
 from qrun.kernels.dtypes import Array, is_float, is_number, storage
+from qrun.kernels.op import Op
 from qrun.runner.plan.case import Case, Operand
 from qrun.runner.suite.data import Distribution, Tensor
 from qrun.runner.suite.functions import Function, in_folder
 from qrun.runner.suite.shapes import spell_shape
-from qrun.runner.tensor_files import read_tensor
+from qrun.runner.tensor_files import packing_of, read_tensor
 from qrun.runner.worker.made_up import INTEGER_REACH, POSITIVE, as_dtype, made_up
 from qrun.runner.worker.messages import BUILDING_INPUTS, Failure
 from qrun.runner.worker.user_code import UserCode
@@ -57,6 +58,15 @@ def _tensor_values(source: Tensor, folder: Path) -> Array:
     return values
 
 
+def _unfit(source: Tensor, stored: Array, folder: Path, op: Op) -> str:
+    """Why its error under a format would say nothing, and spoil the figures for its file."""
+    if not is_float(stored.dtype):
+        return "a tensor of integers is not quantized"
+    if op.encodes and (kind := packing_of(in_folder(folder, source.path), source.name)):
+        return f"the tensor is already quantized, as {kind}; use the float16 or float32 model"
+    return "the tensor holds NaN or infinity" * (op.encodes and not np.isfinite(stored).all())
+
+
 def _plain_values(case: Case, code: UserCode, positive: bool) -> list[Any]:
     if isinstance(function := case.point.data[0], Function):
         return _from_function(case, function, code)
@@ -69,8 +79,8 @@ def _plain_values(case: Case, code: UserCode, positive: bool) -> list[Any]:
         source, dtype = case.point.data[index % len(case.point.data)], storage(operand.dtype)
         if isinstance(source, Tensor):
             stored = _tensor_values(source, code.folder)
-            if op and op.scheme_params and not is_float(stored.dtype):
-                raise Failure(BUILDING_INPUTS, "skipped", "a tensor of integers is not quantized")
+            if op and op.scheme_params and (reason := _unfit(source, stored, code.folder, op)):
+                raise Failure(BUILDING_INPUTS, "skipped", reason)
             values = as_dtype(stored.reshape(-1)[: operand.size], dtype)
         else:
             assert isinstance(source, Distribution)

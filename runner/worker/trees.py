@@ -2,11 +2,13 @@
 
 import importlib.util
 import inspect
+import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from qrun.runner.suite.functions import Revision
 from qrun.runner.worker.code_fingerprint import is_installed
@@ -25,7 +27,7 @@ def _home(module: object) -> Path | None:
 
 
 class Trees:
-    """One tree's modules and search path are in `sys`, and the other's are parked here.
+    """One tree's modules, search path and working folder are in use, and the other's are parked.
 
     So an import finds the right tree however and whenever it is made, even inside a call.
     """
@@ -34,6 +36,8 @@ class Trees:
         self._active: Revision | None = None
         self._parked: dict[str, ModuleType] = {}
         self._parked_path: list[str] = []
+        self._parked_folder = Path()
+        self._parked_finders: dict[str, Any] = {}
         self._shared: set[str] = set()
         self._swapped: set[str] = set()
 
@@ -49,8 +53,16 @@ class Trees:
         self._active, self._parked = wanted, leaving
         if not self._parked_path:
             self._parked_path = [str(self.moved(Path(entry))) for entry in sys.path]
+            self._parked_folder = self.moved(Path.cwd())
+            self._parked_folder.mkdir(parents=True, exist_ok=True)
             sys.meta_path.insert(0, self)
         sys.path[:], self._parked_path = self._parked_path, sys.path[:]
+        sys.path_importer_cache, self._parked_finders = (
+            self._parked_finders,
+            sys.path_importer_cache,
+        )
+        folder, self._parked_folder = self._parked_folder, Path.cwd()
+        os.chdir(folder)
 
     def _is_own(self, name: str, revision: Revision) -> bool:
         if name in self._swapped:
@@ -76,6 +88,10 @@ class Trees:
             return None
         others = (finder.find_spec(name, None) for finder in sys.meta_path if finder is not self)
         spec = next(filter(None, others), None)
+        if spec and spec.origin is None and spec.submodule_search_locations:
+            folders = [str(self.moved(Path(own))) for own in spec.submodule_search_locations]
+            spec.submodule_search_locations = folders  # a namespace package
+            return spec
         if not (spec and spec.has_location and spec.origin):
             return None
         if (moved := self.moved(Path(spec.origin))).resolve() == Path(spec.origin).resolve():

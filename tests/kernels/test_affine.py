@@ -147,6 +147,7 @@ def test_ties_round_to_even_and_int4_packs_the_low_nibble_first():
         ({"group": 4, "axis": 0}, "not both"),
         ({"axis": 0, "observer": "mse"}, "one range"),
         ({"observer": "best"}, "unknown observer"),
+        ({"observer": k.MinMaxObserver()}, "has seen nothing"),
         ({"scale": 0}, "positive"),
         ({"scale": 1, "zero_point": 200}, "that int8 holds"),
         ({"out": np.empty(3, np.int8)}, "out must be"),

@@ -17,7 +17,7 @@ from qrun.runner.suite.settings import Settings
 
 SUITE = one(
     "ops: copy, shapes: 8, dtypes: f64, data: {dist: constant, value: 1}, tolerance: 0.9, impls: [numpy, IMPL]",
-    "settings: {time: 0}\n",
+    "settings: {time: 2ms, margin: 99%}\n",
 )
 
 
@@ -66,8 +66,13 @@ def errors(impl="k.py:f"):
             "from pathlib import Path\ndef f(x): return x + float(Path(__file__).with_name('e.txt').read_text()[4:])",
             "e.txt",
         ),
+        (
+            "import sys\nsys.path.insert(0, 'src')\nfrom ns.m import E\ndef f(x): return x + E",
+            "src/ns/m.py",
+        ),
+        ("E = float(open('e.txt').read()[4:])\ndef f(x): return x + E", "e.txt"),
     ],
-    ids=["imported", "lazy", "namespace", "njit", "data"],
+    ids=["imported", "lazy", "namespace", "njit", "data", "relative path", "working folder"],
 )
 def test_each_revision_runs_with_its_own_modules(source, helper):
     write("k.py", source)
@@ -113,10 +118,12 @@ def test_the_working_tree_and_index_are_untouched_and_the_commit_is_recorded():
 
 
 def test_a_new_function_is_added_and_one_that_was_broken_is_fixed():
-    write("k.py", "def g(x): raise ValueError('no')")
+    write("k.py", "def g(x): raise ValueError('no')\ndef h(x): return x + 0")
     commit()
-    write("k.py", "def f(x): return x + 0.5\ndef g(x): return x + 0.25")
-    assert errors("k.py:f, k.py:g") == {
+    write("k.py", "def f(x): return x + 0.5\ndef g(x): return x + 0.25\ndef h(x): return x + 0")
+    assert errors("k.py:f, k.py:g, k.py:h") == {
+        "h": "0",
+        "h@HEAD": "0",
         "f": "0.5",
         "g": "0.25",
         "f@HEAD": "it did not exist at HEAD",
@@ -132,7 +139,7 @@ def test_a_regression_is_named_and_exits_3():
     made_up = results(
         *(case(impl("mine", t), then, size=n) for n, t in ((1, 1000), (2, 1050), (3, 1015))),
         against="main",
-        shard=Shard(1, 1, 3, ""),
+        shard=Shard(1, 1, ""),
     )
     assert [c.verdict for c in compare_revisions(Analysis(made_up)).changes] == [
         "tie",
@@ -163,6 +170,8 @@ def test_only_a_doubtful_slowdown_gets_more_time(nanoseconds, noise, goes_on):
         ("", "k.py:f", "nope", "unknown revision 'nope'"),
         ("", "k.py:f", "--all", "unknown revision '--all'"),
         ("", "numpy:copy", "HEAD", "times none that is in the repository"),
+        ("", "k.py:f", "HEAD", "no function was timed both now and at HEAD"),
+        ("def f(x): import ignored", "k.py:f", "HEAD", "f@HEAD could not be loaded"),
         ("import not_there", "k.py:f", "HEAD", "cannot import k.py:f"),
     ],
 )
@@ -174,3 +183,14 @@ def test_what_cannot_be_compared_exits_2(old, impl, revision, cause, monkeypatch
     write("k.py", "def f(x): return x + 0")
     result = qrun(write("s.yaml", SUITE.replace("IMPL", impl)), f"--against={revision}")
     assert (result.returncode, cause in result.stdout + result.stderr) == (2, True), result.stderr
+
+
+def test_a_renamed_file_is_followed_even_from_a_git_hook(monkeypatch):
+    body = "# a comment that makes the two alike\n" * 9
+    write("bench/old.py", body + "def f(x): return x + 0.25")
+    commit()
+    git("mv", "bench/old.py", "bench/k.py")
+    write("bench/k.py", body + "def f(x): return x + 0.5")
+    monkeypatch.setenv("GIT_DIR", str(Path(".git").absolute()))
+    monkeypatch.chdir("bench")
+    assert errors() == {"f": "0.5", "f@HEAD": "0.25"}

@@ -251,7 +251,7 @@ def test_formats_get_their_bests_and_their_pareto_front():
     [
         ({"min_snr_db": 25}, "for at least 25 dB, choose q5"),
         ({"max_bits": 5}, "for at most 5 bits, choose q4"),
-        ({"max_bits": 9}, "choose q8"),
+        ({"max_bits": 8.4999}, "choose q8"),
         ({"min_snr_db": 50}, "no format gives at least 50 dB; the nearest is q8"),
         (
             {"min_snr_db": 25, "max_bits": 5},
@@ -281,3 +281,47 @@ def test_errors_are_weighted_by_size_and_a_narrow_format_shrinks_no_ranking():
     )
     assert study.share(study.rows["narrow"]) == 0.1
     assert "though narrow does on 1 of 2 tensors, 10% of the values" in advice(*cases)[0]
+
+
+def test_a_choice_holds_on_all_that_the_format_covers():
+    snrs = {"q5": (27, 10), "q8": (45, 30), "q6": (34, None)}
+    cases = [
+        quantized(scheme, int(scheme[1]), snr, tensor=tensor, size=size, choose={"min_snr_db": 25})
+        for scheme, own in snrs.items()
+        for snr, tensor, size in zip(own, "ab", (910, 90), strict=True)
+    ]
+    assert "(1 of 2 tensors, 91% of the values): for at least 25 dB, choose q6" in advice(*cases)[0]
+
+
+def test_a_small_tensor_of_large_values_hides_no_error():
+    matrix, norm = (
+        quantized("q4", 4, 20, tensor="w", size=999),
+        quantized("q4", 4, 60, tensor="n", size=1),
+    )
+    norm.impls[0].fidelity.mean_square = 1e4
+    (study,) = studies_of(Analysis(results(matrix, norm)))
+    assert study.rankings[0].scores[0].snr_db == pytest.approx(20, abs=0.01)
+
+
+def test_a_clear_loss_is_said_though_the_leaders_are_too_close_to_call():
+    (text,) = said_by(
+        "winners",
+        case(impl("numpy", 100, noise=0.3), impl("torch2", 101, noise=0.3), impl("numba", 1000)),
+    )
+    assert "are each" in text and "faster than qrun's own numba kernel" in text
+
+
+def test_a_combination_is_not_blamed_for_what_one_key_does_throughout():
+    times = {
+        ("C", "false"): 1008,
+        ("C/F", "false"): 1649,
+        ("C", "true"): 841,
+        ("C/F", "true"): 1462,
+    }
+    assert (
+        said_by(
+            "slow_combinations",
+            *(case(impl("numba", t), orders=o, inplace=i) for (o, i), t in times.items()),
+        )
+        == []
+    )

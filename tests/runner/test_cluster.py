@@ -31,8 +31,11 @@ def f(x):
 def test_a_suite_runs_whole_with_its_files_shipped_though_a_worker_is_killed(tmp_path):
     log = tmp_path / "log"
     write("suites/k.py", f"LOG = {str(log)!r}\n{KERNEL}")
-    write("suites/lib/__init__.py", "")
-    write("suites/lib/helper.py", "def twice(x): return 2 * x")
+    write("suites/lib/data/n.json", "2")
+    write(
+        "suites/lib/helper.py",
+        "from pathlib import Path\ndef twice(x): return int((Path(__file__).parent / 'data' / 'n.json').read_text()) * x",
+    )
     np.save("x.npy", np.ones(16, np.float32))
     write(
         "suites/s.yaml",
@@ -71,10 +74,11 @@ def test_a_suite_runs_whole_with_its_files_shipped_though_a_worker_is_killed(tmp
     assert "qrun-" not in Path("reports/s.json").read_text().replace("qrun-bench", "")
 
 
-def test_an_unreachable_cluster_exits_2():
+@pytest.mark.parametrize("scheme", ["tcp", "http"])
+def test_an_unreachable_cluster_exits_2(scheme):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        address = f"{scheme}://127.0.0.1:{unused.getsockname()[1]}"
         result = qrun(write("s.yaml", one("ops: exp, shapes: 4")), "--cluster", address)
     assert (result.returncode, "Traceback" in result.stderr) == (2, False)
     assert f"cannot reach a Dask scheduler at {address}" in result.stderr

@@ -154,3 +154,20 @@ def test_what_cannot_be_compared_exits_2(content, flags, cause):
         True,
         False,
     )
+
+
+def test_a_peer_that_is_merely_noisy_excuses_nothing():
+    old, new = (
+        results(case(impl("numpy", 1000, noise=0.3), impl("mine", t))) for t in (1000, 1200)
+    )
+    assert len(compared(old, new).regressions) == 1
+
+
+def test_a_partial_run_and_a_new_skip_are_named():
+    skipped = results(case(impl("numpy", 1000), ImplResult("mine", True, "skipped", "no memory")))
+    changes = Changes(compared(run_of(500), replace(skipped, partial="interrupted")))
+    assert changes.headline.startswith("No time of yours could be compared")
+    assert (changes.notices, changes.notable.rows[0][-2:]) == (
+        ["new is a partial run: interrupted."],
+        ["removed", "no memory"],
+    )

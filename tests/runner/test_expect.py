@@ -39,7 +39,7 @@ def test_a_geometric_mean_is_of_the_whole_benchmark():
     assert misses({"min_geomean_speedup": 2.1}, *cases) == [
         "b (2 cases): mine misses min_geomean_speedup 2.1x: 2.00x"
     ]
-    assert misses({"min_geomean_speedup": 2.1}, *cases, shard=Shard(1, 2, 2, "")) == []
+    assert misses({"min_geomean_speedup": 2.1}, *cases, shard=Shard(1, 2, "")) == []
 
 
 def test_ceilings_on_error_and_memory():
@@ -62,6 +62,11 @@ def test_ceilings_on_error_and_memory():
             "no speedup was measured",
         ),
         ({"min_geomean_speedup": 1}, [impl("mine", 1)], "no speedup was measured"),
+        (
+            {"min_speedup": 1},
+            [ImplResult("mine", True, "skipped", "4 threads")],
+            "skipped: 4 threads",
+        ),
         ({"max_memory": 10}, [impl("mine", 1)], "it was not measured"),
         (
             {"min_speedup": 1},

@@ -110,3 +110,9 @@ def test_an_export_names_its_formats_and_never_replaces_its_source():
     assert "did you mean 'junit'" in qrun("export", "r.json", "--format", "junitxml").stderr
     assert qrun("export", "r.json", "--format", "junit", "-o", "r.json").returncode == 2
     assert Path("r.json").read_bytes() == encode(MADE_UP)
+
+
+def test_junit_is_not_green_for_an_interrupted_run():
+    cut = replace(results(case(impl("mine", 1))), partial="interrupted after 1 of 9 cases")
+    text = qrun("export", write("r.json", encode(cut)), "--format", "junit").stdout
+    assert ElementTree.fromstring(text.encode()).get("errors") == "1"

@@ -1,5 +1,6 @@
 """Observers, schemes and real weights, through suites."""
 
+import gguf
 import ml_dtypes
 import numpy as np
 import pytest
@@ -90,9 +91,26 @@ def test_a_files_tensors_are_ranked_by_their_weighted_error():
     whole = np.concatenate([x.astype(np.float32).ravel() for x in tensors.values()])
     scores = {score.scheme: score for score in study.rankings[0].scores}
     assert "q4_K" not in scores
-    assert scores["q4_0"].snr_db == pytest.approx(
-        k.accuracy(whole, k.dequantize(k.quantize(whole, "q4_0"), "q4_0")).snr_db
-    )
+    decoded = k.dequantize(k.quantize(whole, "q4_0"), "q4_0")
+    assert scores["q4_0"].mse == pytest.approx(k.accuracy(whole, decoded).mse)
     page = Report(results).files(Templates())["s.md"].decode()
     for text in ("for at least 30 dB, choose q8_0", "14% (2 of 3)", "the tensors that suffer most"):
         assert text in page
+
+
+def test_tensors_whose_error_would_say_nothing_are_skipped():
+    x = np.random.default_rng(0).standard_normal((2, 32)).astype(np.float32)
+    writer = gguf.GGUFWriter("m.gguf", "test")
+    writer.add_tensor("plain", x)
+    writer.add_tensor("masked", np.where(x > 1, np.float32(-np.inf), x))
+    writer.add_tensor("packed", k.quantize(x, "q4_0"), raw_dtype=gguf.GGMLQuantizationType.Q4_0)
+    for step in ("write_header_to_file", "write_kv_data_to_file", "write_tensors_to_file", "close"):
+        getattr(writer, step)()
+    rows = measure(
+        one("ops: quantize, impls: numba, data: {file: m.gguf}, params: {format: q4_0}", CHECK)
+    ).rows()
+    assert [row["reason"][:35] for row in rows] == [
+        "",
+        "the tensor holds NaN or infinity",
+        "the tensor is already quantized, as",
+    ]

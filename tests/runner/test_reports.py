@@ -154,7 +154,7 @@ def test_two_swept_keys_give_a_heat_map_coloured_by_the_winner():
     ]
     chart = charts(*cases)["Speedup of numba over numpy"]
     assert (texts(chart).count("4.0x"), texts(chart).count("0.50x")) == (3, 3)
-    assert [tile.get("fill") for tile in chart.iterfind("{*}g/{*}rect")] == [
+    assert [tile.get("fill") for tile in chart.iterfind(".//{*}g/{*}rect")] == [
         "#0072B2",
         "#E69F00",
     ] * 3
@@ -276,3 +276,27 @@ def test_a_folders_suites_share_an_index_that_never_replaces_someone_elses():
         "b%20c.html",
     ]
     assert Path("reports/index.md").read_text() == "mine"
+
+
+def test_a_summary_counts_failures_and_leaves_markers_in_code_alone():
+    markers = "<!-- qrun: made up -->\n<!-- /qrun -->\n"
+    cases = [
+        case(
+            impl("numpy", 2),
+            impl("mine", 1) if n > 1 else ImplResult("mine", True, "wrong"),
+            size=n,
+        )
+        for n in range(1, 40)
+    ]
+    qrun(
+        "report",
+        write("r.json", encode(results(*cases))),
+        "--readme",
+        write("README.md", f"```\n{markers}```\n{markers}"),
+    )
+    text = Path("README.md").read_text()
+    assert (
+        text.startswith(f"```\n{markers}```"),
+        "wrong or failed |" in text,
+        "| 38 | 0 | 0 | 0 | 1 |" in text,
+    ) == (True,) * 3

@@ -55,7 +55,7 @@ def test_edited_code_between_shards_is_a_conflict():
 
 def shard(number, nanoseconds=1000, count=2, **facts):
     made = replace(case(impl("numba", nanoseconds), size=number), place=number)
-    return results(made, shard=Shard(number, count, 1, "plan"), **facts)
+    return results(made, shard=Shard(number, count, "plan"), **facts)
 
 
 @pytest.mark.parametrize(
@@ -88,3 +88,12 @@ def test_every_row_keeps_its_machine_and_an_interrupted_shard_is_named():
 def test_a_bad_shard_is_refused(text):
     result = qrun("plan", "elemwise", "--shard", text)
     assert (result.returncode, "I from 1 to N" in result.stderr) == (2, True)
+
+
+def test_a_quick_look_never_replaces_a_finished_shard():
+    write("s.yaml", one("ops: exp, shapes: [4, 8], impls: numpy"))
+    qrun("s.yaml", "--shard", "1/2")
+    finished = Path("reports/s.1-of-2.json").read_bytes()
+    qrun("s.yaml", "--shard", "1/2", "--quick")
+    assert Path("reports/s.1-of-2.json").read_bytes() == finished
+    assert Path("reports/s.1-of-2.partial.json").exists()

@@ -18,7 +18,10 @@ ROUNDING = {"float16": 2**-10, "bfloat16": 2**-7, "float32": 2**-23, "float64": 
 def _is_less_accurate(entry: Entry, row: Row, other: Row) -> bool:
     own, theirs = row.impl, other.impl
     if own.fidelity and theirs.fidelity:
-        return (own.fidelity.mse or 0) > WORSE_MSE * (theirs.fidelity.mse or math.inf)
+        # Matching the reference is as accurate as the scheme is.
+        return not own.fidelity.same_bytes and (own.fidelity.mse or 0) > WORSE_MSE * (
+            theirs.fidelity.mse or math.inf
+        )
     if own.max_abs_error is None or theirs.max_abs_error is None:
         return False
     rounding = max(ROUNDING.get(dtype, 0) for dtype in entry.values["dtypes"].split("/"))

@@ -1,6 +1,6 @@
 """Which format or scheme to use."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from qrun.runner.analyse.advice.phrases import listing, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
@@ -18,14 +18,15 @@ def subject_of(study: Study, analysis: Analysis) -> str:
     return f"{study.file}, {where}" if study.file else where
 
 
-def coverage_of(study: Study, ranking: Ranking) -> str:
-    if len(ranking.tensors) == len(study.sizes):
-        return counted(len(study.sizes), "tensor") * (len(study.sizes) > 1)
-    share = min(study.share(ranking.tensors), 0.994)
-    return (
-        f"{len(ranking.tensors)} of {counted(len(study.sizes), 'tensor')}, {share:.0%} of the "
-        "values"
-    )
+def share_of(study: Study, tensors: Collection[str]) -> str:
+    return f"{min(study.share(tensors), 1 if len(tensors) == len(study.sizes) else 0.99):.0%}"
+
+
+def coverage_of(study: Study, tensors: Collection[str]) -> str:
+    whole = counted(len(study.sizes), "tensor")
+    if len(tensors) == len(study.sizes):
+        return whole * (len(tensors) > 1)
+    return f"{len(tensors)} of {whole}, {share_of(study, tensors)} of the values"
 
 
 def _names(scores: Sequence[Score], most: int = 3) -> str:
@@ -47,7 +48,7 @@ def _wanted(constraints: Mapping[str, float]) -> str:
 
 
 def choice_sentence(study: Study) -> tuple[str, Score | None]:
-    widest, wanted = study.rankings[0], _wanted(study.constraints)
+    widest, wanted = study.candidates, _wanted(study.constraints)
     if chosen := widest.choice(**study.constraints):
         return f"for {wanted}, choose {_names([chosen])}, which gives {_figures(chosen)}", chosen
     nearest = widest.choice(max_bits=study.constraints.get("max_bits")) or widest.unbeaten(0)[0]
@@ -55,7 +56,8 @@ def choice_sentence(study: Study) -> tuple[str, Score | None]:
     for narrower in study.rankings[1:]:
         if partial := narrower.choice(**study.constraints):
             return (
-                f"{text}, though {_names([partial])} does on {coverage_of(study, narrower)}",
+                f"{text}, though {_names([partial])} does on "
+                f"{coverage_of(study, narrower.tensors)}",
                 None,
             )
     return text, None
@@ -80,8 +82,10 @@ def bests_sentence(ranking: Ranking) -> str:
     )
 
 
-def _where(study: Study, analysis: Analysis) -> str:
-    coverage = coverage_of(study, study.rankings[0])
+def _where(study: Study, analysis: Analysis, chosen: Score | None = None) -> str:
+    coverage = coverage_of(
+        study, study.rows[chosen.scheme] if chosen else study.rankings[0].tensors
+    )
     return subject_of(study, analysis) + f" ({coverage})" * bool(coverage)
 
 
@@ -91,6 +95,13 @@ def format_choices(analysis: Analysis) -> Iterator[Advice]:
     stated = [
         (study, *choice_sentence(study)) for study in studies_of(analysis) if study.constraints
     ]
+
+    if not stated and (idle := [entry for entry in analysis.entries if entry.case.choose]):
+        text = (
+            "choose has nothing to choose from: only quantize and observe measure a format's "
+            "accuracy."
+        )
+        yield Advice(scope(idle, analysis), text, 30, idle)
 
     def outcome(found: tuple[Study, str, Score | None]) -> object:
         study, _, chosen = found
@@ -107,7 +118,7 @@ def format_choices(analysis: Analysis) -> Iterator[Advice]:
         where = (
             scope(entries, analysis, entries[0].case.scheme_keys)
             if alike[1:]
-            else _where(study, analysis)
+            else _where(study, analysis, chosen)
         )
         yield Advice(
             where,

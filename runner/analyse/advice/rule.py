@@ -29,7 +29,7 @@ class Advice(NamedTuple):
     def first_row(self) -> int:
         """The number of its first case that a table shows."""
         shown = (e for e in self.entries if any(row.impl.status != "skipped" for row in e.rows))
-        return min(entry.number for entry in shown)
+        return min((entry.number for entry in shown), default=self.entries[0].number)
 
 
 Rule: TypeAlias = Callable[[Analysis], Iterable[Advice]]

@@ -15,11 +15,13 @@ Condition = tuple[tuple[str, str], ...]
 
 
 def _slowdowns(group: Sequence[Entry], label: str) -> dict[Entry, Estimate]:
-    """Against the middle one of the group."""
+    """Against the middle one of the group, if they stand clear of all the rest."""
     ordered = sorted(group, key=lambda entry: entry.timed[label].time or ())
     middle = ordered[(len(ordered) - 1) // 2].timed[label]
     factors = {entry: middle.apart_over(entry.timed[label]) for entry in group}
-    return {entry: factor for entry, factor in factors.items() if factor.low > SLOW}
+    slow = {entry: factor for entry, factor in factors.items() if factor.low > SLOW}
+    rest = max(factor.value for entry, factor in factors.items() if entry not in slow)
+    return slow if all(factor.value > SLOW * rest for factor in slow.values()) else {}
 
 
 def _culprit(group: Sequence[Entry], slow: dict[Entry, Estimate]) -> Condition:

@@ -142,7 +142,7 @@ def winners(analysis: Analysis) -> Iterator[Advice]:
                 del outcomes[outcome.entry]
     for (kind, *_), group in grouped(outcomes.values(), _pool).items():
         entries = [outcome.entry for outcome in group]
-        if kind and group[0].ranking.is_tie:  # a lone leader ties with itself
+        if kind:
             yield Advice(
                 scope(entries, analysis),
                 f"{_claim(group)}.",

@@ -91,7 +91,7 @@ def format_charts(studies: Sequence[Study], analysis: Analysis, colours: Colours
         if len(scores) < FEWEST_SCHEMES:
             continue
         subtitle = "; ".join(
-            filter(None, [subject_of(study, analysis), coverage_of(study, ranking)])
+            filter(None, [subject_of(study, analysis), coverage_of(study, ranking.tensors)])
         )
         if len({score.bits for score in scores}) > 1:
             frame = Chart(

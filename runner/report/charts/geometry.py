@@ -109,22 +109,15 @@ class Chart:
         return self.height - self.below
 
     @property
-    def legend(self) -> list[tuple[int, str, str]]:
+    def legend(self) -> list[tuple[int, int, str, str]]:
         """Where each entry starts, its colour and its text. The dashed line has no colour."""
-        entries = [(own.colour, own.label) for own in self.series] + [
-            ("", self.dashed_label)
-        ] * bool(self.dashed_label)
-        room, placed, x = int((WIDTH - 24) / LETTER_WIDTH) - 4 * len(entries), [], 12.0
-        is_tight = sum(len(text) for _, text in entries) > room
-        for colour, text in entries:
-            placed.append(
-                (
-                    round(x),
-                    colour,
-                    shortened(text, max(4, room // len(entries))) if is_tight else text,
-                )
-            )
-            x += LETTER_WIDTH * (len(placed[-1][2]) + 4)
+        entries = [(own.colour, shortened(own.label)) for own in self.series]
+        placed, x, y = [], 12, 0
+        for colour, text in entries + [("", self.dashed_label)] * bool(self.dashed_label):
+            width = round(LETTER_WIDTH * (len(text) + 5))
+            x, y = (12, y + LINE_HEIGHT) if x + width > WIDTH + 12 else (x, y)
+            placed.append((x, y, colour, text))
+            x += width
         return placed
 
 

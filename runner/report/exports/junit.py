@@ -9,6 +9,7 @@ from qrun.runner.report.changes import regression_text
 from qrun.runner.report.render import Report
 from qrun.runner.report.tables import cell_of
 from qrun.runner.report.templating import printable
+from qrun.runner.results.records import SELECTED
 
 TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -63,6 +64,9 @@ def junit(report: Report) -> str:
             f"{miss.entries[0].case.benchmark or miss.entries[0].case.id} {miss.label} {miss.key}",
             ("failure", miss.text),
         )
+    partial = report.results.partial
+    if trouble := report.refusal or partial * (not partial.startswith(SELECTED)):
+        _add_test(suite, name, "the run as a whole", ("error", trouble))
     counts = Counter(child.tag for test in suite for child in test)
     for element in (root, suite):
         element.attrib |= {

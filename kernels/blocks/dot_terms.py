@@ -1,0 +1,132 @@
+"""Dot products of a few blocks, as pairs of vectors whose products add up to the result."""
+
+from typing import TypeAlias
+
+from qrun.kernels.blocks.packing import Blocks
+from qrun.kernels.blocks.tile import Spilled
+from qrun.kernels.dtypes import FLOAT32, DType, is_bfloat16
+from qrun.kernels.vector.convert import INT16, INT32, convert
+from qrun.kernels.vector.memory import load
+from qrun.kernels.vector.shuffles import opaque
+from qrun.kernels.vector.small_integers import (
+    LARGEST_UNSATURATED,
+    UINT8,
+    dot_bytes,
+    dot_pairs,
+    dot_words,
+    dots_in_pairs,
+)
+from qrun.kernels.vector.trace import register_bytes
+from qrun.kernels.vector.values import Vector, add_lanes, add_pairwise, constant, register_lanes
+
+Terms: TypeAlias = list[tuple[Vector, Vector]]
+PAIRED, SUMMED = (
+    32,
+    16,
+)  # the values that `dot_pairs` takes, and those that each of q8_K's sums covers
+LARGEST_LATE_LIFT = 32
+
+
+def per_lane(by_group: Vector, group: int, indices: range) -> Vector:
+    """For each index, the entry of its group."""
+    if by_group.lanes == 1:
+        return by_group
+    return by_group.pick(i // group for i in indices)
+
+
+def block_terms(x: Blocks, y: Blocks) -> Terms:
+    if not dots_in_pairs():
+        return _terms_by_fours(x, y)
+    return _long_block_in_pairs(x, y) if "sums" in y.format.fields else _short_blocks_in_pairs(x, y)
+
+
+def _short_blocks_in_pairs(x: Blocks, y: Blocks) -> Terms:
+    format, (scales, minima) = x.format, x.scales()
+    factors = Spilled(scales * y.scales()[0])  # a load spreads a lane for less than a shuffle does
+    terms = []
+    for block in range(x.count):
+        indices = range(block * PAIRED, (block + 1) * PAIRED)
+        ours, theirs = (
+            x.levels(indices) if format.lift else x.raised_levels(indices),
+            y.levels(indices),
+        )
+        if format.lift > LARGEST_UNSATURATED:
+            halves = zip(ours.split(PAIRED // 2), theirs.split(PAIRED // 2), strict=True)
+            products = add_pairwise(
+                [dot_words(convert(a, INT16), convert(b, INT16)) for a, b in halves]
+            )
+        else:
+            products = dot_words(dot_pairs(ours, theirs), constant(1, INT16, PAIRED // 2))
+        terms.append((convert(products, FLOAT32), factors[block]))
+    return terms if minima is None else [*terms, (minima, convert(y.field("s"), FLOAT32))]
+
+
+def _long_block_in_pairs(x: Blocks, y: Blocks) -> Terms:
+    """The groups' scales are applied to whole numbers, which leaves one product of floats."""
+    format, runs = x.format, range(0, x.format.values, SUMMED)
+    lifts_late = format.lift <= LARGEST_LATE_LIFT
+    levels = x.raised_levels if lifts_late else x.levels
+    chunks = (range(start, start + PAIRED) for start in runs[::2])
+    pairs = [dot_pairs(levels(indices), y.levels(indices)) for indices in chunks]
+    sums, y_scale = y.array("sums"), y.floats("d")
+    if format.scales:
+        scales, *minima = (per_lane(own, format.group, runs) for own in x.stored_scales(INT16))
+        # Each half of a register holds the scales that it needs, so no shuffle crosses the middle.
+        table = opaque(scales.pick([*range(0, len(runs), 2), *range(1, len(runs), 2)]))
+        total = add_pairwise(
+            [dot_words(own, table.pick([n] * 8 + [n + 8] * 8)) for n, own in enumerate(pairs)]
+        )
+    else:  # the codes are so small that all their products fit in 16 bits
+        scales, minima = constant(1, INT16, len(runs)), []
+        total = dot_words(add_pairwise(pairs), scales)
+    if format.lift and lifts_late:
+        # The lift lies in other lanes than it was added to, and as floats they would cancel.
+        total = add_lanes(total - dot_words(sums, scales * format.lift))
+    terms = [(convert(total, FLOAT32), x.floats("d") * y_scale)]
+    return terms + [
+        (convert(dot_words(sums, own), FLOAT32), -x.floats("dmin") * y_scale) for own in minima
+    ]
+
+
+def _terms_by_fours(x: Blocks, y: Blocks) -> Terms:
+    format, values = x.format, x.count * x.format.values
+    chunk = min(values, max(32, register_bytes()))
+    scales, minima = x.scales()
+    y_scales = y.scales()[0]
+    scales = scales * y_scales
+    has_sums = "sums" in y.format.fields
+    # Lifting the levels added lift * sum(y). Taking that off in floats is quicker, but cancels.
+    lifts_late = has_sums and format.lift <= LARGEST_LATE_LIFT
+    terms: Terms = []
+    products = None
+    for start in range(0, values, chunk):
+        indices = range(start, start + chunk)
+        others = y.levels(indices)
+        if format.lift and not lifts_late:
+            products = -dot_bytes(constant(format.lift, UINT8, chunk), others, format.lift)
+        products = dot_bytes(
+            x.raised_levels(indices), others, format.largest_raised_level, products
+        )
+        if format.group <= chunk or indices.stop == values:
+            terms.append((convert(products, FLOAT32), per_lane(scales, format.group, indices[::4])))
+            products = None
+    if has_sums and (minima is not None or (format.lift and lifts_late)):
+        factors = scales * -format.lift if minima is None else minima * y_scales
+        terms.append(
+            (
+                convert(y.array("sums"), FLOAT32),
+                per_lane(factors, format.group, range(0, values, 16)),
+            )
+        )
+    elif minima is not None:
+        terms.append((minima, convert(y.field("s"), FLOAT32)))
+    return terms
+
+
+def plain_terms(dtype: DType, x: Vector, y: Vector, count: int) -> Terms:
+    if is_bfloat16(dtype) and count > register_lanes(FLOAT32):
+        # The order of the terms is free, so pairs are split where they lie.
+        x, y = (load(address, INT32, count // 2) for address in (x, y))
+        halves = [(x << 16, y << 16), (x & -0x10000, y & -0x10000)]
+        return [(left.view(FLOAT32), right.view(FLOAT32)) for left, right in halves]
+    return [(convert(load(x, dtype, count), FLOAT32), convert(load(y, dtype, count), FLOAT32))]
