@@ -5,6 +5,7 @@ import re
 from qrun.runner.errors import QrunError
 
 END = b"<!-- /qrun -->"
+FENCE = re.compile(rb"^ {0,3}(?:```|~~~)", re.MULTILINE)  # markers shown as code are left alone
 
 
 def _markers(name: str) -> re.Pattern[bytes]:

@@ -1,6 +1,6 @@
 """The first look at a case: check each implementation, and learn what timing it must know."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from time import perf_counter
 from typing import Any
 
@@ -109,11 +109,17 @@ def _check(
     elif compile_s > (LOADED_FROM_CACHE_S if is_users else SLOW_TO_LOAD_S) and case.is_ours(impl):
         result.compile_s = compile_s
     if case.settings.memory:
-        bench.start(place, TRACING_SLOWDOWN * call_s)
-        restore = operands.restore if changed else bound.reset
-        result.peak_memory_bytes = memory.peak_extra_bytes(
-            bound.once, restore, call_s, is_users, impl.target == "torch"
-        )
+
+        def fresh_call() -> Callable[[], Any]:
+            bound.reset()
+            if changed:
+                operands.restore()
+            own = bench.bind(place, operands) if operands.has_objects else bound
+            bench.start(place, TRACING_SLOWDOWN * call_s)
+            return own.once
+
+        is_torch = impl.target == "torch"
+        result.peak_memory_bytes = memory.peak_extra_bytes(fresh_call, call_s, is_users, is_torch)
     if is_in_place and not is_users:
         return Profile(call_s, _valid_run(bench, place, bound, operands))
     return Profile(call_s, 1 if changed or is_in_place else None)

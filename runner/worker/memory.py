@@ -52,8 +52,7 @@ def _in_torch(call: Callable[[], Any]) -> int:
 
 
 def peak_extra_bytes(
-    call: Callable[[], Any],
-    restore: Callable[[], None],
+    fresh_call: Callable[[], Callable[[], Any]],
     call_s: float,
     is_users: bool,
     is_torch: bool,
@@ -61,8 +60,7 @@ def peak_extra_bytes(
     """Each way of looking takes a call of its own, since one would count the other's memory."""
 
     def look(how: Callable[[Callable[[], Any]], Any]) -> Any:
-        restore()
-        return how(call)
+        return how(fresh_call())
 
     resident = look(_resident_growth) if is_users else None
     if resident is not None and call_s > LONGEST_TRACED_S:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 import qrun.runner
+from qrun.kernels.call import Call
 from qrun.runner.errors import unknown
 from qrun.runner.plan.world import FunctionFacts
 from qrun.runner.results.records import NOT_IMPORTABLE
@@ -25,7 +26,13 @@ from qrun.runner.worker.code_fingerprint import code_fingerprint, import_root, i
 from qrun.runner.worker.compilation import is_njit
 from qrun.runner.worker.trees import Trees
 
-PLUMBING = (str(Path(qrun.runner.__file__).parent), "<frozen", "<timeit", importlib.__path__[0])
+PLUMBING = (
+    str(Path(qrun.runner.__file__).parent),
+    inspect.getfile(Call),
+    "<frozen",
+    "<timeit",
+    importlib.__path__[0],
+)
 LONGEST_REASON, LONGEST_DETAIL = 300, 6000
 
 

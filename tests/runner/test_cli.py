@@ -11,6 +11,7 @@ from suite_tools import one, qrun, read_csv, write
 
 from qrun.kernels import OPS
 from qrun.runner import QrunError, load, run
+from qrun.runner.results.store import encode
 
 SMALL = one("ops: exp, shapes: [4, 8], impls: [reference, numpy]")
 REQUIRED_COLUMNS = """case benchmark op shape dtype axis order inplace threads params impl status reason median_ns mean_ns
@@ -201,6 +202,7 @@ def test_a_file_in_format_1_opens_whole():
     path = Path(__file__).with_name("format_1.json")
     assert {row["status"] for row in load(path).rows()} == {"ok", "skipped", "wrong", "error"}
     assert qrun("report", str(path)).returncode == 0
+    assert json.loads(encode(load(path))) == json.loads(path.read_text())
     assert len(read_csv("reports/sample.csv")) == sum(
         len(c["impls"]) for c in json.loads(path.read_text())["cases"]
     )

@@ -219,7 +219,8 @@ def test_quick_lowers_the_time_and_never_raises_it():
     assert [case.settings.time for case in cases] == [0.02, 0]
 
 
-@pytest.mark.parametrize("name", bundled_suites())
+# The weights example needs a model beside it: test_docs.py gives it one.
+@pytest.mark.parametrize("name", [name for name in bundled_suites() if name != "examples/weights"])
 def test_every_bundled_suite_plans_and_each_case_is_found_by_its_id(name):
     result = qrun("plan", name)
     cases = result.stdout.splitlines()

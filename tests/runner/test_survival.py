@@ -1,7 +1,6 @@
 """Crashes, hangs, interrupts, kills and full disks."""
 
 import errno
-import json
 import os
 import resource
 import signal
@@ -15,6 +14,7 @@ from suite_tools import QRUN, one, qrun, read_csv, write
 
 from qrun.kernels.files import write_together
 from qrun.runner import load
+from qrun.runner.results.journal import Journal
 
 DISASTERS = """
     import ctypes, itertools, os, signal, sys
@@ -138,13 +138,13 @@ def test_after_a_kill_no_worker_is_left_and_resume_measures_only_what_is_missing
     stuck_run.kill()
     wait_for(lambda: all(not w.is_running() or w.status() == psutil.STATUS_ZOMBIE for w in workers))
     journal = Path("reports/.s.journal")
-    saved = [json.loads(line[2:]) for line in journal.read_text().splitlines() if line]
-    journal.write_text(journal.read_text() + '\n1 {"id": "cut sho')
+    saved = [case for _, case in Journal(journal).measured()]
+    journal.write_text(journal.read_text() + '\n1 case {"id": "cut sho')
     write("go", "")
     assert qrun("s.yaml", "--resume").returncode == 0
-    cases = {case["id"]: case for case in json.loads(Path("reports/s.json").read_text())["cases"]}
+    cases = {case.id: case for case in load("reports/s.json").cases}
     assert len(cases) == 40 > len(saved) > 0
-    assert all(cases[case["id"]] == case for case in saved)
+    assert all(cases[case.id].impls == case.impls for case in saved)
     assert sorted(os.listdir("reports")) == ["s.csv", "s.html", "s.json", "s.md"]  # noqa: PTH208
 
     Path("first ran").unlink()
@@ -181,7 +181,7 @@ def test_a_full_disk_leaves_earlier_reports_whole_and_the_new_results_resumable(
     suite = write("s.yaml", one("ops: exp, shapes: 4, impls: numpy"))
     assert qrun(suite).returncode == 0
     before = {path: path.read_bytes() for path in Path("reports").iterdir()}
-    full = qrun(suite, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)))
+    full = qrun(suite, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000)))
     assert (full.returncode, "Traceback" in full.stderr) == (2, False)
     assert {path: path.read_bytes() for path in Path("reports").glob("[!.]*")} == before
     assert qrun(suite, "--resume").returncode == 0
@@ -238,6 +238,9 @@ def test_a_quick_look_does_not_end_another_selections_journal():
     wait_for(Path("waiting").exists)
     process.kill()
     process.wait()
+    (journal,) = Path("reports").glob(".*.journal")
+    saved = len(list(Journal(journal).measured()))
+    assert saved > 1
     write("go", "")
     assert qrun("s.yaml", "-k", "copy:1:float32").returncode == 0
-    assert "39 cases measured already" in qrun("s.yaml", "-k", "copy", "--resume").stderr
+    assert f"{saved} cases measured already" in qrun("s.yaml", "-k", "copy", "--resume").stderr

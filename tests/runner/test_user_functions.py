@@ -228,7 +228,7 @@ def test_fixed_counts_and_an_accuracy_only_run():
         row["peak_memory_bytes"],
         row["max_abs_error"],
         count,
-    ) == ("ok", None, None, 0, 1)
+    ) == ("ok", None, None, 0, 2)  # checked twice
     assert calls("time: 0, accuracy: false")[0]["max_abs_error"] is None
 
 
@@ -242,7 +242,8 @@ def test_memory_is_seen_whoever_allocates_it():
         @numba.njit
         def compiled(x, out): out[:] = x.copy()
         def mapped(x, out):
-            with mmap.mmap(-1, 8_000_000) as pages: pages.write(bytes(x.data)); pages.write(x.data)
+            with mmap.mmap(-1, 16_000_000) as pages:
+                for _ in range(4): pages.write(x.data)
             out[:] = x
     """,
     )
@@ -250,7 +251,7 @@ def test_memory_is_seen_whoever_allocates_it():
         "ops: copy, shapes: 1e6, impls: [numba, k.py:none, k.py:twice, k.py:compiled, k.py:mapped]"
     )
     each = {label: row["memory_per_element"] for label, row in rows.items()}
-    assert each.pop("mapped") > 7
+    assert each.pop("mapped") > 14
     assert each == pytest.approx({"numba": 0, "none": 0, "twice": 8, "compiled": 4}, abs=0.01)
 
 
