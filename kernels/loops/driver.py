@@ -130,6 +130,18 @@ def read_operands(table: Words, arguments: int, out: int, nest: Words, arrays: W
 
 
 @jitted
+def read_arrays(
+    table: int, arguments: Any, out: Any, nest: Words, arrays: Words, count: int
+) -> int:
+    """`read_operands`, where the first `count` inputs may not be Python numbers."""
+    status = read_operands(words(table), address_of(arguments), address_of(out), nest, arrays)
+    for k in range(1, count + 1):
+        if not (status or arrays[k]):
+            return Status.UNUSUAL_ARGUMENTS.value
+    return status
+
+
+@jitted
 def use_variant(table: Words, nest: Words, variant: int) -> int:
     """Its bits join those of any variant already in use."""
     key = words(nest[ENTRY])[layout.KEY] | variant

@@ -38,7 +38,7 @@ class GemmDispatch(Dispatch):
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
         from qrun.kernels.jit import traced_address
 
-        word, (left, right) = self._word(inputs), map(np.dtype, inputs)
+        word, (left, right) = self._word(inputs), (np.dtype(kind) for kind in inputs)
         if not variant:
             return self._traits(word, out, left, right)
         if variant & gemm.SWAPPED:

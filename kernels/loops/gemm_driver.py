@@ -144,11 +144,8 @@ def gemm_entry(
 ) -> Any:
     """`options` holds alpha and beta."""
     nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
-    status = driver.read_operands(
-        words(table), address_of(arguments), address_of(out), nest, arrays
-    )
-    if status or not (arrays[1] and arrays[2]):
-        return driver.refuse(status or Status.UNUSUAL_ARGUMENTS.value, 0)
+    if status := driver.read_arrays(table, arguments, out, nest, arrays, 2):
+        return driver.refuse(status, 0)
     job, shape = job_space(), driver.shape_space()
     job[gemm.TRAITS] = nest[KERNEL]
     rank = _result_shape(arrays[1], arrays[2], shape)

@@ -20,7 +20,7 @@ from qrun.kernels.loops.layout import (
     STRIDES,
     Status,
 )
-from qrun.kernels.loops.native import Words, address_of, float_bits, jitted, shifted, words
+from qrun.kernels.loops.native import Words, float_bits, jitted, shifted, words
 from qrun.kernels.loops.nest import (
     DEPTH,
     HEADER_WORDS,
@@ -91,11 +91,8 @@ def normalize_entry(
     table: int, arguments: Any, out: Any, options: Any, threads: int, repeats: int
 ) -> Any:
     nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
-    status = driver.read_operands(
-        words(table), address_of(arguments), address_of(out), nest, arrays
-    )
-    if status or not arrays[1]:
-        return driver.refuse(status or Status.UNUSUAL_ARGUMENTS.value, 0)
+    if status := driver.read_arrays(table, arguments, out, nest, arrays, 1):
+        return driver.refuse(status, 0)
     nest[PARAMS] = float_bits(driver.option(options, PARAMETER))
     shape = driver.shape_space()
     rank = broadcast(nest, arrays, shape)

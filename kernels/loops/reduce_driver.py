@@ -153,11 +153,8 @@ def reduce_entry(
     table: int, arguments: Any, out: Any, options: Any, threads: int, repeats: int
 ) -> Any:
     nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
-    status = driver.read_operands(
-        words(table), address_of(arguments), address_of(out), nest, arrays
-    )
-    if status or not arrays[1]:
-        return driver.refuse(status or Status.UNUSUAL_ARGUMENTS.value, 0)
+    if status := driver.read_arrays(table, arguments, out, nest, arrays, 1):
+        return driver.refuse(status, 0)
     x, reduced, shape = arrays[1], driver.shape_space(), driver.shape_space()
     axes, traits = objects.tuple_item(options, AXES), objects.tuple_item(options, TRAITS)
     if not _mark_reduced(words(nest[RUNTIME]), axes, objects.rank(x), reduced):

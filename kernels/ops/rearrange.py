@@ -1,7 +1,6 @@
 """Ops that move values and compute nothing."""
 
 import inspect
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -57,7 +56,7 @@ class Gather(Rearranging):
     def result_shape(self, shapes: Sequence[Shape], params: Params) -> Shape:
         x, indices = shapes
         axis = self._axis(params, len(x))
-        if not x[axis] and math.prod(indices):
+        if not x[axis] and 0 not in indices:
             raise ValueError("no index lies in an empty axis")
         return *x[:axis], *indices, *x[axis + 1 :]
 

@@ -49,7 +49,7 @@ def _norm2(x: Array, out: Array, axis: Any = None) -> Call:
             x = x.ravel("K")
             np.sqrt(x.dot(x), out=out)
         elif is_long_row:
-            np.sqrt(np.vecdot(x, x, axis=axis), out=out)
+            np.sqrt(np.vecdot(x, x, axis=axis), out=out)  # type: ignore[call-overload]
         else:
             np.sqrt(np.einsum(x, every, x, every, kept), out=out)
 
