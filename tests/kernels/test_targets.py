@@ -14,6 +14,7 @@ TARGET_TESTS = [
     "test_named_ops.py",
     "test_bounds.py",
     "test_blocks.py",
+    "test_affine.py",
 ]
 
 
