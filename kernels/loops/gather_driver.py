@@ -53,7 +53,8 @@ def gather_entry(
 ) -> Any:
     """Indices are checked as they are used, so a bad one leaves `out` partly written."""
     nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
-    if status := driver.read_arrays(table, arguments, out, nest, arrays, 2):
+    status = driver.read_arrays(table, arguments, out, nest, arrays, 2)
+    if status:
         return driver.refuse(status, 0)
     x, shape = arrays[1], driver.shape_space()
     picked = driver.axis_number(words(nest[RUNTIME]), address_of(axis), objects.rank(x))

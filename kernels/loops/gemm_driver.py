@@ -144,7 +144,8 @@ def gemm_entry(
 ) -> Any:
     """`options` holds alpha and beta."""
     nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
-    if status := driver.read_arrays(table, arguments, out, nest, arrays, 2):
+    status = driver.read_arrays(table, arguments, out, nest, arrays, 2)
+    if status:
         return driver.refuse(status, 0)
     job, shape = job_space(), driver.shape_space()
     job[gemm.TRAITS] = nest[KERNEL]

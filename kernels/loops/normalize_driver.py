@@ -91,7 +91,8 @@ def normalize_entry(
     table: int, arguments: Any, out: Any, options: Any, threads: int, repeats: int
 ) -> Any:
     nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
-    if status := driver.read_arrays(table, arguments, out, nest, arrays, 1):
+    status = driver.read_arrays(table, arguments, out, nest, arrays, 1)
+    if status:
         return driver.refuse(status, 0)
     nest[PARAMS] = float_bits(driver.option(options, PARAMETER))
     shape = driver.shape_space()

@@ -153,7 +153,8 @@ def reduce_entry(
     table: int, arguments: Any, out: Any, options: Any, threads: int, repeats: int
 ) -> Any:
     nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
-    if status := driver.read_arrays(table, arguments, out, nest, arrays, 1):
+    status = driver.read_arrays(table, arguments, out, nest, arrays, 1)
+    if status:
         return driver.refuse(status, 0)
     x, reduced, shape = arrays[1], driver.shape_space(), driver.shape_space()
     axes, traits = objects.tuple_item(options, AXES), objects.tuple_item(options, TRAITS)

@@ -2,6 +2,7 @@ import os
 import platform
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -18,19 +19,30 @@ TARGET_TESTS = [
 ]
 
 
-@pytest.mark.parametrize("cpu", ["generic", "haswell"])
-def test_kernels_are_right_on_another_cpu(cpu):
-    from qrun.kernels.jit import cpu_features
-
-    if cpu == "haswell" and not (
-        platform.machine() in ("x86_64", "AMD64") and "avx2" in cpu_features()
-    ):
-        pytest.skip("this CPU cannot run Haswell's instructions")
+def run_for(cpu):
     files = [Path(__file__).with_name(name) for name in TARGET_TESTS]
-    result = subprocess.run(
+    return subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *files],
         env={**os.environ, "NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ""},
         capture_output=True,
         text=True,
     )
+
+
+@pytest.fixture(scope="module")
+def results():
+    """Side by side, since each spends most of its time compiling on one core."""
+    from qrun.kernels.jit import cpu_features
+
+    has_avx2 = platform.machine() in ("x86_64", "AMD64") and "avx2" in cpu_features()
+    cpus = ["generic", *["haswell"] * has_avx2]
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(cpus, pool.map(run_for, cpus), strict=True))
+
+
+@pytest.mark.parametrize("cpu", ["generic", "haswell"])
+def test_kernels_are_right_on_another_cpu(cpu, results):
+    if cpu not in results:
+        pytest.skip("this CPU cannot run Haswell's instructions")
+    result = results[cpu]
     assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
