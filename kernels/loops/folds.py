@@ -42,6 +42,7 @@ class Fold(ABC):
     fields: Sequence[tuple[DType, float]]  # each total's type, and its value before any term
     needs_values = False
     uses_indices = False
+    terms_per_lane = 16  # in a run of `over`: so few lose little to rounding
     rows_per_run = 8  # down columns, where each is a stream for the prefetcher to follow
 
     @abstractmethod
@@ -66,7 +67,7 @@ class Fold(ABC):
 
     def over(self, line: Line, start: State | None = None) -> State:
         totals = Variables(start or self.start(line.results))
-        with line.runs() as run:
+        with line.runs(self.terms_per_lane) as run:
             totals.set(self.absorb(totals.get(), run))
         return totals.get()
 
@@ -112,6 +113,7 @@ class Largest(Fold):
     """NaN beats every number."""
 
     needs_values = True
+    terms_per_lane = 128  # nothing is rounded, but a run that is searched should still be in cache
     beats: Callable[[Vector, Vector], Vector] = staticmethod(gt)
 
     def __init__(self, source: DType) -> None:
@@ -141,6 +143,7 @@ class PlaceOfLargest(Fold):
 
     needs_values = uses_indices = True
     rows_per_run = 16
+    terms_per_lane = Largest.terms_per_lane
     of = Largest
 
     def __init__(self, source: DType) -> None:

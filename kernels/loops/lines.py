@@ -33,7 +33,6 @@ Combine: TypeAlias = Callable[[State, State], State]
 Terms: TypeAlias = Callable[[Vector, Place], State]
 Test: TypeAlias = Callable[[Vector, Place], Vector]
 
-TERMS_PER_LANE = 16  # in a run: so few lose little to rounding, and stay in cache
 SHORT_ROW_VECTORS = 32
 
 
@@ -107,7 +106,7 @@ class Line(ABC):
         return constants(range(place.lanes), dtype) + convert(place.column - self.left, dtype)
 
     @contextmanager
-    def runs(self) -> Iterator[Self]:
+    def runs(self, terms_per_lane: int) -> Iterator[Self]:
         """A loop over pieces that are short enough to fold. An empty line has one."""
         yield self
 
@@ -176,8 +175,8 @@ class Row(Line):
         self.widths.visit(self.length, lambda *piece: visit(self._place(*piece)))
 
     @contextmanager
-    def runs(self) -> Iterator[Self]:
-        size = self.widths.wide * TERMS_PER_LANE
+    def runs(self, terms_per_lane: int) -> Iterator[Self]:
+        size = self.widths.wide * terms_per_lane
         with loop(0, at_least(self.length, 1), size) as first:
             length, origin = (
                 at_most(self.length - first, size),
@@ -238,9 +237,9 @@ class Columns(Line):
             visit(Place(self.top + row, self.left, self.lanes, self.count))
 
     @contextmanager
-    def runs(self) -> Iterator[Self]:
-        with loop(0, at_least(self.length, 1), TERMS_PER_LANE) as first:
-            length = at_most(self.length - first, TERMS_PER_LANE)
+    def runs(self, terms_per_lane: int) -> Iterator[Self]:
+        with loop(0, at_least(self.length, 1), terms_per_lane) as first:
+            length = at_most(self.length - first, terms_per_lane)
             origin = self.origin + first * self.index_step
             yield replace(self, top=self.top + first, length=length, origin=origin)
 
