@@ -5,8 +5,6 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pytest
-
 TARGET_TESTS = [
     "test_every_op.py",
     "test_accuracy.py",
@@ -29,20 +27,12 @@ def run_for(cpu):
     )
 
 
-@pytest.fixture(scope="module")
-def results():
+def test_kernels_are_right_on_other_cpus():
     """Side by side, since each spends most of its time compiling on one core."""
     from qrun.kernels.jit import cpu_features
 
     has_avx2 = platform.machine() in ("x86_64", "AMD64") and "avx2" in cpu_features()
     cpus = ["generic", *["haswell"] * has_avx2]
     with ThreadPoolExecutor() as pool:
-        return dict(zip(cpus, pool.map(run_for, cpus), strict=True))
-
-
-@pytest.mark.parametrize("cpu", ["generic", "haswell"])
-def test_kernels_are_right_on_another_cpu(cpu, results):
-    if cpu not in results:
-        pytest.skip("this CPU cannot run Haswell's instructions")
-    result = results[cpu]
-    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
+        for cpu, result in zip(cpus, pool.map(run_for, cpus), strict=True):
+            assert result.returncode == 0, f"{cpu}: {result.stdout[-4000:]}{result.stderr[-4000:]}"
