@@ -16,7 +16,7 @@ from qrun.kernels.vector.small_integers import (
     dot_words,
     dots_in_pairs,
 )
-from qrun.kernels.vector.trace import register_bytes
+from qrun.kernels.vector.trace import has_avx512, register_bytes
 from qrun.kernels.vector.values import Vector, add_lanes, add_pairwise, constant, register_lanes
 
 Terms: TypeAlias = list[tuple[Vector, Vector]]
@@ -95,8 +95,9 @@ def _terms_by_fours(x: Blocks, y: Blocks) -> Terms:
     y_scales = y.scales()[0]
     scales = scales * y_scales
     has_sums = "sums" in y.format.fields
-    # Lifting the levels added lift * sum(y). Taking that off in floats is quicker, but cancels.
-    lifts_late = has_sums and format.lift <= LARGEST_LATE_LIFT
+    # Lifting the levels added lift * sum(y). Taking that off in floats is quicker, but cancels,
+    # and so needs the many short sums that wide registers give.
+    lifts_late = has_sums and format.lift <= LARGEST_LATE_LIFT and has_avx512()
     terms: Terms = []
     products = None
     for start in range(0, values, chunk):

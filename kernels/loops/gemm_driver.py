@@ -33,7 +33,7 @@ from qrun.kernels.loops.nest import (
 
 LARGEST_WHOLE_SCALE = 2**31 - 1
 LOAD_WEIGHT = 16  # multiply-adds that could be done while one element is fetched
-ROWS_WORTH_PACKING_FOR = 128
+ROWS_WORTH_PACKING_FOR = 256
 job_space = stack_words(gemm.JOB_WORDS)
 
 

@@ -11,7 +11,6 @@ from statistics import geometric_mean
 
 from qrun.runner import load, run
 from qrun.runner.analyse.analysis import Analysis, grouped
-from qrun.runner.statistics import speedup_of
 
 SHORTEST_PEER_NS = 5000
 LOSS, TWICE, AT_LIMIT = 0.9, 2, 0.85
@@ -20,17 +19,9 @@ LOSS, TWICE, AT_LIMIT = 0.9, 2, 0.85
 def comparisons(results, shortest):
     """Each case where the faster peer takes long enough to count: our row, and our ratio to it."""
     for entry in Analysis(results).timed:
-        ours = entry.timed.get("numba")
-        peers = [
-            row
-            for row in entry.timed.values()
-            if not row.impl.ours and row.impl.label != "reference"
-        ]
-        if ours and peers and min(row.time.value for row in peers) >= shortest:
-            yield (
-                ours,
-                min(speedup_of(ours.impl.replicates, row.impl.replicates).value for row in peers),
-            )
+        lead = entry.lead_of("numba", peers_only=True)
+        if lead and entry.timed[lead[1]].time.value >= shortest:
+            yield entry.timed["numba"], lead[0].value
 
 
 def main(sources, shortest):
@@ -61,5 +52,12 @@ def main(sources, shortest):
 
 if __name__ == "__main__":
     given = [argument for argument in sys.argv[1:] if argument != "--every-case"]
-    usual = [str(Path(__file__).with_name("kernels.yaml")), "elemwise"]
-    main(given or usual, 0 if "--every-case" in sys.argv else SHORTEST_PEER_NS)
+    if given:
+        main(given, 0 if "--every-case" in sys.argv else SHORTEST_PEER_NS)
+    else:
+        for name, shortest in {
+            "kernels": SHORTEST_PEER_NS,
+            "array_ops": 0,
+            "calibration": 0,
+        }.items():
+            main([str(Path(__file__).with_name(f"{name}.yaml"))], shortest)

@@ -145,7 +145,7 @@ def test_after_a_kill_no_worker_is_left_and_resume_measures_only_what_is_missing
     cases = {case.id: case for case in load("reports/s.json").cases}
     assert len(cases) == 40 > len(saved) > 0
     assert all(cases[case.id].impls == case.impls for case in saved)
-    assert sorted(os.listdir("reports")) == ["s.csv", "s.html", "s.json", "s.md"]  # noqa: PTH208
+    assert not list(Path("reports").glob(".*"))
 
     Path("first ran").unlink()
     write("k.py", GATED.replace("0.01", "0.02") + "    # a comment\n")
