@@ -72,7 +72,16 @@ def array_facts(
     stored = result if out is None else out
     moved = output_share * stored.itemsize + sum(map(_item_size, inputs))
     cost = max(moved * PICOSECONDS_PER_BYTE, op.flops * PICOSECONDS_PER_FLOP * common.itemsize // 4)
-    return Facts(stored, cost, INT64 if is_float(result) or is_float(common) else common)
+    return Facts(
+        stored, cost * _slowness(), INT64 if is_float(result) or is_float(common) else common
+    )
+
+
+def _slowness() -> int:
+    """The costs are those of a CPU with the widest registers."""
+    from qrun.kernels.jit import cpu_features
+
+    return 1 if "avx512f" in cpu_features() else 2
 
 
 def _item_size(kind: OperandType) -> int:

@@ -74,13 +74,13 @@ def round_half_away(x: Vector) -> Vector:
     return convert(x + copysign(below_half, x), np.dtype("int32"))
 
 
-def ldexp(x: Vector, exponent: Vector) -> Vector:
-    """x * 2^exponent, for whole exponents within twice the type's range."""
+def ldexp(x: Vector, exponent: Vector, is_normal: bool = False) -> Vector:
+    """x * 2^exponent, for whole exponents within twice the type's range, or if normal within it."""
     if _fills_avx512_registers(x):
         return _avx512("scalef", x, exponent)
     # Two half steps, so that the result overflows and goes subnormal as IEEE 754 says.
     half = round_product(exponent, 0.5)
-    for part in (half, exponent - half):
+    for part in (exponent,) if is_normal else (half, exponent - half):
         biased = (part + (1.5 * 2 ** _fraction_bits(x) + _bias(x))).bits()
         x = x * (biased << _fraction_bits(x)).view(x.dtype)
     return x

@@ -37,7 +37,7 @@ def _expm1(x: Vector) -> Vector:
     """For x whose exponential is a normal number."""
     r, k = _reduce(x)
     near_zero = fma(r * r, polynomial(r, EXPM1[x.dtype.itemsize]), r)
-    scale = ldexp(alike(1.0, x)[0], k)
+    scale = ldexp(alike(1.0, x)[0], k, is_normal=True)
     return fma(scale, near_zero, scale - 1)
 
 
@@ -81,7 +81,8 @@ def erf(x: Vector) -> Vector:
 def gelu(x: Vector) -> Vector:
     first, *rest = ERFC[x.dtype.itemsize]
     scaled = [-c * math.sqrt(0.5) ** n for n, c in enumerate([math.log(2), 1 + first, *rest])]
-    tail = bounded_exp(polynomial(abs(x), scaled))
+    r, k = _reduce(polynomial(abs(x), scaled))
+    tail = ldexp(_exp_near_zero(r), k, is_normal=True)  # or else it is dropped
     tail = where(abs(x) > ERF_LIMIT[x.dtype.itemsize] * math.sqrt(2), 0, tail)
     return x * where(x < 0, tail, 1 - tail)
 
