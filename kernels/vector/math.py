@@ -19,6 +19,7 @@ LN2 = {
 }
 EXP_LIMIT = {4: 120.0, 8: 760.0}  # beyond it, even x * exp(-x) is zero
 TANH_LIMIT = {4: 10.0, 8: 20.0}  # beyond it, tanh rounds to 1
+SIGMOID_IS_ONE = 40.0
 ERF_LIMIT = {4: 4.0, 8: 6.0}
 
 
@@ -58,13 +59,18 @@ def tanh(x: Vector) -> Vector:
     return copysign(grown / (grown + 2), x)
 
 
+def _falling(x: Vector) -> Vector:
+    """-|x|, but no further than matters, since underflow is slow on some CPUs."""
+    return at_least(-abs(at_most(x, SIGMOID_IS_ONE)), -EXP_LIMIT[x.dtype.itemsize])
+
+
 def sigmoid(x: Vector) -> Vector:
-    small = bounded_exp(at_least(-abs(x), -EXP_LIMIT[x.dtype.itemsize]))
+    small = bounded_exp(_falling(x))
     return where(x < 0, small, 1) / (1 + small)
 
 
 def silu(x: Vector) -> Vector:
-    falling = at_least(-abs(x), -EXP_LIMIT[x.dtype.itemsize])
+    falling = _falling(x)
     r, k = _reduce(falling)
     fraction = _exp_near_zero(r)
     # Scaling the product, not the exponential, keeps its digits where that is subnormal.

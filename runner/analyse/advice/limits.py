@@ -66,9 +66,12 @@ def furthest_from_the_limit(analysis: Analysis) -> Iterator[Advice]:
         if found[0].case.work and found[0].case.work.flops
     ]
     if len(counted) > 1:
-        entry, row, bound, time = min(counted, key=lambda found: found[2].share)
-        if bound.share < FAR_FROM_LIMIT:
-            room = ratios([Estimate(1 / bound.share, time.spread)])
+        rooms = [Estimate(1 / bound.share, time.spread) for _, _, bound, time in counted]
+        most, (entry, row, bound, _) = max(
+            zip(rooms, counted, strict=True), key=lambda pair: pair[0].low
+        )
+        if most.low > 1 / FAR_FROM_LIMIT:
+            room = ratios([most])
             text = (
                 f"{row.impl.label} is furthest from its limit here, {room} short of "
                 f"{_limit(bound.name)}"

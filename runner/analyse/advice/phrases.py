@@ -57,8 +57,8 @@ def ratios(estimates: Sequence[Estimate]) -> str:
 
 
 def importance(estimates: Sequence[Estimate]) -> float:
-    """Larger ratios matter more, and so do those that hold more often."""
-    typical = sum(abs(math.log(estimate.value)) for estimate in estimates) / len(estimates)
+    """Ratios that are surely larger matter more, and so do those that hold more often."""
+    typical = sum(math.log(max(estimate.low, 1)) for estimate in estimates) / len(estimates)
     return min(typical, 3.0) * (1 + math.log10(len(estimates)))
 
 

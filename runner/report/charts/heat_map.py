@@ -63,7 +63,7 @@ def _thinned(values: Sequence[str], most: int) -> list[str]:
 
 def _shade(lead: Estimate, margin: float, own: str, rivals: str) -> tuple[str, float]:
     colour = {"faster": own, "slower": rivals}.get(verdict_of(lead, margin), TIE_COLOUR)
-    depth = min(abs(math.log(lead.value)) / math.log(DEEPEST_RATIO), 1)
+    depth = min(abs(math.log(lead.value)) / math.log(DEEPEST_RATIO), colour != TIE_COLOUR)
     return colour, round(LIGHTEST + (DEEPEST - LIGHTEST) * depth**0.8, 2)
 
 

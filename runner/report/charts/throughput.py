@@ -6,11 +6,13 @@ from qrun.runner.analyse.advice.phrases import scope
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
 from qrun.runner.analyse.bounds import bandwidth, pattern_of, peak_flops
 from qrun.runner.analyse.rows import Row
-from qrun.runner.report.charts.geometry import Chart, Colours, Dot, LogScale, Series, Tick
+from qrun.runner.report.charts.geometry import Chart, Colours, Dot, LogScale, Scale, Series, Tick
 from qrun.runner.report.tables import cell_of
 from qrun.runner.units import format_count, format_rate
 
 FEWEST_SIZES, MOST_SIZES = 3, 120
+MOST_OF_AN_OP = 4
+MOSTLY_ARITHMETIC = 8  # FLOP per byte
 
 
 def _limit(entry: Entry, in_flops: bool) -> float:
@@ -30,12 +32,7 @@ def _chart(series: Sequence[Entry], analysis: Analysis, colours: Colours) -> Cha
     series = series[:: -(-len(series) // MOST_SIZES)]
     first, last = (entry.case.work for entry in (series[0], series[-1]))
     assert first is not None and last is not None
-    # Where the work grows faster than the operands, as in a matrix product, bytes say little.
-    in_flops = bool(
-        first.flops
-        and last.flops
-        and last.flops / last.working_set > 2 * first.flops / first.working_set
-    )
+    in_flops = (last.flops or 0) > MOSTLY_ARITHMETIC * last.working_set
     unit = "FLOP" if in_flops else "B"
     chart = Chart(
         "Throughput against size",
@@ -53,9 +50,13 @@ def _chart(series: Sequence[Entry], analysis: Analysis, colours: Colours) -> Cha
 
     rows = [row for entry in series for row in entry.timed.values()]
     limits = [_limit(entry, in_flops) for entry in series]
-    x = LogScale((entry.elements for entry in series), chart.left, chart.right)
+    is_narrow = last.elements < 2 * first.elements
+    x = (Scale if is_narrow else LogScale)((e.elements for e in series), chart.left, chart.right)
     y = LogScale([*limits, *map(rate, rows)], chart.bottom, chart.top)
-    chart.x_ticks, chart.y_ticks = x.ticks(format_count), y.ticks(lambda value: f"{value / 1e9:g}")
+    chart.x_ticks, chart.y_ticks = (
+        x.ticks("{:,.0f}".format if is_narrow else format_count),
+        y.ticks(lambda value: f"{value / 1e9:g}"),
+    )
     chart.dashed = [
         [(x(entry.elements), y(limit)) for entry, limit in zip(series, limits, strict=True)]
     ]
@@ -93,7 +94,11 @@ def size_charts(analysis: Analysis, colours: Colours, most: int) -> tuple[list[C
     ]
     by_op = grouped(sweeps, lambda series: (series[0].case.benchmark, series[0].values["ops"]))
     turns = sorted(
-        ((turn, series) for own in by_op.values() for turn, series in enumerate(own)),
+        (
+            (turn, series)
+            for own in by_op.values()
+            for turn, series in enumerate(own[:MOST_OF_AN_OP])
+        ),
         key=lambda pair: pair[0],
     )
     chosen = sorted((series for _, series in turns[:most]), key=lambda series: series[0].number)
