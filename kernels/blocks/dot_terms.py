@@ -99,12 +99,13 @@ def _terms_by_fours(x: Blocks, y: Blocks) -> Terms:
     # and so needs the many short sums that wide registers give.
     lifts_late = has_sums and format.lift <= LARGEST_LATE_LIFT and has_avx512()
     terms: Terms = []
-    products = None
+    products: Vector | None = None
     for start in range(0, values, chunk):
         indices = range(start, start + chunk)
         others = y.levels(indices)
         if format.lift and not lifts_late:
-            products = -dot_bytes(constant(format.lift, UINT8, chunk), others, format.lift)
+            lifted = dot_bytes(constant(format.lift, UINT8, chunk), others, format.lift)
+            products = -lifted if products is None else products - lifted
         products = dot_bytes(
             x.raised_levels(indices), others, format.largest_raised_level, products
         )

@@ -20,7 +20,7 @@ from lib.helper import twice
 
 def f(x):
     with open(LOG, "a") as log:
-        print(os.getppid(), x.size, Path(__file__).is_relative_to(Path(LOG).parent), file=log)
+        print(os.getppid(), os.getpid(), x.size, Path(__file__).is_relative_to(Path(LOG).parent), file=log)
     if x.size == 5 and not Path(LOG + ".killed").exists():
         Path(LOG + ".stuck").write_text(str(os.getppid()))
         time.sleep(60)
@@ -66,11 +66,12 @@ def test_a_suite_runs_whole_with_its_files_shipped_though_a_worker_is_killed(tmp
     assert [(row["shape"], row["status"]) for row in read_csv("reports/s.csv")] == [
         (str(n), "ok") for n in range(1, 9)
     ]
-    workers, sizes, are_local = zip(*map(str.split, log.read_text().splitlines()), strict=True)
+    workers, batches, sizes, are_local = zip(
+        *map(str.split, log.read_text().splitlines()), strict=True
+    )
     assert set(are_local) == {"False"}
     assert len({worker for worker, size in zip(workers, sizes, strict=True) if size == "5"}) == 2
-    # Batches of two never overlap on the host; the lost one comes again.
-    assert len(list(groupby((int(size) - 1) // 2 for size in sizes))) <= 5
+    assert len(list(groupby(batches))) == len(set(batches)) >= 4  # none overlaps another
     assert "qrun-" not in Path("reports/s.json").read_text().replace("qrun-bench", "")
 
 
