@@ -43,8 +43,8 @@ def t_quantile(freedom: int) -> float:
 
 
 def _standard_error(values: Sequence[float]) -> float:
-    count, mean = len(values), sum(values) / len(values)
-    return math.sqrt(sum([(value - mean) ** 2 for value in values]) / (count * (count - 1)))
+    count = len(values)
+    return math.dist(values, [sum(values) / count] * count) / math.sqrt(count * (count - 1))
 
 
 def estimate(values: Sequence[float], workers: Sequence[int]) -> Estimate:
@@ -52,7 +52,7 @@ def estimate(values: Sequence[float], workers: Sequence[int]) -> Estimate:
 
     One takes the replicates as independent; the other allows that each process has its own bias.
     """
-    logs = [math.log(value) for value in values]
+    logs = list(map(math.log, values))
     ordered, cut = sorted(logs), int(TRIMMED_SHARE * len(logs))
     kept = ordered[cut : len(logs) - cut]
     centre = math.exp(sum(kept) / len(kept))

@@ -13,7 +13,6 @@ from qrun.runner.statistics import Estimate, geometric_mean_of, verdict_of, wide
 from qrun.runner.units import format_bytes
 
 ERROR_FACTOR, MEMORY_FACTOR, MEMORY_BYTES, SNR_DB = 2, 1.1, 4096, 0.1  # changes worth a mention
-SPREAD_PER_DEVIATION = 1.96 * 1.4826  # a normal 95% half-width, from the median deviation
 FEWEST_FOR_SCATTER = 8
 VERDICTS = (
     "fails",
@@ -196,11 +195,13 @@ def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: flo
             continue
         change.judge(own, margin, widening)
         if change.verdict == "slower" and now.impl.ours and drift:
-            moved = geometric_mean_of([b.apart_over(a) for a, b in peers]) if peers else drift
-            relative = geometric_mean_of(beside) if peers else _divided(own, drift)
-            # The peers must account for at least half of it, and the rest must not be clear.
-            change.is_excused = (
-                moved.value**2 <= own.value and verdict_of(relative, margin) != "slower"
+            # Any one peer will do, since a busy cache slows only those that it binds.
+            witnesses = [
+                (b.apart_over(a), rest) for (a, b), rest in zip(peers, beside, strict=True)
+            ]
+            change.is_excused = any(
+                moved.value**2 <= own.value and verdict_of(rest, margin) != "slower"
+                for moved, rest in witnesses or [(drift, _divided(own, drift))]
             )
             change.notes += ["the peers slowed too"] * change.is_excused
     facts = _facts(old.hosts), _facts(new.hosts)
@@ -235,7 +236,7 @@ def _drift(moves: Sequence[Estimate]) -> tuple[Estimate | None, float]:
         return None, 0.0
     logs = [math.log(move.value) for move in moves]
     centre = median(logs)
-    deviation = median(abs(log - centre) for log in logs) * (len(logs) >= FEWEST_FOR_SCATTER)
-    return Estimate(
-        math.exp(centre), median(move.spread for move in moves)
-    ), SPREAD_PER_DEVIATION * deviation
+    # Not from the median deviation: a shared machine leaves most rows alone and moves a few a lot.
+    deviations = sorted(abs(log - centre) for log in logs)
+    scatter = deviations[int(0.95 * len(logs)) - 1] if len(logs) >= FEWEST_FOR_SCATTER else 0.0
+    return Estimate(math.exp(centre), median(move.spread for move in moves)), scatter

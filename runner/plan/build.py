@@ -88,7 +88,7 @@ class CaseBuilder:
             self.tolerance,
             self.settings,
             self.reporting,
-            {n: values[f"dims.{n}"] for shape in values.get("shapes", ()) for n in _dims_in(shape)},
+            {name: values[key] for name, key in _dims_in(values.get("shapes", ()))},
             by_tensor,
             unresolved,
         )
@@ -202,8 +202,11 @@ class CaseBuilder:
         return read + has_own_output * output * abs(case.out_layout.stride)
 
 
-def _dims_in(shape: Any) -> list[str]:
-    return [] if isinstance(shape, str) else [str(n) for n in shape if type(n) is not int]
+@lru_cache(maxsize=256)
+def _dims_in(shapes: tuple[Any, ...]) -> list[tuple[str, str]]:
+    """Each one's name, and its key among a block's sweeps."""
+    lengths = (length for shape in shapes if not isinstance(shape, str) for length in shape)
+    return [(str(name), f"dims.{name}") for name in lengths if type(name) is not int]
 
 
 @lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 from qrun.kernels import OPS
@@ -39,16 +40,8 @@ class Operand(NamedTuple):
     def size(self) -> int:
         return math.prod(self.shape or ())
 
-    @property
-    def bytes(self) -> int:
-        return 0 if self.shape is None else self.size * item_size(self.dtype)
 
-    @property
-    def footprint(self) -> int:
-        """The bytes that it spans, gaps included."""
-        return self.bytes * abs(self.layout.stride)
-
-
+@cache
 def item_size(dtype: str) -> int:
     return 2 if dtype == "bfloat16" else storage(dtype).itemsize
 

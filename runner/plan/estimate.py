@@ -11,26 +11,22 @@ PREPARED_BYTES_PER_S, CALLED_BYTES_PER_S = 2e8, 2e10
 ROUND_TRIP_BYTES = 24  # for each value that is quantized, decoded and compared
 
 
-def _output_size(case: Case) -> int:
-    shapes = [operand.shape or () for operand in case.inputs]
-    if op := case.builtin:
-        return math.prod(op.result_shape(shapes, case.arguments))
-    return max(operand.size for operand in case.inputs)
-
-
 def memory_needed(case: Case) -> int:
     """The values, the buffers, and room for the oracle or for temporaries."""
-    inputs = sum(operand.bytes + operand.footprint for operand in case.inputs)
-    size, dtype = (
-        _output_size(case),
-        case.out_dtype or max((o.dtype for o in case.inputs), key=item_size),
+    op, sizes = case.builtin, [operand.size for operand in case.inputs]
+    widths = [item_size(operand.dtype) for operand in case.inputs]
+    inputs = sum(
+        n * width * (1 + abs(o.layout.stride))
+        for n, width, o in zip(sizes, widths, case.inputs, strict=True)
     )
-    output = size * item_size(dtype) * abs(case.out_layout.stride)
-    elements = sum(operand.size for operand in case.inputs)
-    if case.scheme:
+    shapes = [operand.shape or () for operand in case.inputs]
+    size = math.prod(op.result_shape(shapes, case.arguments)) if op else max(sizes)
+    width = item_size(case.out_dtype) if case.out_dtype else max(widths)
+    output, elements = size * width * abs(case.out_layout.stride), sum(sizes)
+    if op and op.scheme_params:
         return inputs + output + ROUND_TRIP_BYTES * elements
-    if case.builtin:
-        return inputs + output + max(size, elements // len(case.inputs)) * max(4, item_size(dtype))
+    if op:
+        return inputs + output + max(size, elements // len(sizes)) * max(4, width)
     return inputs + 2 * output + 8 * (2 * elements + size)
 
 

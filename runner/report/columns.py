@@ -93,18 +93,20 @@ COLUMNS: dict[str, Column] = {
 
 def as_record(row: Row) -> dict[str, Any]:
     keys = {KEY_COLUMNS.get(key, key): value for key, value in row.case.keys.items()}
-    figures = {name: column(row) for name, column in COLUMNS.items()}
-    record = {"case": row.case.id, "benchmark": row.case.benchmark, **keys, **figures}
+    record: dict[str, Any] = {"case": row.case.id, "benchmark": row.case.benchmark, **keys}
     record["inplace"] = record["inplace"] == "true"
-    return {name: None if value == math.inf else value for name, value in record.items()}
+    for name, column in COLUMNS.items():
+        figure = column(row)
+        record[name] = None if figure == math.inf else figure
+    return record
 
 
 def spreadsheet_cell(value: Any) -> Any:
-    if value is None or type(value) is int or (type(value) is str and value[:1].isalnum()):
-        return value
     if isinstance(value, float):
         text = f"{value:.7g}"
         return f"{float(text):.0f}" if "e+" in text else text
+    if type(value) is int or (type(value) is str and value[:1].isalnum()):
+        return value
     if isinstance(value, bool):
         return str(value).lower()
     # A spreadsheet would run text that starts like a formula. A negative axis is only a number.
@@ -123,7 +125,7 @@ def render_csv(rows: Iterable[Row]) -> str:
         record = as_record(row)
         if not text.tell():
             writer.writerow(record)
-        writer.writerow(map(spreadsheet_cell, record.values()))
+        writer.writerow([v if v is None else spreadsheet_cell(v) for v in record.values()])
     if not text.tell():
         writer.writerow(["case", "benchmark", *KEY_COLUMNS.values(), "inplace", *COLUMNS])
     return text.getvalue()

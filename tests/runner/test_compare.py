@@ -171,3 +171,13 @@ def test_a_partial_run_and_a_new_skip_are_named():
         ["new is a partial run: interrupted."],
         ["removed", "no memory"],
     )
+
+
+def test_a_few_peers_that_moved_a_lot_widen_every_interval():
+    def of(slowed, ours):
+        peers = (case(impl("numpy", 1000 + 300 * (n < slowed)), size=n + 1) for n in range(40))
+        return results(*peers, case(impl("mine", ours)))
+
+    assert len(compared(of(0, 1000), of(0, 1300)).regressions) == 1
+    assert compared(of(0, 1000), of(5, 1300)).regressions == []
+    assert len(compared(of(0, 1000), of(5, 2500)).regressions) == 1

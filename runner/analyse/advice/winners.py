@@ -107,9 +107,15 @@ def _against_the_peers(outcomes: Sequence[Outcome], analysis: Analysis) -> Advic
     peer = f"the fastest peer ({listing(sorted(set(rivals)), conjunction='or')})"
     where, weight = scope(entries, analysis), _weight(outcomes, len(analysis.timed))
     if KERNELS in outcomes[0].ranking.leaders:
-        return Advice(where, f"{KERNELS} ties with {peer}.", weight, entries, winner="a tie")
+        return Advice(
+            where,
+            f"{KERNELS} ties with {peer}.",
+            weight,
+            entries,
+            winner=listing([KERNELS, *sorted(set(rivals))]),
+        )
     text = f"{peer} is {ratios([lead.inverse for lead in leads])} faster than {OWN_KERNEL}."
-    return Advice(where, text, weight, entries, winner="a peer", loser=KERNELS)
+    return Advice(where, text, weight, entries, winner=listing(sorted(set(rivals))), loser=KERNELS)
 
 
 @rule
@@ -142,7 +148,10 @@ def winners(analysis: Analysis) -> Iterator[Advice]:
                 del outcomes[outcome.entry]
     for (kind, *_), group in grouped(outcomes.values(), _pool).items():
         entries = [outcome.entry for outcome in group]
-        if kind:
+        # Leaders too close to call are news only if they leave one of ours behind.
+        leaders, rival, is_tie = group[0].ranking
+        is_loss = rival and entries[0].timed[rival].impl.ours and len(leaders) > 1
+        if kind and (is_tie or is_loss):
             yield Advice(
                 scope(entries, analysis),
                 f"{_claim(group)}.",
