@@ -61,15 +61,21 @@ def steadiness(first, second):
     def ids(advice):
         return {entry.case.id for entry in advice.entries}
 
+    def subject(advice):
+        """What a key's value costs is said of an implementation, and may differ for another."""
+        return advice.topic and advice.topic[1]
+
     same, reversals, total = 0, 0, 0
     for one, other in ((first, second), (second, first)):
         rerun = recommend(Analysis(other), most=10_000)
         for advice in (own for own in recommend(Analysis(one)) if own.winner):
-            alike = [own for own in rerun if own.rule == advice.rule and own.topic == advice.topic]
+            alike = [
+                own for own in rerun if own.rule == advice.rule and subject(own) == subject(advice)
+            ]
             agreeing = {name for own in alike if own.winner == advice.winner for name in ids(own)}
             opposed = {
                 name
-                for own in rerun
+                for own in alike
                 if (own.winner, own.loser) == (advice.loser, advice.winner)
                 for name in ids(own)
             }
