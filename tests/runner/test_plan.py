@@ -98,7 +98,7 @@ def test_each_operand_gets_its_own_values():
 def test_a_level_is_a_vector_whose_working_set_sits_there(monkeypatch):
     caches = {"L1": 2**15, "L2": 2**20, "L3": 2**25}
     monkeypatch.setattr(facts, "cache_sizes", lambda: caches)
-    sets = [3 * case.inputs[0].bytes for case in plan(one("ops: add, shapes: [L1, L2, L3, RAM]"))]
+    sets = [12 * case.inputs[0].size for case in plan(one("ops: add, shapes: [L1, L2, L3, RAM]"))]
     assert sets[0] < 2**15 < sets[1] < 2**20 < sets[2] < 2**25 < sets[3] / 2
     assert sets[1] == pytest.approx(working_set("L2", caches), rel=0.01)
 
