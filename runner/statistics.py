@@ -35,6 +35,10 @@ class Estimate(NamedTuple):
     def inverse(self) -> "Estimate":
         return Estimate(1 / self.value, self.spread)
 
+    def divided_by(self, other: "Estimate") -> "Estimate":
+        """For two that were measured apart, so that their errors are independent."""
+        return Estimate(self.value / other.value, math.hypot(self.spread, other.spread))
+
 
 def t_quantile(freedom: int) -> float:
     if freedom <= len(T_QUANTILES):

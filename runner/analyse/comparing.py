@@ -130,8 +130,9 @@ def compare_revisions(analysis: Analysis) -> Comparison:
             _change(old, rows[old.impl.later]) for old in entry.rows if old.impl.later in rows
         ]
     timed = _timed(changes)
+    widening = widening_for(len(timed))
     for change, old, new in timed:
-        change.judge(new.over(old), new.case.margin, widening_for(len(timed)))
+        change.judge(new.over(old), new.case.margin, widening)
     return Comparison(analysis.results.against, "now", changes)
 
 
@@ -185,7 +186,7 @@ def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: flo
         own = now.apart_over(then)
         own = Estimate(own.value, max(own.spread, scatter))
         peers = [(a, b) for a, b in by_case.get(now.case.id, ()) if b is not now]
-        beside = [_divided(now.over(b), then.over(a)) for a, b in peers]
+        beside = [now.over(b).divided_by(then.over(a)) for a, b in peers]
         if then.machine.kind != now.machine.kind or then.elements != now.elements:
             change.notes.append(
                 "unlike machines or sizes" + ": judged beside the peers" * bool(peers)
@@ -201,7 +202,7 @@ def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: flo
             ]
             change.is_excused = any(
                 moved.value**2 <= own.value and verdict_of(rest, margin) != "slower"
-                for moved, rest in witnesses or [(drift, _divided(own, drift))]
+                for moved, rest in witnesses or [(drift, own.divided_by(drift))]
             )
             change.notes += ["the peers slowed too"] * change.is_excused
     facts = _facts(old.hosts), _facts(new.hosts)
@@ -224,10 +225,6 @@ def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: flo
 
 def short_commit(commit: str) -> str:
     return commit[:10] + ", with changes" * commit.endswith("-dirty")
-
-
-def _divided(first: Estimate, second: Estimate) -> Estimate:
-    return Estimate(first.value / second.value, math.hypot(first.spread, second.spread))
 
 
 def _drift(moves: Sequence[Estimate]) -> tuple[Estimate | None, float]:

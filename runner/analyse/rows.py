@@ -49,9 +49,7 @@ class Row:
     def apart_over(self, other: "Row") -> Estimate:
         """Its speedup over a timed row of another case or run, with which it was not paired."""
         assert self.time and other.time
-        return Estimate(
-            other.time.value / self.time.value, math.hypot(self.time.spread, other.time.spread)
-        )
+        return other.time.divided_by(self.time)
 
     @property
     def is_peer(self) -> bool:

@@ -31,8 +31,7 @@ class Score(NamedTuple):
     def is_faster(self, other: "Score") -> bool:
         if not (self.rate and other.rate):
             return False
-        spread = math.hypot(self.rate.spread, other.rate.spread)
-        return Estimate(self.rate.value / other.rate.value, spread).low > UNPAIRED_MARGIN
+        return self.rate.divided_by(other.rate).low > UNPAIRED_MARGIN
 
     def advantages(self, other: "Score") -> tuple[bool, bool, bool]:
         """Smaller, more accurate and faster."""

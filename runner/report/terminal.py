@@ -61,14 +61,12 @@ def _cell(cell: Cell) -> Text:
     )
 
 
-def _print_grid(
-    console: Console, title: str, grid: Grid, style: str = "bold", most: int = MOST_LINES
-) -> None:
+def _print_grid(console: Console, title: str, grid: Grid) -> None:
     if grid.rows:
-        say(console, title, style)
-        print_table(console, grid.headings, grid.rows[:most])
-    if grid.rows[most:]:
-        say(console, f"and {len(grid.rows) - most:,} more, which the report lists", "dim")
+        say(console, title, "bold")
+        print_table(console, grid.headings, grid.rows[:MOST_LINES])
+    if grid.rows[MOST_LINES:]:
+        say(console, f"and {len(grid.rows) - MOST_LINES:,} more, which the report lists", "dim")
 
 
 def print_changes(console: Console, changes: Changes) -> None:
