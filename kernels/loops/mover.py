@@ -4,9 +4,11 @@ import numpy as np
 
 from qrun.kernels.dtypes import DType
 from qrun.kernels.loops.frame import Frame, Grid
+from qrun.kernels.loops.places import GATHERED_LANES
 from qrun.kernels.vector.control import loop, when
 from qrun.kernels.vector.memory import has_masks, load, prefetch, store
 from qrun.kernels.vector.shuffles import transpose
+from qrun.kernels.vector.strided import load_stepped
 from qrun.kernels.vector.values import (
     Operand,
     Vector,
@@ -50,7 +52,20 @@ def write_mover(item_size: int, address: Vector) -> None:
         with when(transposes & (thickness < side)):
             _transpose(frame, dtype, side, is_thin=True)
     with when(~transposes & ~interleaves):
-        move_singly(target, source, dtype, frame.rows, frame.columns)
+        gathers = target.step.equals(item_size) & (frame.columns >= GATHERED_LANES)
+        with when(gathers):
+            _gather(frame, dtype)
+        with when(~gathers):
+            move_singly(target, source, dtype, frame.rows, frame.columns)
+
+
+def _gather(frame: Frame, dtype: DType) -> None:
+    """A few columns at a time, whose cache lines then last from row to row."""
+    source, lanes = frame.inputs[0], GATHERED_LANES
+    with loop(0, frame.columns, lanes) as left, loop(0, frame.rows) as row:
+        column = at_most(left, frame.columns - lanes)
+        line = load_stepped(source.at(row, column), dtype, lanes, None, source.step, None)
+        store(frame.out.at(row, column), line)
 
 
 def _interleave(frame: Frame, dtype: DType, side: int, columns: int) -> None:
