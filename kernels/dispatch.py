@@ -24,7 +24,7 @@ from qrun.kernels.dtypes import (
 from qrun.kernels.loading import LOADING
 from qrun.kernels.loops import layout
 from qrun.kernels.loops.layout import Status
-from qrun.kernels.op import Op, Repeater
+from qrun.kernels.op import Op, Repeater, Unsupported
 from qrun.kernels.thread_limit import LIMIT
 
 # A rough model of one core, good enough to decide when threads pay.
@@ -163,6 +163,8 @@ class Dispatch(ABC):
             if result < 0:
                 with LOADING:
                     self._add_entry(-result, inputs, target)
+            elif repeats != 1 and result in (Status.OVERLAP, Status.NOT_CONTIGUOUS):
+                raise Unsupported(f"{self.name} copies such operands first, which takes Python")
             elif (result := self._handle(Status(result), inputs, target, options)) is not None:
                 break
         if out is not None and not out.dtype.isnative:

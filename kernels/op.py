@@ -82,7 +82,10 @@ class Op(ABC):
 
     @abstractmethod
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
-        """The public function on these arguments, doing its work many times in a compiled loop."""
+        """The public function on these arguments, doing its work many times in a compiled loop.
+
+        If a part of that work is Python's, any count but 1 raises Unsupported.
+        """
 
     @abstractmethod
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:

@@ -85,6 +85,8 @@ def _check(
     call_s = perf_counter() - start - compile_s
     judgement = _judge(bench, place, bound, operands, returned, expected)
     del returned
+    if bound.repeat and not is_users:
+        bound.repeat(0)  # refuses work that a compiled loop would leave off the clock
     changed = operands.changed()
     # A function that keeps state may be right only once.
     if is_users and not judgement.complaint and call_s < CHECK_AGAIN_UP_TO_S:

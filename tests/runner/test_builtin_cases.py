@@ -94,6 +94,20 @@ def test_every_block_op_and_format_passes_its_check(impl):
     assert skipped == {"format=q8_K", *["format=q8_1"] * (impl == "ggml")}
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        "ops: [quantize, dequantize], shapes: 256, strides: [3/1, 1/3], params: {format: q4_0}",
+        "ops: matvec, shapes: 3x64/64, strides: [3/1/1, 1/3/1, 1/1/3], params: {format: q4_0}",
+        "ops: matmul, shapes: 8x8, inplace: true",
+    ],
+)
+def test_a_compiled_loop_never_leaves_a_copy_off_the_clock(case):
+    rows = measure(one(f"{case}, impls: numba, calls: [python, native]", CHECK_ONLY)).rows()
+    outcomes = {(row["calls"], row["status"], "copies" in (row["reason"] or "")) for row in rows}
+    assert outcomes == {("python", "ok", False), ("native", "skipped", True)}
+
+
 def test_a_block_op_reports_its_cycles_throughput_bits_and_round_trip():
     small, huge = measure(
         one("ops: quantize, shapes: [4096, 2^22], impls: numba, params: {format: Q4_0}")
