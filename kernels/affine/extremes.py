@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from qrun.kernels.affine.formulas import Grid
+from qrun.kernels.copies import dense, dense_in_any_order
 from qrun.kernels.dispatch import native_array
 from qrun.kernels.dtypes import FLOAT32, Array, DType, is_number
 from qrun.kernels.loops import frame
@@ -141,7 +142,7 @@ def extremes(x: Array, axis: int | None = None) -> tuple[Array, Array]:
     parts = parts_for(x.size * PICOSECONDS_PER_VALUE)
     if axis is None:
         step = x.size // parts
-        lows, highs = _of_rows(x.ravel("K"), parts, 1, parts, step, step + x.size % parts)
+        lows, highs = _of_rows(dense_in_any_order(x), parts, 1, parts, step, step + x.size % parts)
         return (
             (lows, highs)
             if parts == 1
@@ -149,7 +150,7 @@ def extremes(x: Array, axis: int | None = None) -> tuple[Array, Array]:
         )
     if x.flags.f_contiguous:
         x, axis = x.T, x.ndim - 1 - axis
-    x = np.ascontiguousarray(x)
+    x = dense(x)
     outer, channels, inner = (
         math.prod(x.shape[:axis]),
         x.shape[axis],
@@ -168,6 +169,6 @@ def whole_qparams(x: Array, grid: Grid) -> tuple[Array, Array]:
     if parts_for(size * PICOSECONDS_PER_VALUE) > 1:
         return grid.qparams(*extremes(x), ())
     scale, zero = grid.blanks(())
-    if _row_extremes(x.dtype, grid)(1, (x.ravel("K"), 1, 1, size, size, scale, zero)):
+    if _row_extremes(x.dtype, grid)(1, (dense_in_any_order(x), 1, 1, size, size, scale, zero)):
         raise NotFinite
     return scale, zero

@@ -92,7 +92,7 @@ class BinningObserver(Observer):
             self._rebin(least, per_unit)
         parts = parts_for(x.size * PICOSECONDS_PER_VALUE)
         counts = self._counts if parts == 1 else np.zeros((parts, self.bins), INT64)
-        arguments = x.ravel("K"), x.size, least, per_unit, self.bins, counts
+        arguments = x, x.size, least, per_unit, self.bins, counts
         _count_in_bins(x.dtype)(parts, arguments)
         if parts > 1:
             self._counts += np.add.reduce(counts)

@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from qrun.kernels.affine.extremes import as_values, extremes
 from qrun.kernels.affine.formulas import Grid, approach
 from qrun.kernels.affine.targets import Target, find_target
+from qrun.kernels.copies import dense_in_any_order
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, Array
 
 
@@ -36,6 +37,7 @@ class Observer:
         """Take in an array. With NaN or infinity in it, raise ValueError and change nothing."""
         x = as_values(batch)
         if x.size:
+            x = dense_in_any_order(x) if self.axis is None else x
             axis = None if self.axis is None else normalize_axis_index(self.axis, x.ndim)
             low, high = extremes(x, axis)
             if self._low.size == low.size:
@@ -76,7 +78,7 @@ class Observer:
         return np.minimum(low, self._low, out=low), np.maximum(high, self._high, out=high)
 
     def _take(self, x: Array, low: Array, high: Array) -> None:
-        """Record a finite batch, given the range that holds it and all before it."""
+        """Record a finite, dense batch, given the range that holds it and all before it."""
 
     def _range(self, target: Target, symmetric: bool) -> tuple[Array, Array]:
         return self._low, self._high

@@ -15,7 +15,8 @@ from qrun.kernels.blocks.format import (
     SpanSearch,
 )
 from qrun.kernels.blocks.formats import partner_of
-from qrun.kernels.dispatch import Dispatch, Facts, Options, native_array
+from qrun.kernels.copies import copy, dense
+from qrun.kernels.dispatch import Dispatch, Facts, Options, native_array, type_names
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, Array, DType, OperandType, is_number
 from qrun.kernels.loops.layout import DIRECT, FROM_PARTIALS, Status
 from qrun.kernels.loops.reduce_kernel import write_sum_of_partials
@@ -48,7 +49,8 @@ class BlockDispatch(Dispatch):
 
     def facts(self, inputs: Sequence[OperandType], out: DType | None) -> Facts:
         dtypes, lengths = zip(*self.operands, strict=True)
-        if list(inputs) != list(dtypes[1:]):
+        is_convertible = self.kind == "quantize" and is_number(np.dtype(inputs[0]))
+        if not is_convertible and list(inputs) != list(dtypes[1:]):
             raise TypeError(f"{self.name} takes {dtypes[1]}, not {', '.join(map(str, inputs))}")
         if out is not None and out != dtypes[0]:
             raise TypeError(f"{self.name}: out must be {dtypes[0]}, not {out}")
@@ -64,20 +66,20 @@ class BlockDispatch(Dispatch):
         if variant == FROM_PARTIALS:
             return traced_address("sum_of_partials", write_sum_of_partials)
         writers: dict[str, Callable[..., None]] = {
-            "quantize": partial(kernels.write_quantize, self.format),
+            "quantize": partial(kernels.write_quantize, self.format, np.dtype(inputs[0])),
             "dequantize": partial(kernels.write_dequantize, self.format),
             "vec_dot": partial(
                 kernels.write_dot, self.format, out if variant == DIRECT else FLOAT64
             ),
         }
-        return traced_address(f"{self.kind}_{self.format.name}_{variant}", writers[self.kind])
+        name = f"{self.kind}_{self.format.name}_{type_names(*inputs)}_{variant}"
+        return traced_address(name, writers[self.kind])
 
     def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Options) -> Any:
-        inputs[:] = [np.ascontiguousarray(x) for x in inputs]
+        inputs[:] = [dense(x) for x in inputs]
         if out is None or out.flags.c_contiguous:
             return None
-        out[...] = self.repeater(inputs, np.empty(out.shape, out.dtype), options)(1)
-        return out
+        return copy(self.repeater(inputs, np.empty(out.shape, out.dtype), options)(1), out)
 
     def misfit(self, inputs: list[Any], out: Array | None) -> str:
         if not all(x.ndim for x in inputs):
@@ -95,12 +97,10 @@ class BlockDispatch(Dispatch):
         return super().misfit(inputs, out)
 
     def as_operand(self, value: Any) -> Array:
-        """Any real numbers become float32. Packed blocks may be any buffer of bytes."""
+        """Packed blocks may be any buffer of bytes."""
         if isinstance(value, bytes | bytearray | memoryview):
             return np.frombuffer(value, BYTE)
-        array = native_array(value)
-        is_convertible = self.kind == "quantize" and is_number(array.dtype)
-        return array.astype(FLOAT32, copy=False) if is_convertible else array
+        return native_array(value)
 
 
 dispatch_for = cache(BlockDispatch)

@@ -18,7 +18,8 @@ from qrun.kernels.blocks.tile import LANES, Tile
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, DType, storage
 from qrun.kernels.loops.frame import Frame
 from qrun.kernels.loops.map_kernel import MapKernel
-from qrun.kernels.vector.control import Variable, loop
+from qrun.kernels.loops.routine import load_as
+from qrun.kernels.vector.control import Variable, loop, scratch
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import store
 from qrun.kernels.vector.trace import has_avx512, register_bytes
@@ -32,30 +33,47 @@ from qrun.kernels.vector.values import (
     register_lanes,
 )
 
+SMALLEST_BLOCK = 32
+LONG_GROUPS_AT_ONCE = 4
 TILE_VALUES = 512  # of a dot product, where blocks are small
 VALUES_PER_SUBTOTAL = 8192  # float32 sums are moved to float64 this often
 CHAINS = 4  # independent sums, which hide the latency of adding
 
 
 def _copy(source: DType, target: DType) -> Callable[[Vector], None]:
-    return MapKernel(lambda x: x, 1, [], [source], source, source, target, [1, 1]).write
+    return MapKernel(lambda x: x, 1, [], [source], FLOAT32, FLOAT32, target, [1, 1]).write
 
 
-def write_quantize(format: BlockFormat, address: Vector) -> None:
-    if isinstance(format.rule, Rounding):
-        return _copy(FLOAT32, storage(format.rule.dtype))(address)
-    frame = Frame(address)
+def _as_float32(start: Vector, source: DType, count: Vector, room: int) -> Vector:
+    """The address of these values as float32, which a rule may then read many times."""
+    if source == FLOAT32:
+        return start
+    converted = scratch(room * FLOAT32.itemsize)
+    with loop(0, count, SMALLEST_BLOCK) as index:
+        values = load_as(FLOAT32, start, source, index, SMALLEST_BLOCK)
+        store(converted + index * FLOAT32.itemsize, values)
+    return converted
+
+
+def _groups_at_once(format: BlockFormat) -> int:
+    if format.group > SMALLEST_BLOCK:  # one is work enough, and a tile's empty lanes cost as much
+        return LONG_GROUPS_AT_ONCE
     # Where a step waits on the last, in the descent or on a small block's divisions, more groups
     # must be in flight.
-    in_flight = 4 if isinstance(format.rule, CodeDescent) else 2 if format.values == 32 else 1
-    lanes = LANES * (in_flight if has_avx512() else 1)
+    in_flight = 4 if isinstance(format.rule, CodeDescent) else 2 if format.groups == 1 else 1
+    return LANES * (in_flight if has_avx512() else 1)
+
+
+def write_quantize(format: BlockFormat, source: DType, address: Vector) -> None:
+    if isinstance(format.rule, Rounding):
+        return _copy(source, storage(format.rule.dtype))(address)
+    frame, lanes = Frame(address), _groups_at_once(format)
     blocks = lanes // format.groups
     with loop(0, frame.rows) as row, loop(0, frame.columns, blocks) as first:
         count = at_most(frame.columns - first, blocks)
-        quantize_tile(
-            format.rule,
-            Tile(format, frame.inputs[0].at(row, first), frame.out.at(row, first), count, lanes),
-        )
+        start = frame.inputs[0].at(row, first)
+        values = _as_float32(start, source, count * format.values, blocks * format.values)
+        quantize_tile(format.rule, Tile(format, values, frame.out.at(row, first), count, lanes))
     return None
 
 

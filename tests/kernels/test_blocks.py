@@ -9,6 +9,7 @@ from ggml_library import SAMPLES, ggml_dequantize, ggml_quantize, needs_ggml
 from qrun import kernels as k
 from qrun.kernels.blocks import reference
 from qrun.kernels.blocks.formats import FORMATS
+from qrun.kernels.dtypes import is_float, storage
 
 every_format = pytest.mark.parametrize("format", FORMATS.values(), ids=FORMATS)
 with_a_partner = pytest.mark.parametrize(
@@ -146,6 +147,16 @@ def test_nan_and_infinity_spoil_their_own_block_alone(format, strange):
         np.testing.assert_array_equal(
             is_spoilt, np.arange(x.size) // format.values == place // format.values
         )
+
+
+@pytest.mark.parametrize("name", ["f16", "bf16", "q4_1", "q4_K", "q8_K"])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64", "int8", "int64"])
+def test_values_of_any_type_give_the_bytes_of_their_float32(name, dtype):
+    x = np.random.default_rng(0).normal(0, 30, 256 * 19).astype(storage(dtype))
+    if is_float(x.dtype):
+        x[[300, 900]] = np.nan, -np.inf
+        x[5] = 1 + 2**-11 + 2**-30  # in float16, a tie only once it is float32
+    np.testing.assert_array_equal(k.quantize(x, name), k.quantize(x.astype(np.float32), name))
 
 
 def test_operands_may_be_strided_of_other_types_or_overlapping():
