@@ -7,11 +7,12 @@ from functools import singledispatch
 import numpy as np
 
 from qrun.kernels.blocks.format import InversePeak, Magnitude, Peak, PowerOfTwo, Span
-from qrun.kernels.blocks.tile import Spilled, Tile
+from qrun.kernels.blocks.tile import Tile
 from qrun.kernels.dtypes import FLOAT16, FLOAT32
 from qrun.kernels.vector.convert import INT16, INT32, convert
 from qrun.kernels.vector.floats import frexp, round_half_away
 from qrun.kernels.vector.shuffles import reduce_rows, step_function
+from qrun.kernels.vector.spilled import Spilled
 from qrun.kernels.vector.values import (
     ROUNDER,
     Vector,

@@ -5,7 +5,6 @@ from typing import TypeAlias
 
 from qrun.kernels.blocks.format import BlockFormat
 from qrun.kernels.blocks.packing import Blocks
-from qrun.kernels.blocks.tile import Spilled
 from qrun.kernels.dtypes import FLOAT32, DType, is_bfloat16
 from qrun.kernels.vector.control import loop, scratch
 from qrun.kernels.vector.convert import INT16, INT32, convert
@@ -19,6 +18,7 @@ from qrun.kernels.vector.small_integers import (
     dot_words,
     dots_in_pairs,
 )
+from qrun.kernels.vector.spilled import Spilled
 from qrun.kernels.vector.trace import has_avx512, register_bytes
 from qrun.kernels.vector.values import Vector, add_pairwise, constant, register_lanes
 

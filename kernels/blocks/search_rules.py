@@ -11,13 +11,14 @@ import numpy as np
 from qrun.kernels.blocks.direct_rules import nearest, quantize_tile
 from qrun.kernels.blocks.format import NEGLIGIBLE, CodeDescent, LevelSearch, PeakSearch, SpanSearch
 from qrun.kernels.blocks.packing import Blocks
-from qrun.kernels.blocks.tile import Spilled, Tile
+from qrun.kernels.blocks.tile import Tile
 from qrun.kernels.dtypes import FLOAT16, FLOAT32
 from qrun.kernels.vector.control import Variable, loop, when
 from qrun.kernels.vector.convert import INT32, convert
 from qrun.kernels.vector.floats import sqrt
 from qrun.kernels.vector.shuffles import step_function
 from qrun.kernels.vector.small_integers import INT8
+from qrun.kernels.vector.spilled import Spilled
 from qrun.kernels.vector.values import (
     Vector,
     at_least,

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from qrun.kernels.blocks.format import BlockFormat
 from qrun.kernels.blocks.packing import Blocks
 from qrun.kernels.dtypes import FLOAT32
-from qrun.kernels.vector.control import Variable, loop, scratch, when
+from qrun.kernels.vector.control import Variable, loop, when
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.shuffles import first_lane, reduce_rows, transpose
 from qrun.kernels.vector.small_integers import UINT8
+from qrun.kernels.vector.spilled import Spilled
 from qrun.kernels.vector.values import (
     Operand,
     Vector,
@@ -22,26 +23,6 @@ from qrun.kernels.vector.values import (
 )
 
 LANES = 16
-
-
-class Spilled:
-    """Vectors on the stack, whose lanes a loop can index."""
-
-    def __init__(self, like: Vector, count: int = 1) -> None:
-        self.dtype, self.lanes = like.dtype, like.lanes
-        self.address = scratch(count * like.lanes * like.dtype.itemsize)
-        self.put(0, like)
-
-    def get(self, index: Operand = 0, lanes: int = 0) -> Vector:
-        """The `index`-th run of so many lanes; by default, of whole vectors."""
-        lanes = lanes or self.lanes
-        return load(self.address + index * (lanes * self.dtype.itemsize), self.dtype, lanes)
-
-    def put(self, index: Operand, value: Vector) -> None:
-        store(self.address + index * (value.lanes * self.dtype.itemsize), value)
-
-    def __getitem__(self, lane: Operand) -> Vector:
-        return self.get(lane, 1)
 
 
 class Tile:

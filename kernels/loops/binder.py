@@ -30,7 +30,7 @@ call_object = c_function("PyObject_Vectorcall")
 context_value = c_function("PyContextVar_Get", types.int32)
 dict_item = c_function("PyDict_GetItem")
 is_subtype = c_function("PyType_IsSubtype", types.int32)
-whole_value = c_function("PyLong_AsLongLong")
+whole_value = c_function("PyLong_AsSsize_t")  # unlike PyLong_AsLongLong, quick on an address
 
 
 @jitted

@@ -11,7 +11,8 @@ from operator import gt, lt
 import numpy as np
 
 from qrun.kernels.dtypes import BOOL, FLOAT64, INT64, DType, arithmetic_type, is_float
-from qrun.kernels.loops.lines import Line, State
+from qrun.kernels.loops.first_best import FirstBest
+from qrun.kernels.loops.lines import NOWHERE, Line, Row, Rows, State
 from qrun.kernels.loops.places import Place
 from qrun.kernels.vector.control import Variable, Variables, unlikely, when
 from qrun.kernels.vector.convert import convert
@@ -19,6 +20,7 @@ from qrun.kernels.vector.floats import copysign, frexp, ldexp
 from qrun.kernels.vector.values import Vector, anywhere, at_least, clamp, constant, where
 
 BEYOND_ANY_EXPONENT = 1100
+SEARCHED_TWICE = 4  # wide vectors: in rows so short, a second pass costs less than keeping track
 
 
 def real_type(dtype: DType) -> DType:
@@ -117,7 +119,7 @@ class Largest(Fold):
     """NaN beats every number."""
 
     needs_values = True
-    terms_per_lane = 128  # nothing is rounded, but a run that is searched should still be in cache
+    terms_per_lane = 128  # nothing is rounded, but a search counts them in a byte
     beats: Callable[[Vector, Vector], Vector] = staticmethod(gt)
 
     def __init__(self, source: DType) -> None:
@@ -168,9 +170,23 @@ class PlaceOfLargest(Fold):
         return (totals[0].is_nan() & (totals[1] < run.origin)).all()
 
     def absorb(self, totals: State, run: Line) -> State:
+        if not isinstance(run, Row | Rows):
+            return self._in_two_passes(totals, run)
+        result, is_short = (
+            Variables(totals),
+            run.length <= min(NOWHERE, SEARCHED_TWICE * run.widths.wide),
+        )
+        with when(is_short):
+            result.set(self._in_two_passes(totals, run))
+        with when(~is_short):
+            found = FirstBest(run, self.extreme.beats, self.fields[0][1]).find()
+            result.set(self.merge(totals, found))
+        return result.get()
+
+    def _in_two_passes(self, totals: State, run: Line) -> State:
         (best,) = self.extreme.absorb(self.extreme.start(run.results), run)
         result = Variables(totals)
-        # Few runs of a long line hold a new best, so few are searched.
+        # Few runs of a long column hold a new best, so few are searched.
         with when(self._wins([best, run.origin], totals).any()):
             index = Variable(totals[1])
             with when(anywhere(lambda x: x.equals(x), best)):

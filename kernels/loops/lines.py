@@ -14,13 +14,12 @@ import numpy as np
 
 from qrun.kernels.dtypes import FLOAT64, INT64, DType
 from qrun.kernels.loops.places import Place, Read, Widths
-from qrun.kernels.vector.control import Variable, Variables, loop, loop_while, when
+from qrun.kernels.vector.control import Variables, loop
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import first_lanes
-from qrun.kernels.vector.shuffles import first_lane, reduce_rows
+from qrun.kernels.vector.shuffles import reduce_rows
 from qrun.kernels.vector.values import (
     Vector,
-    anywhere,
     at_least,
     at_most,
     constant,
@@ -34,6 +33,12 @@ Terms: TypeAlias = Callable[[Vector, Place], State]
 Test: TypeAlias = Callable[[Vector, Place], Vector]
 
 SHORT_ROW_VECTORS = 32
+NOWHERE = 255  # the most that every counter holds
+
+
+def counter_beside(dtype: DType) -> DType:
+    """As wide as it. Few CPUs have a minimum of 64-bit integers."""
+    return FLOAT64 if dtype.itemsize == 8 else np.dtype(f"uint{8 * dtype.itemsize}")
 
 
 def _or_identity(state: State, identity: Sequence[float], count: Vector | None) -> State:
@@ -122,16 +127,12 @@ class Line(ABC):
         return replace(self, left=self.left + first)
 
     def find(self, test: Test) -> Vector:
-        """The index of a run's first value that passes, if one does."""
-        # Few CPUs have a minimum of 64-bit integers.
-        counter = (
-            FLOAT64 if self.dtype.itemsize == 8 else np.dtype(f"uint{8 * self.dtype.itemsize}")
-        )
-        nowhere = 2 ** min(8 * counter.itemsize, 32) - 1
+        """The index of the first value that passes, if one does, of at most `NOWHERE`."""
+        counter = counter_beside(self.dtype)
         (found,) = replace(self, dtype=counter).fold(
-            lambda x, place: [where(test(x, place), self._positions(place, counter), nowhere)],
+            lambda x, place: [where(test(x, place), self._positions(place, counter), NOWHERE)],
             lambda first, second: [at_most(first[0], second[0])],
-            [nowhere],
+            [NOWHERE],
         )
         return self.origin + convert(found, INT64) * self.index_step
 
@@ -151,16 +152,12 @@ class Rows(Line):
 
     widths: Widths
 
-    @staticmethod
-    def short_length(widths: Widths, dtype: DType) -> int:
-        return min(SHORT_ROW_VECTORS * widths.single, 256**dtype.itemsize - 1)
-
     @property
     def results(self) -> int:
         return self.widths.rows
 
     def _run_length(self, terms_per_lane: int) -> int:
-        return min(self.widths.single * terms_per_lane, self.short_length(self.widths, self.dtype))
+        return self.widths.single * terms_per_lane
 
     def visit(self, visit: Callable[[Place], object]) -> None:
         def in_each_row(position: Vector, lanes: int, count: Vector | None) -> None:
@@ -207,31 +204,6 @@ class Row(Line):
         self.widths.visit_singly(done, self.length, absorb)
         return _across_lanes([held[single].get()], combine, wider)
 
-    def find(self, test: Test) -> Vector:
-        """It stops where it finds one."""
-        position, lanes = Variable(0), self.widths.single
-
-        def at(width: int, count: Vector | None = None) -> Place:
-            return self._place(position.get(), width, count)
-
-        def skip_failing(width: int) -> None:
-            end = Variable(self.length - width)
-            with loop_while(lambda: position.get() <= end.get()):
-                place = at(width)
-                is_found = anywhere(lambda x: test(x, place), self.read(place))
-                with when(is_found):
-                    end.set(-1)
-                with when(~is_found):
-                    position.add(width)
-
-        skip_failing(self.widths.wide)
-        skip_failing(lanes)
-        # Lanes past the end may pass too, but they come after any that counts.
-        last = at(lanes, at_most(self.length - position.get(), lanes))
-        passes = test(self.read(last), last)
-        found = position.get() + first_lane(passes.pick(i % lanes for i in range(max(lanes, 16))))
-        return self.origin + found * self.index_step
-
 
 @dataclass(frozen=True, kw_only=True)
 class Columns(Line):
@@ -268,15 +240,16 @@ def visit_rows(
     rows: Vector,
     visit: Callable[[Line], None],
     widths: Widths,
-    groups_all: bool = False,
+    grouped_vectors: int | None = SHORT_ROW_VECTORS,
     **line: Any,
 ) -> None:
     """Call it for lines that cover so many rows. `line` has the fields that they share.
 
-    Long rows go singly where a later pass wants them still in cache, or may stop early.
+    Rows of more than `grouped_vectors` go singly, as when a later pass wants them still in cache.
     """
-    is_short = line["length"] <= Rows.short_length(widths, line["dtype"])
-    grouped = where(is_short | groups_all, rows & -widths.rows, 0)
+    grouped = rows & -widths.rows
+    if grouped_vectors:
+        grouped = where(line["length"] <= grouped_vectors * widths.single, grouped, 0)
     with loop(0, grouped, widths.rows) as top:
         visit(Rows(top=top, left=constant(0), widths=widths, **line))
     with loop(grouped, rows) as top:

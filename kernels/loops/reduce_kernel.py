@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, INT64, DType, arithmetic_type
@@ -11,7 +11,7 @@ from qrun.kernels.loops.folds import Fold, Sum
 from qrun.kernels.loops.frame import Frame, Grid
 from qrun.kernels.loops.layout import PARTIAL_BYTES
 from qrun.kernels.loops.lines import Columns, Line, State, visit_rows
-from qrun.kernels.loops.places import ALONG_AHEAD, Read, Widths, reader, streaming_reader
+from qrun.kernels.loops.places import ALONG_AHEAD, MOST_ROWS, Read, Widths, reader, streaming_reader
 from qrun.kernels.vector.control import Variable, Variables, loop, loop_while, scratch, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, store
@@ -93,6 +93,8 @@ class ReduceKernel:
         frame, held = Frame(address), self._held_totals()
         x, working = frame.inputs[0], self.fold.working
         widths = Widths.of(working, self.is_strided, is_down=False)
+        if self.fold.uses_indices and not self.is_strided:
+            widths = replace(widths, rows=MOST_ROWS)  # more hide the long wait for each result
         with loop(0, frame.rows, STRIP) as first, _planes(frame) as plane:
 
             def update(line: Line) -> None:
@@ -110,7 +112,7 @@ class ReduceKernel:
                 at_most(frame.rows - first, STRIP),
                 update,
                 widths,
-                groups_all=not self.fold.uses_indices,
+                grouped_vectors=self.fold.terms_per_lane if self.fold.uses_indices else None,
                 read=read,
                 dtype=working,
                 length=frame.columns,

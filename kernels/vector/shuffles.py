@@ -6,7 +6,6 @@ import numpy as np
 from llvmlite import ir
 
 from qrun.kernels.dtypes import BOOL, INT64, DType
-from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, lookup
 from qrun.kernels.vector.trace import builder, call, has, has_avx512
 from qrun.kernels.vector.values import (
@@ -46,6 +45,11 @@ def _transpose_cells(lines: Sequence[Vector], cell: int) -> Sequence[Vector]:
 def reduce_rows(rows: Sequence[Vector], combine: Callable[[Vector, Vector], Vector]) -> Vector:
     """Lane i of the result combines all of row i. Each step halves the rows and their lengths."""
     lanes = len(rows)
+    if lanes > rows[0].lanes:
+        low, high = (
+            reduce_rows(half, combine) for half in (rows[: lanes // 2], rows[lanes // 2 :])
+        )
+        return low.pick(range(lanes), high)
 
     def folded(row: Vector) -> Vector:
         return row if row.lanes == lanes else combine(*map(folded, row.split(row.lanes // 2)))
@@ -98,12 +102,11 @@ def bytes_mask(bits: Vector) -> Vector:
 
 def first_lane(mask: Vector) -> Vector:
     """The first that is set, or else the last."""
-    kind = ir.IntType(mask.lanes)
-    bits = builder().or_(builder().bitcast(mask.value, kind), kind(1 << (mask.lanes - 1)))
-    count = builder().trunc(
-        call(f"llvm.cttz.i{mask.lanes}", kind, bits, ir.IntType(1)(0)), ir.IntType(16)
-    )
-    return convert(Vector(count, np.dtype("uint16")), INT64)
+    own, kind = ir.IntType(mask.lanes), ir.IntType(max(mask.lanes, 64))
+    bits = builder().zext(builder().bitcast(mask.value, own), kind)
+    bits = builder().or_(bits, kind(1 << (mask.lanes - 1)))
+    count = call(f"llvm.cttz.{kind}", kind, bits, ir.IntType(1)(0))
+    return Vector(builder().trunc(count, llvm_type(INT64)), INT64)
 
 
 def step_function(
