@@ -6,6 +6,7 @@ Each takes a short run at a time in a narrow type, for speed, and keeps totals t
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from operator import gt, lt
 
 import numpy as np
@@ -14,12 +15,10 @@ from qrun.kernels.dtypes import BOOL, FLOAT64, INT64, DType, arithmetic_type, is
 from qrun.kernels.loops.first_best import FirstBest
 from qrun.kernels.loops.lines import NOWHERE, Line, Row, Rows, State
 from qrun.kernels.loops.places import Place
-from qrun.kernels.vector.control import Variable, Variables, unlikely, when
+from qrun.kernels.vector.control import Variable, Variables, when
 from qrun.kernels.vector.convert import convert
-from qrun.kernels.vector.floats import copysign, frexp, ldexp
-from qrun.kernels.vector.values import Vector, anywhere, at_least, clamp, constant, where
+from qrun.kernels.vector.values import Vector, anywhere, at_least, constant, where
 
-BEYOND_ANY_EXPONENT = 1100
 SEARCHED_TWICE = 4  # wide vectors: in rows so short, a second pass costs less than keeping track
 
 
@@ -90,7 +89,9 @@ class Sum(Fold):
 
     def absorb(self, totals: State, run: Line) -> State:
         wider = np.dtype(f"{self.working.kind}{max(self.working.itemsize, 4)}")
-        (subtotal,) = run.fold(lambda x, _: [self.term(x)], _add, [0], wider)
+        (subtotal,) = run.fold(
+            lambda x, _: [self.term(x)], _add, [0], partial(convert, dtype=wider)
+        )
         return [totals[0] + convert(subtotal, totals[0].dtype)]
 
     def merge(self, first: State, second: State) -> State:
@@ -205,65 +206,6 @@ class PlaceOfLargest(Fold):
 
 class PlaceOfSmallest(PlaceOfLargest):
     of = Smallest
-
-
-def _scaled(x: Vector) -> State:
-    mantissa, exponent = frexp(x)
-    return [copysign(mantissa, x), exponent]
-
-
-def _times_scaled(first: State, second: State) -> State:
-    product, exponent = first[0] * second[0], first[1] + second[1]
-    carries = abs(product) >= 2
-    return [where(carries, product * 0.5, product), where(carries, exponent + 1, exponent)]
-
-
-def _is_extreme(x: Vector) -> Vector:
-    """If not, it is normal, and so is the float64 product of two such."""
-    reach = 2.0 ** min(np.finfo(x.dtype).maxexp - 2, 500)
-    return anywhere(lambda x: ~((abs(x) >= 1 / reach) & (abs(x) <= reach)), x)
-
-
-class Product(Fold):
-    """A float product that would leave the normal range moves its exponent to a second total.
-
-    Lanes multiply in their own order, so one could otherwise overflow while another reached zero.
-    """
-
-    rows_per_run = 16
-
-    def __init__(self, source: DType) -> None:
-        self.is_real = is_float(source)
-        self.working = arithmetic_type(source) if self.is_real else total_type(source)
-        self.fields = [(total_type(source), 1), *[(FLOAT64, 0)] * self.is_real]
-
-    def merge(self, first: State, second: State) -> State:
-        if not self.is_real:
-            return [first[0] * second[0]]
-        mantissa, exponent = _times_scaled(_scaled(first[0]), _scaled(second[0]))
-        return [mantissa, exponent + first[1] + second[1]]
-
-    def is_settled(self, totals: State, run: Line) -> Vector:
-        return totals[-1].is_nan().all() if self.is_real else (totals[0].equals(0)).all()
-
-    def absorb(self, totals: State, run: Line) -> State:
-        (plain,) = run.fold(_itself, lambda x, y: [x[0] * y[0]], [1])
-        product = totals[0] * convert(plain, totals[0].dtype)
-        result = Variables([product, *totals[1:]])
-        if self.is_real:
-            with when(unlikely(_is_extreme(plain) | _is_extreme(totals[0]))):
-                part = run.fold(lambda x, _: _scaled(x), _times_scaled, [1, 0])
-                result.set(self.merge(totals, [convert(x, FLOAT64) for x in part]))
-        return result.get()
-
-    def outcome(self, totals: State) -> Vector:
-        product = Variable(totals[0])
-        if self.is_real:
-            with when(unlikely(anywhere(lambda x: ~x.equals(0), totals[1]))):
-                mantissa, exponent = _scaled(totals[0])
-                exponent = clamp(exponent + totals[1], -BEYOND_ANY_EXPONENT, BEYOND_ANY_EXPONENT)
-                product.set(where(exponent.is_nan(), exponent, ldexp(mantissa, exponent)))
-        return product.get()
 
 
 class Moments(Fold):

@@ -9,6 +9,7 @@ import numpy as np
 from qrun.kernels.dtypes import INT64, Array, DType, is_float
 from qrun.kernels.loops import folds
 from qrun.kernels.loops.folds import real_type, total_type
+from qrun.kernels.loops.products import Product
 from qrun.kernels.reduction import reduced_axes, reduction, term_count
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import sqrt
@@ -54,7 +55,7 @@ def mean(total: Vector, count: Vector) -> Vector:
 
 
 @reduction(
-    folds.Product,
+    Product,
     _own_or_total,
     np.prod,
     flops=1,

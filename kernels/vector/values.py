@@ -223,9 +223,10 @@ def across_lanes(combine: Combine, x: Vector) -> Vector:
 add_pairwise, add_lanes = partial(in_pairs, add), partial(across_lanes, add)
 
 
-def anywhere(test: Callable[[Vector], Vector], x: Vector) -> Vector:
-    """`test(x).any()`, a register at a time: joining the masks of several takes slow shuffles."""
-    return reduce(or_, map(test, x.split(min(x.lanes, register_lanes(x.dtype))))).any()
+def anywhere(test: Callable[..., Vector], *vectors: Vector) -> Vector:
+    """`test(*vectors).any()`, a register at a time: joining several masks takes slow shuffles."""
+    lanes = min(vectors[0].lanes, register_lanes(vectors[0].dtype))
+    return reduce(or_, map(test, *(x.split(lanes) for x in vectors))).any()
 
 
 def register_lanes(dtype: DType) -> int:

@@ -133,7 +133,7 @@ def test_a_special_value_counts_wherever_it_lies(op, dtype, special):
 @in_plain_layouts(lambda name, dtype: name.startswith("arg"))
 def test_the_first_of_equal_values_wins(op, dtype):
     rng = np.random.default_rng(0)
-    for shape in [(40, 3), (40, 200), (9, 5000), (5000, 7), (300, 300)]:
+    for shape in [(40, 3), (40, 200), (19, 1031), (9, 5000), (2, 70_001), (5000, 7), (300, 300)]:
         for share in (0, 0.002, 0.5, 0.998):
             x = (rng.random(shape) < share).astype(dtype)
             for axis in (None, 0, 1):
@@ -173,6 +173,30 @@ def test_a_product_survives_factors_that_overflow_in_another_order():
     assert k.prod(x) == 1
     assert (k.prod(x, 1) == 1).all()
     assert k.prod(x, 0)[:2].tolist() == [np.inf, 0]
+
+
+def product_of_powers_of_two(factors):
+    sign = np.where(np.isfinite(factors) & (factors != 0), np.sign(factors), factors).prod()
+    return np.ldexp(sign, int((np.frexp(factors)[1] - 1).sum()))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("length", [5, 37, 700, 2500])
+def test_zero_infinity_and_nan_decide_a_product_whatever_the_other_factors_do(dtype, length):
+    rng, info = np.random.default_rng(length), np.finfo(dtype)
+    strange = [0, -0.0, np.inf, -np.inf, np.nan, 1 / info.tiny, info.smallest_subnormal]
+    for spread in (0, 2, info.maxexp // 8, info.maxexp - 4):
+        exponents = rng.integers(-spread, spread + 1, (67, length // 2))
+        exponents = rng.permuted(np.hstack([exponents, -exponents, exponents[:, :1] * 0]), axis=1)
+        x = np.ldexp(rng.choice([-1.0, 1.0], exponents.shape), exponents).astype(dtype)
+        for row in x:
+            places = rng.choice(len(row), rng.integers(4))
+            row[places] = rng.choice(strange, len(places))
+        with np.errstate(all="ignore"):
+            expected = np.array([product_of_powers_of_two(row) for row in x])
+        for found in (k.prod(x, 1), k.prod(x.T.copy(), 0), [k.prod(row) for row in x]):
+            np.testing.assert_array_equal(found, expected)
+            assert (np.signbit(found) == np.signbit(expected))[~np.isnan(expected)].all()
 
 
 def test_empty_input_follows_numpy():

@@ -1,0 +1,124 @@
+"""The fold of `prod`."""
+
+import math
+
+import numpy as np
+
+from qrun.kernels.dtypes import FLOAT64, DType, arithmetic_type, is_float
+from qrun.kernels.loops.folds import Fold, total_type
+from qrun.kernels.loops.lines import Columns, Line, State
+from qrun.kernels.vector.control import Variable, Variables, unlikely, when
+from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.floats import copysign, frexp, ldexp
+from qrun.kernels.vector.values import Vector, anywhere, clamp, constant, where
+
+BEYOND_ANY_EXPONENT = 1100
+
+
+def _multiply(first: State, second: State) -> State:
+    return [first[0] * second[0]]
+
+
+def _double(x: Vector) -> Vector:
+    return convert(x, FLOAT64)
+
+
+def _is_normal(x: Vector) -> Vector:
+    return (abs(x) >= float(np.finfo(x.dtype).tiny)) & (abs(x) < math.inf)
+
+
+def _is_absorbing(x: Vector) -> Vector:
+    """Zero, infinity and NaN, which no finite factor but zero changes in size."""
+    return ~((x + x < x) | (x + x > x))  # one comparison
+
+
+def _widened(x: Vector) -> Vector:
+    """A product that has lost digits becomes zero, which calls for a second look."""
+    return _double(where(abs(x) < float(np.finfo(x.dtype).tiny), copysign(0, x), x))
+
+
+def _scaled(x: Vector) -> State:
+    mantissa, exponent = frexp(x)
+    return [copysign(mantissa, x), exponent]
+
+
+def _times_scaled(first: State, second: State) -> State:
+    """A run has too few mantissas to overflow: 64 in float32, and then 1,024 in float64."""
+    return [first[0] * second[0], first[1] + second[1]]
+
+
+def _absorbed(scaled: State) -> State:
+    """Zero, infinity and NaN move back from the exponent."""
+    mantissa, exponent = scaled
+    is_finite = abs(exponent) < math.inf
+    size = where(is_finite, 1, where(exponent < 0, constant(0, FLOAT64), exponent))
+    return [mantissa * size, where(is_finite, exponent, 0)]
+
+
+def _is_doubtful(total: Vector, plain: Vector) -> Vector:
+    """Whether it matters that a run's plain product may have left the range on its way."""
+    return ~(_is_normal(plain) | total.is_nan() | total.equals(0) & plain.equals(0))
+
+
+def _leaves_range(total: Vector, plain: Vector) -> Vector:
+    return ~(_is_normal(total * plain) | _is_absorbing(total) | _is_absorbing(plain))
+
+
+def _is_wrong(run: Line, total: Vector, plain: Vector) -> Vector:
+    """A doubtful product is right if the absorbing factors alone give its size."""
+    (alone,) = run.fold(lambda x, _: [where(_is_absorbing(x), x, 1)], _multiply, [1])
+
+    def is_wrong(total: Vector, plain: Vector, alone: Vector) -> Vector:
+        return _is_doubtful(total, plain) & ~(abs(alone).equals(abs(plain)) | alone.is_nan())
+
+    return anywhere(is_wrong, total, plain, _double(alone))
+
+
+class Product(Fold):
+    """A float product that would leave the normal range moves its exponent to a second total.
+
+    Lanes multiply in their own order, so one could otherwise overflow while another reached zero.
+    """
+
+    rows_per_run = 16
+
+    def __init__(self, source: DType) -> None:
+        self.is_real = is_float(source)
+        self.working = arithmetic_type(source) if self.is_real else total_type(source)
+        self.fields = [(total_type(source), 1), *[(FLOAT64, 0)] * self.is_real]
+
+    def merge(self, first: State, second: State) -> State:
+        if not self.is_real:
+            return _multiply(first, second)
+        mantissa, exponent = _absorbed(_times_scaled(_scaled(first[0]), _scaled(second[0])))
+        return [mantissa, exponent + first[1] + second[1]]
+
+    def is_settled(self, totals: State, run: Line) -> Vector:
+        return (totals[0].is_nan() if self.is_real else totals[0].equals(0)).all()
+
+    def absorb(self, totals: State, run: Line) -> State:
+        if not self.is_real:
+            return self.merge(totals, run.fold(lambda x, _: [x], _multiply, [1]))
+        total, (plain,) = totals[0], run.fold(lambda x, _: [x], _multiply, [1], _widened)
+        plain = plain if isinstance(run, Columns) else _widened(plain)  # after its lanes have met
+        result = Variables([total * plain, totals[1]])
+        with when(unlikely(anywhere(lambda x: ~_is_normal(x), total * plain))):
+            part = Variables([plain, constant(0, FLOAT64, plain.lanes)])
+            needs_scaling = Variable(anywhere(_leaves_range, total, plain))
+            with when(anywhere(_is_doubtful, total, plain)), when(_is_wrong(run, total, plain)):
+                part.set(
+                    _absorbed(run.fold(lambda x, _: _scaled(x), _times_scaled, [1, 0], _double))
+                )
+                needs_scaling.set(True)
+            with when(needs_scaling.get()):
+                result.set(self.merge(totals, part.get()))
+        return result.get()
+
+    def outcome(self, totals: State) -> Vector:
+        product = Variable(totals[0])
+        if self.is_real:
+            with when(unlikely(anywhere(lambda x: ~x.equals(0), totals[1]))):
+                mantissa, exponent = _absorbed(_scaled(totals[0]))
+                exponent = clamp(exponent + totals[1], -BEYOND_ANY_EXPONENT, BEYOND_ANY_EXPONENT)
+                product.set(ldexp(mantissa, exponent))
+        return product.get()
