@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from qrun.kernels.loops.mover import move_singly
 from qrun.kernels.vector.control import loop, scratch, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import LINE, load, move_bytes, prefetch, store
+from qrun.kernels.vector.trace import register_bytes
 from qrun.kernels.vector.values import (
     Vector,
     at_most,
@@ -27,6 +29,8 @@ BATCH = 2048  # indices that are checked and turned into offsets at a time
 UNSHARED_BATCH = 64  # so few that fetching the next overlaps using these
 ELEMENTS_AT_ONCE = 4
 ROWS_AHEAD = 8
+PIECE = 2 * LINE  # bytes, the most that are moved at once
+LIBRARY_ROW = 1024  # bytes, from which calling the C library's copy costs nothing much
 
 
 @dataclass(frozen=True)
@@ -113,25 +117,29 @@ class GatherKernel:
         def source_of(row: Vector) -> Vector:
             return x + load(offsets + 8 * row, INT64)
 
-        def each_row(condition: Vector, copy: Callable[[Vector, Vector, Vector], None]) -> None:
+        def each_row(
+            condition: Vector, copy: Callable[[Vector, Vector], None], ahead: int = 0
+        ) -> None:
             with when(condition), loop(0, count) as row:
-                copy(frame.out.at(top + row), source_of(row), row)
+                if ahead:
+                    prefetch(source_of(at_most(row + ahead, count - 1)))
+                copy(frame.out.at(top + row), source_of(row))
 
-        def whole(piece: int) -> Callable[..., None]:
-            return lambda target, source, row: store(target, load(source, BYTE, piece))
-
-        def both_ends(piece: int) -> Callable[..., None]:
-            def copy(target: Vector, source: Vector, row: Vector) -> None:
-                for offset in (0, size - piece):
+        def pieces(piece: int, *offsets: Vector | int) -> Callable[[Vector, Vector], None]:
+            def copy(target: Vector, source: Vector) -> None:
+                for offset in offsets:
                     store(target + offset, load(source + offset, BYTE, piece))
 
             return copy
 
-        def by_library(target: Vector, source: Vector, row: Vector) -> None:
-            prefetch(source_of(at_most(row + ROWS_AHEAD, count - 1)))
-            move_bytes(target, source, size)
+        def aligning_stores(target: Vector, source: Vector) -> None:
+            pieces(register_bytes(), 0)(target, source)
+            with loop(-target & (register_bytes() - 1), size - PIECE, PIECE) as offset:
+                pieces(PIECE, offset)(target, source)
+            pieces(PIECE, size - PIECE)(target, source)
 
-        for piece in (2**power for power in range(LINE.bit_length() + 1)):
-            each_row(size.equals(piece), whole(piece))
-            each_row((size > piece) & (size < 2 * piece), both_ends(piece))
-        each_row(size >= 4 * LINE, by_library)
+        for piece in (2**power for power in range(PIECE.bit_length())):
+            each_row(size.equals(piece), pieces(piece, 0))
+            each_row((size > piece) & (size < 2 * piece), pieces(piece, 0, size - piece))
+        each_row((size >= 2 * PIECE) & (size < LIBRARY_ROW), aligning_stores, ROWS_AHEAD)
+        each_row(size >= LIBRARY_ROW, partial(move_bytes, size=size), ROWS_AHEAD)

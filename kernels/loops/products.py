@@ -24,7 +24,8 @@ def _double(x: Vector) -> Vector:
 
 
 def _is_normal(x: Vector) -> Vector:
-    return (abs(x) >= float(np.finfo(x.dtype).tiny)) & (abs(x) < math.inf)
+    """Of float64, and with room to spare: LLVM turns the exact test into slow integer code."""
+    return (abs(x) >= 2.0**-1020) & (abs(x) <= 2.0**1020)
 
 
 def _is_absorbing(x: Vector) -> Vector:
