@@ -60,7 +60,7 @@ class BlockDispatch(Dispatch):
         return Facts(dtypes[0], cost * self.format.values, block_lengths=lengths)
 
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
-        from qrun.kernels.blocks import kernels
+        from qrun.kernels.blocks import dot_kernel, kernels
         from qrun.kernels.jit import traced_address
 
         if variant == FROM_PARTIALS:
@@ -69,7 +69,7 @@ class BlockDispatch(Dispatch):
             "quantize": partial(kernels.write_quantize, self.format, np.dtype(inputs[0])),
             "dequantize": partial(kernels.write_dequantize, self.format),
             "vec_dot": partial(
-                kernels.write_dot, self.format, out if variant == DIRECT else FLOAT64
+                dot_kernel.write_dot, self.format, out if variant == DIRECT else FLOAT64
             ),
         }
         name = f"{self.kind}_{self.format.name}_{type_names(*inputs)}_{variant}"

@@ -6,9 +6,9 @@ from typing import TypeAlias
 from qrun.kernels.blocks.format import BlockFormat
 from qrun.kernels.blocks.packing import Blocks
 from qrun.kernels.dtypes import FLOAT32, DType, is_bfloat16
-from qrun.kernels.vector.control import loop, scratch
+from qrun.kernels.vector.control import loop
 from qrun.kernels.vector.convert import INT16, INT32, convert
-from qrun.kernels.vector.memory import load, store
+from qrun.kernels.vector.memory import load
 from qrun.kernels.vector.shuffles import opaque, reduce_rows
 from qrun.kernels.vector.small_integers import (
     LARGEST_UNSATURATED,
@@ -35,12 +35,22 @@ def per_lane(by_group: Vector, group: int, indices: range) -> Vector:
     return by_group.pick(i // group for i in indices)
 
 
+def has_short_blocks(format: BlockFormat) -> bool:
+    return format.values == PAIRED
+
+
+def rows_at_once(format: BlockFormat) -> int:
+    """Zero unless the terms of so many blocks keep them apart.
+
+    Then short blocks each have a term, and at most two further terms have a lane for each block.
+    """
+    return register_lanes(FLOAT32) if dots_in_pairs() and format.values >= PAIRED else 0
+
+
 def block_terms(x: Blocks, y: Blocks) -> Terms:
     if not dots_in_pairs():
         return _terms_by_fours(x, y)
-    return (
-        _long_blocks_in_pairs(x, y) if "sums" in y.format.fields else _short_blocks_in_pairs(x, y)
-    )
+    return (_short_blocks_in_pairs if has_short_blocks(x.format) else _long_blocks_in_pairs)(x, y)
 
 
 def _short_blocks_in_pairs(x: Blocks, y: Blocks) -> Terms:
@@ -95,13 +105,14 @@ def _whole_totals(x: Blocks, y: Blocks) -> list[Vector]:
 
 
 def _long_blocks_in_pairs(x: Blocks, y: Blocks) -> Terms:
-    if _lifts_late(x.format):
-        # The lift lies in other lanes than it was added to, and as floats they would cancel.
-        size, held = register_bytes(), scratch(x.count * register_bytes())
+    # A late lift lies in other lanes than it was added to, and as floats they would cancel.
+    if x.count > 1 or _lifts_late(x.format):
+        blank = constant(0, INT32, register_lanes(INT32))
+        held = [Spilled(blank, x.count) for _ in range(1 + ("dmin" in x.format.fields))]
         with loop(0, x.count) as i:
-            store(held + i * size, _whole_totals(x.nth(i), y.nth(i))[0])
-        each = [load(held + i * size, INT32, register_lanes(INT32)) for i in range(x.count)]
-        totals = [reduce_rows(each, add)]
+            for own, total in zip(held, _whole_totals(x.nth(i), y.nth(i)), strict=True):
+                own.put(i, total)
+        totals = [reduce_rows([own.get(i) for i in range(x.count)], add) for own in held]
     else:
         totals = _whole_totals(x, y)
     factors = [x.floats("d"), *(-x.floats("dmin") for _ in totals[1:])]

@@ -1,43 +1,32 @@
-"""The block loop's three kernels. A frame's columns are blocks."""
+"""The block loop's kernels that pack and unpack. A frame's columns are blocks."""
 
 from collections.abc import Callable
 
 from qrun.kernels.blocks import search_rules  # noqa: F401 (registers its rules)
 from qrun.kernels.blocks.direct_rules import quantize_tile
 from qrun.kernels.blocks.dot_terms import (
-    Terms,
-    block_terms,
-    long_blocks_at_once,
     per_lane,
-    plain_terms,
 )
 from qrun.kernels.blocks.format import BlockFormat, CodeDescent, Rounding
-from qrun.kernels.blocks.formats import partner_of
 from qrun.kernels.blocks.packing import Blocks
 from qrun.kernels.blocks.tile import LANES, Tile
-from qrun.kernels.dtypes import FLOAT32, FLOAT64, DType, storage
+from qrun.kernels.dtypes import FLOAT32, DType, storage
 from qrun.kernels.loops.frame import Frame
 from qrun.kernels.loops.map_kernel import MapKernel
 from qrun.kernels.loops.routine import load_as
-from qrun.kernels.vector.control import Variable, loop, scratch
+from qrun.kernels.vector.control import loop, scratch
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import store
 from qrun.kernels.vector.trace import has_avx512, register_bytes
 from qrun.kernels.vector.values import (
     Vector,
-    add_lanes,
-    add_pairwise,
     at_most,
-    constant,
     fma,
     register_lanes,
 )
 
 SMALLEST_BLOCK = 32
 LONG_GROUPS_AT_ONCE = 4
-TILE_VALUES = 512  # of a dot product, where blocks are small
-VALUES_PER_SUBTOTAL = 8192  # float32 sums are moved to float64 this often
-CHAINS = 4  # independent sums, which hide the latency of adding
 
 
 def _copy(source: DType, target: DType) -> Callable[[Vector], None]:
@@ -100,47 +89,3 @@ def write_dequantize(format: BlockFormat, address: Vector) -> None:
                 )
                 store(frame.out.at(row, column) + first * FLOAT32.itemsize, value)
     return None
-
-
-def write_dot(format: BlockFormat, out: DType, address: Vector) -> None:
-    frame, partner = Frame(address), partner_of(format)
-    lanes = register_lanes(FLOAT32)
-    if isinstance(format.rule, Rounding):
-        counts = [CHAINS * lanes, lanes, 1]
-    elif format.values > 32:
-        counts = sorted({long_blocks_at_once(format), 1}, reverse=True)
-    else:
-        counts = [TILE_VALUES // format.values, 2, 1]
-
-    with loop(0, frame.rows) as row:
-        total = Variable(constant(0, FLOAT64))
-        with loop(0, frame.columns, VALUES_PER_SUBTOTAL // format.values) as first:
-            stop = at_most(first + VALUES_PER_SUBTOTAL // format.values, frame.columns)
-            sums = [Variable(constant(0, FLOAT32, lanes)) for _ in range(CHAINS)]
-            odd, done = Variable(constant(0, FLOAT32)), first
-            for count in counts:
-                start, done = done, done + ((stop - done) & -count)
-                with loop(start, done, count) as column:
-                    x, y = (grid.at(row, column) for grid in frame.inputs[:2])
-                    if isinstance(format.rule, Rounding):
-                        terms = plain_terms(storage(format.rule.dtype), x, y, count)
-                    else:
-                        terms = block_terms(Blocks(format, x, count), Blocks(partner, y, count))
-                    _accumulate(terms, sums, odd)
-            total.add(
-                convert(add_lanes(add_pairwise([own.get() for own in sums])) + odd.get(), FLOAT64)
-            )
-        store(frame.out.at(row), convert(total.get(), out))
-
-
-def _accumulate(terms: Terms, sums: list[Variable], odd: Variable) -> None:
-    lanes, turn = sums[0].get().lanes, 0
-    for values, factors in terms:
-        if values.lanes < lanes:
-            odd.add(add_lanes(values * factors))
-            continue
-        for value, factor in zip(
-            values.split(lanes), factors.spread(values.lanes).split(lanes), strict=True
-        ):
-            chain, turn = sums[turn % len(sums)], turn + 1
-            chain.set(fma(value, factor, chain.get()))

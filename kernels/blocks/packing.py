@@ -19,7 +19,15 @@ from qrun.kernels.vector.small_integers import (
     lookup_bytes,
     shift_bits,
 )
-from qrun.kernels.vector.values import Vector, add_pairwise, constant, constants, join, where
+from qrun.kernels.vector.values import (
+    Vector,
+    add_pairwise,
+    constant,
+    constants,
+    from_lanes,
+    join,
+    where,
+)
 
 SIGN_BIT = 0x80
 
@@ -29,20 +37,26 @@ def _is_bit_string(plane: Plane) -> bool:
 
 
 class Blocks:
-    """`count` blocks in a row, from `address` on."""
+    """`count` blocks from `address` on: in a row, or else `stride` bytes apart."""
 
-    def __init__(self, format: BlockFormat, address: Vector, count: int = 1) -> None:
+    def __init__(
+        self, format: BlockFormat, address: Vector, count: int = 1, stride: Vector | None = None
+    ) -> None:
         self.format, self.address, self.count = format, address, count
+        self._stride = format.bytes if stride is None else stride
 
     def nth(self, index: Vector) -> "Blocks":
-        return Blocks(self.format, self.address + index * self.format.bytes)
+        return Blocks(self.format, self.address + index * self._stride)
 
     def _at(self, field: str, block: int = 0) -> Vector:
-        return self.address + (block * self.format.bytes + self.format.offset(field))
+        return self.address + (block * self._stride + self.format.offset(field))
 
     def field(self, name: str) -> Vector:
         """A lane for each block."""
         format = self.format
+        if isinstance(self._stride, Vector):
+            places = (self._at(name, block) for block in range(self.count))
+            return from_lanes([load(place, format.layout[name].base) for place in places])
         offsets = [block * format.bytes + format.offset(name) for block in range(self.count)]
         return gather(self.address, offsets, format.layout[name].base, self.count * format.bytes)
 

@@ -54,9 +54,10 @@ def _vec_dot(packed: Any, other: Any, format: str, out: Any = None) -> Any:
 
 
 def _matvec(packed: Any, x: Any, format: str, out: Any = None) -> Any:
-    if np.ndim(x) != 1:
+    vector = QUANTIZE_DOT.function(x, format)
+    if vector.ndim != 1:
         raise ValueError(f"matvec: x must be a vector, not of shape {np.shape(x)}")
-    return VEC_DOT.function(packed, QUANTIZE_DOT.function(x, format), format, out)
+    return VEC_DOT.function(packed, vector, format, out)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

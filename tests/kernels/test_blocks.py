@@ -121,6 +121,19 @@ def test_the_dot_formula_is_that_of_the_dequantized_values(format):
 
 
 @with_a_partner
+def test_each_row_of_a_matrix_has_its_own_dot_product(format):
+    rng = np.random.default_rng(0)
+    for rows, length in [(8, 0), (7, 256), (8, 256), (9, 768), (23, 8192 + 512), (11, 2**16)]:
+        x = rng.normal(1, 2.0 ** rng.integers(-6, 6, (rows, 1)), (rows, length))
+        x[3, :1] = np.nan
+        packed, other = k.quantize(x, format.name), k.quantize_dot(x[0], format.name)
+        with k.threads(2):
+            found = k.vec_dot(packed, other, format.name)
+        assert np.isfinite(found[3]) == (length == 0)
+        assert_dot_is_right(np.delete(found, 3), np.delete(packed, 3, 0), other, format)
+
+
+@with_a_partner
 def test_threads_and_matrices_give_the_same_results(format):
     x = np.random.default_rng(0).standard_normal((301, 2304), np.float32) + 1
     with k.threads(1):
