@@ -89,20 +89,23 @@ class _Plan(NamedTuple):
     axis: int | None
     codes: Shape
     dtype: DType
-    is_reshaped: bool
+    spreading: tuple[Any, ...]  # any index that lines the scales up with the values
+    is_grouped: bool
     grids: tuple[formulas.Grid, formulas.Grid]  # affine and symmetric
 
 
 @lru_cache(maxsize=1024, typed=True)
 def _plan(shape: Shape, format: str, axis: int | None, group: int | None) -> _Plan:
     target, layout = find_target(format), granularity(shape, axis, checked_group(group))
+    added = [None] * (len(layout.spread) - len(layout.scales))
     return _Plan(
         target,
         layout,
         None if axis is None else int(axis) % len(shape),
         code_shape(shape, target),
         target.dtype if target.bits == 8 else np.dtype(np.uint8),
-        (layout.values, layout.spread) != (shape, layout.scales),
+        (..., *added) if added else (),
+        group is not None,
         (formulas.Grid(target, False), formulas.Grid(target, True)),
     )
 
@@ -124,9 +127,10 @@ def _ranges(
 def _apply(
     step: Callable[..., Any], plan: _Plan, x: Array, scales: Array, zeros: Array, out: Array
 ) -> None:
-    if plan.is_reshaped:  # splitting an axis never copies
-        x, out = x.reshape(plan.layout.values), out.reshape(plan.layout.values)
-        scales, zeros = scales.reshape(plan.layout.spread), zeros.reshape(plan.layout.spread)
+    if plan.spreading:
+        scales, zeros = scales[plan.spreading], zeros[plan.spreading]
+        if plan.is_grouped:  # splitting an axis never copies
+            x, out = x.reshape(plan.layout.values), out.reshape(plan.layout.values)
     step(x, scales, zeros, out)
 
 
@@ -154,7 +158,7 @@ def quantize(
             raise ValueError(f"the observer's axis is {observer.axis}, not {axis}")
         axis = observer.axis
         scale, zero_point = observer.qparams(format, symmetric)
-    target, layout, axis, shape, dtype, _, grids = plan = _plan(x.shape, format, axis, group)
+    target, layout, axis, shape, dtype, _, _, grids = plan = _plan(x.shape, format, axis, group)
     if scale is not None:
         zero_point = target.middle if zero_point is None else zero_point
         scales, zeros = _given(scale, zero_point, target, layout.scales)

@@ -146,11 +146,14 @@ def _dequantize(value: Any) -> Call:
     codes, axis = _channels(value.codes, value.axis, value.group)
     scales, zeros = value.scales.ravel().astype(np.float64), value.zero_points.ravel().astype(int)
     if axis is None:
-        q = torch._make_per_tensor_quantized_tensor(codes, scales.item(), zeros.item())
+        make = partial(torch._make_per_tensor_quantized_tensor, codes, scales.item(), zeros.item())
     else:
-        q = torch._make_per_channel_quantized_tensor(codes, *map(as_tensor, (scales, zeros)), axis)
+        tensors = map(as_tensor, (scales, zeros))
+        make = partial(torch._make_per_channel_quantized_tensor, codes, *tensors, axis)
+    # Making the tensor copies the codes. Where that also closes their gaps, it is part of the work.
+    dequantize = make().dequantize if value.codes.flags.forc else lambda: make().dequantize()
     # It cannot write into an array that it is given.
-    return Call(q.dequantize, (), result=lambda values: values.numpy().reshape(value.shape))
+    return Call(dequantize, (), result=lambda values: values.numpy().reshape(value.shape))
 
 
 def bind(op: str, inputs: Sequence[Any], params: Params) -> Call:

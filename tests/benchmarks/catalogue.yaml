@@ -1,7 +1,8 @@
 # Every array op in every dtype, on each kind of input. A benchmark is a kind; see performance.py.
 defaults:
   impls: [numba, numpy, torch]
-  dtypes: [int8, int32, float16, bfloat16, float32, float64]
+  dtypes: [int8, uint8, int16, int32, int64, float16, bfloat16, float32, float64]
+  threads: [1, 2]
   expect: {min_speedup: 0.9, over: peers}
   settings: {memory: false, time: 12ms, precision: 5%}
 benchmarks:
@@ -17,7 +18,6 @@ benchmarks:
       - {ops: layer_norm, shapes: 5x5/5/5}
       - {ops: gather, shapes: 5x5/3}
   - name: prime
-    threads: [1, 2]
     rows:
       - {ops: *maps, shapes: 40009}
       - {ops: *codes, dtypes: *qints, shapes: 40009}
@@ -28,11 +28,10 @@ benchmarks:
       - {ops: permute, shapes: 211x193}
       - {ops: matmul, shapes: 211x193/193x197}
   - name: huge
-    threads: [1, 2]
     rows:
       - {ops: *maps, shapes: 5000011}
       - {ops: *codes, dtypes: *qints, shapes: 5000011}
-      - {ops: *folds, shapes: 2503x3001, axes: 1}
+      - {ops: *folds, shapes: 2503x3001, axes: [0, 1]}
       - {ops: [softmax, permute], shapes: 2503x3001}
       - {ops: layer_norm, shapes: 2503x3001/3001/3001}
       - {ops: gather, shapes: 2503x3001/2003}
@@ -51,8 +50,9 @@ benchmarks:
     rows: &usual
       - {ops: *maps, shapes: 20983}
       - {ops: *codes, dtypes: *qints, shapes: 20983}
-      - {ops: *folds, shapes: 53x397, axes: 1}
-      - {ops: [softmax, permute], shapes: 53x397}
+      - {ops: *folds, shapes: 53x397, axes: [0, 1]}
+      - {ops: softmax, shapes: 53x397, axes: [0, 1]}
+      - {ops: permute, shapes: 53x397}
       - {ops: layer_norm, shapes: 53x397/397/397}
       - {ops: gather, shapes: 53x397/59}
       - {ops: matmul, shapes: 97x97}

@@ -39,6 +39,7 @@ def test_no_load_or_store_passes_either_end(dtype):
         grid = x[-rows * columns :].reshape(rows, columns)
         assert (k.copy(grid.T, out=out[-grid.size :].reshape(columns, rows)) == 1).all()
         assert (k.sum(grid, axis=0) == rows).all()
+        assert (k.permute(grid[:, ::-2]) == 1).all()
 
 
 def at_either_end(memory, shape, order="C"):
@@ -54,7 +55,7 @@ GRIDS = list(itertools.product([1, 2, 3, 7, 8, 17, 70], [1, 3, 5, 8, 9, 31, 33, 
 def test_no_reduction_or_named_op_passes_either_end(dtype):
     memory, spare, vector, whole = fenced(dtype), fenced(dtype), fenced(dtype), fenced("int64")
     memory[:] = vector[:] = 1
-    for shape, axis in itertools.product([*GRIDS, (1100, 7)], (0, 1)):
+    for shape, axis in itertools.product([*GRIDS, (1100, 7), (9, 257), (3, 1001)], (0, 1)):
         for x, out, row, indices in zip(
             at_either_end(memory, shape),
             at_either_end(spare, shape),
@@ -101,6 +102,11 @@ def test_no_block_kernel_passes_either_end(format):
                 size = FORMATS[format.partner].packed_length(length)
                 other = k.quantize_dot(end(x, length), format.name, out=end(second, size))
                 assert k.vec_dot(packed, other, format.name) == pytest.approx(length, rel=0.01)
+                rows, row = (
+                    packed.reshape(-1, format.bytes),
+                    other[-FORMATS[format.partner].bytes :],
+                )
+                assert k.vec_dot(rows, row, format.name) == pytest.approx(format.values, rel=0.01)
             assert k.dequantize(packed, format.name, out=end(x, length)) == pytest.approx(
                 1, rel=0.01
             )
