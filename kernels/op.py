@@ -137,9 +137,9 @@ class Op(ABC):
     def bytes_read(self, values: Sequence[Any], params: Params) -> int:
         return sum(x.nbytes for x in values if isinstance(x, np.ndarray))
 
-    def bytes_per_value(self, params: Params) -> Sequence[float] | None:
-        """Of the output and each input, where those are not their dtypes' sizes."""
-        return None
+    def bytes_per_value(self, params: Params) -> Mapping[int, float]:
+        """By operand, the output being 0, where that is not its dtype's size."""
+        return {}
 
     def bits_per_value(self, params: Params, shape: Shape = ()) -> float | None:
         """Of the format, in an op on packed values."""

@@ -47,8 +47,8 @@ def _parcel(plan: Plan, options: Options) -> Parcel:
     suite = folder / plan.suite.path.name
     files = {
         path.as_posix(): path.read_bytes() if path.stat().st_size <= LARGEST_SHIPPED else None
-        for path in (suite, *named, *code)
-    }
+        for path in (*named, *code)
+    } | {suite.as_posix(): plan.suite.path.read_bytes()}
     searched = [folder, Path.cwd(), *(Path(entry).resolve() for entry in sys.path)]
     roots = [*searched, *(import_root(file) for file in code if file.name == "__init__.py")]
     imports = tuple(dict.fromkeys(root.as_posix() for root in roots if not is_installed(root)))

@@ -78,7 +78,7 @@ class Observer:
         return np.minimum(low, self._low, out=low), np.maximum(high, self._high, out=high)
 
     def _take(self, x: Array, low: Array, high: Array) -> None:
-        """Record a finite, dense batch, given the range that holds it and all before it."""
+        """Record a finite batch, dense unless by channel, given the range of all so far."""
 
     def _range(self, target: Target, symmetric: bool) -> tuple[Array, Array]:
         return self._low, self._high

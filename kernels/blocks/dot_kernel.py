@@ -35,6 +35,7 @@ from qrun.kernels.vector.values import (
 
 TILE_VALUES = 512  # where blocks are small
 VALUES_PER_SUBTOTAL = 8192  # float32 sums are moved to float64 this often
+TERMS_PER_ROW_SUBTOTAL = 32  # or this often, where each row has a single sum
 CHAINS = 4  # independent sums, which hide the latency of adding
 
 
@@ -49,9 +50,9 @@ def write_dot(format: BlockFormat, out: DType, address: Vector) -> None:
 
 
 @contextmanager
-def _subtotals(format: BlockFormat, frame: Frame) -> Iterator[tuple[Vector, Vector]]:
-    with loop(0, frame.columns, VALUES_PER_SUBTOTAL // format.values) as first:
-        yield first, at_most(first + VALUES_PER_SUBTOTAL // format.values, frame.columns)
+def _subtotals(frame: Frame, blocks: int) -> Iterator[tuple[Vector, Vector]]:
+    with loop(0, frame.columns, blocks) as first:
+        yield first, at_most(first + blocks, frame.columns)
 
 
 def _dot_rows_together(format: BlockFormat, out: DType, frame: Frame, height: int) -> None:
@@ -60,7 +61,7 @@ def _dot_rows_together(format: BlockFormat, out: DType, frame: Frame, height: in
     with loop(0, frame.rows, height) as next_top:
         top = at_most(next_top, frame.rows - height)
         totals = Variable(constant(0, FLOAT64, height))
-        with _subtotals(format, frame) as (first, stop):
+        with _subtotals(frame, TERMS_PER_ROW_SUBTOTAL) as (first, stop):
             zeros = constant(0, FLOAT32, height)
             by_row = [Variable(zeros) for _ in range(height * has_short_blocks(format))]
             by_lane = Variable(zeros)
@@ -72,9 +73,8 @@ def _dot_rows_together(format: BlockFormat, out: DType, frame: Frame, height: in
                     Blocks(format, x.at(top, column), height, x.row_stride),
                     Blocks(partner_of(format), y.at(0, column), height, constant(0)),
                 )
-                for chain, (values, factors) in zip(
-                    [*by_row, by_lane, by_lane], terms, strict=False
-                ):
+                chains = by_row + [by_lane] * (len(terms) - len(by_row))
+                for chain, (values, factors) in zip(chains, terms, strict=True):
                     chain.set(fma(values, factors, chain.get()))
             if by_row:
                 by_lane.add(reduce_rows([own.get() for own in by_row], add))
@@ -93,7 +93,7 @@ def _dot_each_row(format: BlockFormat, out: DType, frame: Frame) -> None:
 
     with loop(0, frame.rows) as row:
         total = Variable(constant(0, FLOAT64))
-        with _subtotals(format, frame) as (first, stop):
+        with _subtotals(frame, VALUES_PER_SUBTOTAL // format.values) as (first, stop):
             sums = [Variable(constant(0, FLOAT32, lanes)) for _ in range(CHAINS)]
             odd, done = Variable(constant(0, FLOAT32)), first
             for count in counts:

@@ -42,7 +42,7 @@ def has_short_blocks(format: BlockFormat) -> bool:
 def rows_at_once(format: BlockFormat) -> int:
     """Zero unless the terms of so many blocks keep them apart.
 
-    Then short blocks each have a term, and at most two further terms have a lane for each block.
+    Then short blocks each have a term, and any further terms have a lane for each block.
     """
     return register_lanes(FLOAT32) if dots_in_pairs() and format.values >= PAIRED else 0
 

@@ -6,14 +6,13 @@ Each takes a short run at a time in a narrow type, for speed, and keeps totals t
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
 from operator import gt, lt
 
 import numpy as np
 
 from qrun.kernels.dtypes import BOOL, FLOAT64, INT64, DType, arithmetic_type, is_float
 from qrun.kernels.loops.first_best import FirstBest
-from qrun.kernels.loops.lines import NOWHERE, Line, Row, Rows, State
+from qrun.kernels.loops.lines import NOWHERE, Line, Row, Rows, State, converting
 from qrun.kernels.loops.places import Place
 from qrun.kernels.vector.control import Variable, Variables, when
 from qrun.kernels.vector.convert import convert
@@ -89,9 +88,7 @@ class Sum(Fold):
 
     def absorb(self, totals: State, run: Line) -> State:
         wider = np.dtype(f"{self.working.kind}{max(self.working.itemsize, 4)}")
-        (subtotal,) = run.fold(
-            lambda x, _: [self.term(x)], _add, [0], partial(convert, dtype=wider)
-        )
+        (subtotal,) = run.fold(lambda x, _: [self.term(x)], _add, [0], converting(wider))
         return [totals[0] + convert(subtotal, totals[0].dtype)]
 
     def merge(self, first: State, second: State) -> State:
@@ -173,6 +170,7 @@ class PlaceOfLargest(Fold):
     def absorb(self, totals: State, run: Line) -> State:
         if not isinstance(run, Row | Rows):
             return self._in_two_passes(totals, run)
+        assert run.widths.wide <= NOWHERE + 1, "some lengths would suit neither way"
         result, is_short = (
             Variables(totals),
             run.length <= min(NOWHERE, SEARCHED_TWICE * run.widths.wide),

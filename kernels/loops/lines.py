@@ -30,15 +30,19 @@ from qrun.kernels.vector.values import (
 State: TypeAlias = Sequence[Vector]
 Combine: TypeAlias = Callable[[State, State], State]
 Terms: TypeAlias = Callable[[Vector, Place], State]
-Widen: TypeAlias = Callable[[Vector], Vector]
+Widen: TypeAlias = Callable[[State], State]
 Test: TypeAlias = Callable[[Vector, Place], Vector]
 
 SHORT_ROW_VECTORS = 32
 NOWHERE = 255  # the most that every counter holds
 
 
-def _as_it_is(x: Vector) -> Vector:
-    return x
+def _as_it_is(state: State) -> State:
+    return state
+
+
+def converting(dtype: DType) -> Widen:
+    return lambda state: [convert(x, dtype) for x in state]
 
 
 def counter_beside(dtype: DType) -> DType:
@@ -83,7 +87,7 @@ def _across_lanes(states: Sequence[State], combine: Combine, widen: Widen) -> St
     def of_bundles(first: Any, second: Any) -> Any:
         return _Bundle(combine(first.fields, second.fields))
 
-    bundles: Any = [_Bundle([widen(x) for x in state]) for state in states]
+    bundles: Any = [_Bundle(widen(state)) for state in states]
     return cast(_Bundle, reduce_rows(bundles, of_bundles)).fields
 
 
@@ -234,8 +238,7 @@ class Columns(Line):
     ) -> State:
         held = self._start(identity, self.lanes)
         self.visit(lambda place: held.set(combine(held.get(), terms(self.read(place), place))))
-        state = _or_identity(held.get(), identity, self.count)
-        return [widen(x) for x in state]
+        return widen(_or_identity(held.get(), identity, self.count))
 
     def _positions(self, place: Place, dtype: DType) -> Vector:
         return convert(place.row - self.top, dtype)

@@ -6,21 +6,18 @@ import numpy as np
 
 from qrun.kernels.dtypes import FLOAT64, DType, arithmetic_type, is_float
 from qrun.kernels.loops.folds import Fold, total_type
-from qrun.kernels.loops.lines import Columns, Line, State
+from qrun.kernels.loops.lines import Line, State, converting
+from qrun.kernels.loops.places import Place
 from qrun.kernels.vector.control import Variable, Variables, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import copysign, frexp, ldexp
-from qrun.kernels.vector.values import Vector, anywhere, clamp, constant, where
+from qrun.kernels.vector.values import Vector, anywhere, at_most, clamp, constant, where
 
 BEYOND_ANY_EXPONENT = 1100
 
 
 def _multiply(first: State, second: State) -> State:
     return [first[0] * second[0]]
-
-
-def _double(x: Vector) -> Vector:
-    return convert(x, FLOAT64)
 
 
 def _is_normal(x: Vector) -> Vector:
@@ -33,9 +30,21 @@ def _is_absorbing(x: Vector) -> Vector:
     return ~((x + x < x) | (x + x > x))  # one comparison
 
 
-def _widened(x: Vector) -> Vector:
-    """A product that has lost digits becomes zero, which calls for a second look."""
-    return _double(where(abs(x) < float(np.finfo(x.dtype).tiny), copysign(0, x), x))
+def _unwatched(x: Vector, place: Place) -> State:
+    return [x, constant(math.inf, x.dtype, x.lanes)]
+
+
+def _multiply_watching(first: State, second: State) -> State:
+    """The product, and the least size that any partial product has had."""
+    product = first[0] * second[0]
+    return [product, at_most(at_most(first[1], second[1]), abs(product))]
+
+
+def _widened(watched: State) -> State:
+    """A product that may have lost digits in the subnormals is spoilt, so it is done again."""
+    product, least = watched
+    spoilt = where(least < float(np.finfo(least.dtype).tiny), product * 0, product)
+    return [convert(spoilt, FLOAT64), constant(math.inf, FLOAT64, product.lanes)]
 
 
 def _scaled(x: Vector) -> State:
@@ -72,7 +81,7 @@ def _is_wrong(run: Line, total: Vector, plain: Vector) -> Vector:
     def is_wrong(total: Vector, plain: Vector, alone: Vector) -> Vector:
         return _is_doubtful(total, plain) & ~(abs(alone).equals(abs(plain)) | alone.is_nan())
 
-    return anywhere(is_wrong, total, plain, _double(alone))
+    return anywhere(is_wrong, total, plain, convert(alone, FLOAT64))
 
 
 class Product(Fold):
@@ -100,15 +109,19 @@ class Product(Fold):
     def absorb(self, totals: State, run: Line) -> State:
         if not self.is_real:
             return self.merge(totals, run.fold(lambda x, _: [x], _multiply, [1]))
-        total, (plain,) = totals[0], run.fold(lambda x, _: [x], _multiply, [1], _widened)
-        plain = plain if isinstance(run, Columns) else _widened(plain)  # after its lanes have met
+        watched = run.fold(_unwatched, _multiply_watching, [1, math.inf], _widened)
+        total, (plain, _) = totals[0], _widened(watched)  # again, since its lanes have met
         result = Variables([total * plain, totals[1]])
         with when(unlikely(anywhere(lambda x: ~_is_normal(x), total * plain))):
             part = Variables([plain, constant(0, FLOAT64, plain.lanes)])
             needs_scaling = Variable(anywhere(_leaves_range, total, plain))
             with when(anywhere(_is_doubtful, total, plain)), when(_is_wrong(run, total, plain)):
                 part.set(
-                    _absorbed(run.fold(lambda x, _: _scaled(x), _times_scaled, [1, 0], _double))
+                    _absorbed(
+                        run.fold(
+                            lambda x, _: _scaled(x), _times_scaled, [1, 0], converting(FLOAT64)
+                        )
+                    )
                 )
                 needs_scaling.set(True)
             with when(needs_scaling.get()):

@@ -119,8 +119,8 @@ class AffineQuantizing(AffineOp):
         self.scale_shape(shapes[0], params)
         return code_shape(shapes[0], find_target(params["format"]))
 
-    def bytes_per_value(self, params: Params) -> Sequence[float]:
-        return self.bits_per_value(params) / 8, FLOAT32.itemsize
+    def bytes_per_value(self, params: Params) -> dict[int, float]:
+        return {0: self.bits_per_value(params) / 8}
 
     def oracle(self, inputs: Sequence[Any], params: Params, may_sample: bool = False) -> RoundTrip:
         usual = reference.quantize(inputs[0], **params)
@@ -148,8 +148,8 @@ class AffineDequantizing(AffineOp):
         self.scale_shape(shapes[0], params)
         return shapes[0]
 
-    def bytes_per_value(self, params: Params) -> Sequence[float]:
-        return FLOAT32.itemsize, self.bits_per_value(params) / 8
+    def bytes_per_value(self, params: Params) -> dict[int, float]:
+        return {1: self.bits_per_value(params) / 8}
 
     def prepare(self, values: list[Any], params: Params) -> list[Any]:
         whole = quantized.quantize(values[0], **params)

@@ -125,8 +125,8 @@ class Quantizing(BlockOp):
     def result_shape(self, shapes: Sequence[Shape], params: Params) -> Shape:
         return *shapes[0][:-1], _row_length(shapes[0], self.format(params))
 
-    def bytes_per_value(self, params: Params) -> Sequence[float]:
-        return self.bits_per_value(params) / 8, FLOAT32.itemsize
+    def bytes_per_value(self, params: Params) -> dict[int, float]:
+        return {0: self.bits_per_value(params) / 8}
 
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
         return _repeater(_dispatch("quantize", params["format"], self.to_partner), inputs, out)
@@ -165,8 +165,8 @@ class Dequantizing(BlockOp):
         _row_length(shapes[0], self.format(params))
         return shapes[0]
 
-    def bytes_per_value(self, params: Params) -> Sequence[float]:
-        return FLOAT32.itemsize, self.bits_per_value(params) / 8
+    def bytes_per_value(self, params: Params) -> dict[int, float]:
+        return {1: self.bits_per_value(params) / 8}
 
     def prepare(self, values: list[Any], params: Params) -> list[Any]:
         return [_quantize(values[0], **params)]
@@ -200,9 +200,9 @@ class Dot(BlockOp):
             raise ValueError("the second input must have the first's shape, or be one row")
         return first[:-1]
 
-    def bytes_per_value(self, params: Params) -> Sequence[float]:
+    def bytes_per_value(self, params: Params) -> dict[int, float]:
         format = self.format(params)
-        return 0, format.bits_per_value / 8, partner_of(format).bits_per_value / 8
+        return {0: 0, 1: format.bits_per_value / 8, 2: partner_of(format).bits_per_value / 8}
 
     def prepare(self, values: list[Any], params: Params) -> list[Any]:
         x, y = values

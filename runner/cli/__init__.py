@@ -3,7 +3,6 @@
 import gc
 import io
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
@@ -19,8 +18,7 @@ from qrun.runner.errors import QrunError, without_controls
 def _message(error: Exception) -> str:
     if not (isinstance(error, OSError) and error.strerror and isinstance(error.filename, str)):
         return str(error)
-    path = Path(error.filename)
-    return f"{path.parent if path.suffix == '.draft' else path}: {error.strerror}"
+    return f"{error.filename}: {error.strerror}"
 
 
 class Commands(click.Group):
@@ -34,7 +32,8 @@ class Commands(click.Group):
         try:
             return super().invoke(context)
         except KeyboardInterrupt:
-            click.echo("Interrupted. To go on, repeat the command with --resume.", err=True)
+            advice = " To go on, repeat the command with --resume."
+            click.echo("Interrupted." + advice * (context.invoked_subcommand == "run"), err=True)
             context.exit(INTERRUPTED)
         except BrokenPipeError:
             raise

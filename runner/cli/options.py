@@ -44,7 +44,7 @@ planning_options = _together(
         multiple=True,
         help="Replace a key or setting everywhere: dtypes=[f16,f32], dims.M=64, time=1s.",
     ),
-    click.option("--quick", is_flag=True, help="A rough run, with a tenth of the usual time."),
+    click.option("--quick", is_flag=True, help="A rough run: at most 20 ms a row, to within 5%."),
     click.option(
         "--shard", metavar="I/N", callback=_read_shard, help="The Ith of N even parts, from 1."
     ),

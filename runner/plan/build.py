@@ -191,11 +191,11 @@ class CaseBuilder:
         """What one more value in the vectors that are sized by level adds to the working set."""
         op = case.builtin
         try:
-            packed = op.bytes_per_value(case.params) if op else None
+            packed = op.bytes_per_value(case.params) if op else {}
         except ValueError as error:
             raise CannotRun(str(error)) from None
         result = case.out_dtype or (op and _result_dtype(op, dtypes)) or dtypes[0]
-        output, *inputs = packed or [item_size(dtype) for dtype in (result, *dtypes)]
+        output, *inputs = (packed.get(k, item_size(own)) for k, own in enumerate((result, *dtypes)))
         has_own_output = not (case.point.inplace or (op and op.reduces))
         each = zip(shapes, inputs, layouts, strict=True)
         read = sum(size * abs(layout.stride) for shape, size, layout in each if shape in LEVELS)

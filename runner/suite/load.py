@@ -60,7 +60,8 @@ class LoadedSuite:
 
     @property
     def folder(self) -> Path:
-        return self.path.parent
+        """Its paths start here. A main bundled suite has none but those that --set gives it."""
+        return Path.cwd() if self.path.parent == BUNDLED else self.path.parent
 
     @property
     def home(self) -> Path:

@@ -85,8 +85,6 @@ def _check(
     call_s = perf_counter() - start - compile_s
     judgement = _judge(bench, place, bound, operands, returned, expected)
     del returned
-    if bound.repeat and not is_users:
-        bound.repeat(0)  # refuses work that a compiled loop would leave off the clock
     changed = operands.changed()
     # A function that keeps state may be right only once.
     if is_users and not judgement.complaint and call_s < CHECK_AGAIN_UP_TO_S:
@@ -100,6 +98,8 @@ def _check(
     if judgement.complaint:
         result.status, result.reason = "wrong", judgement.complaint
         return None
+    if bound.repeat and not is_users:
+        bound.repeat(0)  # refuses work that a compiled loop would leave off the clock
     is_in_place = case.point.inplace or bench.output_start is not None
     result.overwrites_input = len(changed) > is_in_place
     result.threads = threads.limit(case.threads, is_users)

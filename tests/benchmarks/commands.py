@@ -13,6 +13,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import yaml
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from made_up_results import case, impl, results
 
@@ -25,6 +27,9 @@ IMPLS = ("numpy", "numba")
 SIZES = range(1000, 51_000, 1000)
 BY_SIZE = [
     "s.yaml --quick",
+    "starter.yaml",
+    "starter.yaml --against HEAD",
+    "quantize-perf --type q4_0 --size N",
     "plan s.yaml",
     "report r.json",
     "compare r.json r.json",
@@ -33,9 +38,6 @@ BY_SIZE = [
 ]
 OTHERS = [
     "elemwise",
-    "starter.yaml",
-    "starter.yaml --against HEAD",
-    "quantize-perf --type q4_0",
     "machine",
     "init",
     "ops",
@@ -73,14 +75,19 @@ def write_inputs(folder, rows):
     )
 
 
-def commit_starter(folder):
+def commit_starter(folder, scale):
     identity = "-c user.name=qrun -c user.email=qrun@example.invalid"
     subprocess.run([*QRUN, "init"], cwd=folder, check=True, capture_output=True)
+    suite = yaml.safe_load((folder / "starter.yaml").read_bytes())
+    (own,) = suite["benchmarks"]
+    own["shapes"] = [int(float(n)) + more for n in own["shapes"] for more in range(scale)]
+    (folder / "starter.yaml").write_text(yaml.safe_dump(suite))
     for command in ("init -q", "add starter.yaml my_kernels.py", f"{identity} commit -qm Start"):
         subprocess.run(["git", *command.split()], cwd=folder, check=True, capture_output=True)
 
 
 def seconds(folder, command, environment):
+    command = command.replace(" N", f" {4096 * int(folder.name) // ROWS[0]}")
     words = command.split() + [tempfile.mkdtemp(dir=folder)] * (command == "init")
     start = time.monotonic()
     subprocess.run([*QRUN, *words], cwd=folder, env=environment, check=True, capture_output=True)
@@ -101,7 +108,7 @@ def measure(scratch):
     usual, tenfold = (scratch / str(rows) for rows in ROWS)
     for folder, rows in zip((usual, tenfold), ROWS, strict=True):
         write_inputs(folder, rows)
-    commit_starter(usual)
+        commit_starter(folder, rows // ROWS[0])
     return {
         **{own: cold_and_warm(usual, own) + cold_and_warm(tenfold, own) for own in BY_SIZE},
         **{own: cold_and_warm(usual, own) for own in OTHERS},

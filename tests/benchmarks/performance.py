@@ -1,4 +1,4 @@
-"""Measure the kernels and the commands, and write docs/performance.md. It takes half an hour.
+"""Measure the kernels and the commands, and write docs/performance.md. It takes an hour.
 
 Usage: python tests/benchmarks/performance.py [FOLDER]
 FOLDER keeps what was measured, with each suite's report. Only what it lacks is measured again.
@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
 from statistics import geometric_mean
@@ -28,6 +29,9 @@ HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "performance.md"
 HASWELL = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 FLOOR, EXPECTATION_UNMET = 0.9, 3
+SAME_CASE = ("ops", "shapes", "axes", "format", "observer")
+QUANTIZATION_FAMILIES = {op: op for op in ("quantize", "dequantize", "vec_dot", "matvec")}
+QUANTIZATION_FAMILIES |= {"quantize_dot": "quantize", "observe": "observers"}
 CAUSES = yaml.safe_load((HERE / "losses.yaml").read_text(encoding="utf-8"))
 
 
@@ -44,20 +48,26 @@ class Ratio(NamedTuple):
     format: str
 
 
-def family_of(op):
+def family_of(values):
+    op = values["ops"]
+    if op in QUANTIZATION_FAMILIES:
+        return "affine" if values.get("format") == "int8" else QUANTIZATION_FAMILIES[op]
     if isinstance(OPS[op], Elementwise):
         return "element-wise"
     return "reductions" if OPS[op].reduces else "matmul" if op == "matmul" else "other"
 
 
-def measured(folder, suite, *options, environment=None):
-    if not list(folder.glob(f"{suite}*.json")):
-        command = [sys.executable, "-m", "qrun.runner", HERE / f"{suite}.yaml", "--out", folder]
-        done = subprocess.run(
-            [*command, *options], env=os.environ | (environment or {}), stdout=subprocess.DEVNULL
-        )
+def measured(folder, suite, environment=None, **defaults):
+    if not (folder / f"{suite}.json").exists():
+        written = yaml.safe_load((HERE / f"{suite}.yaml").read_bytes())
+        written["defaults"] |= defaults
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{suite}.yaml").write_text(yaml.safe_dump(written, sort_keys=False))
+        command = [sys.executable, "-m", "qrun.runner", f"{suite}.yaml", "--out", "."]
+        environment = os.environ | (environment or {})
+        done = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
         assert done.returncode in (0, EXPECTATION_UNMET), f"{suite} failed"
-    results = load(next(folder.glob(f"{suite}*.json")))
+    results = load(folder / f"{suite}.json")
     for trouble in results.hosts[0].conditions.troubles():
         print(f"{folder / suite}: {trouble}", file=sys.stderr)
     return results
@@ -71,12 +81,26 @@ def ratios(results):
             entry.timed["numba"].time.value,
             entry.case.id,
             entry.case.benchmark,
-            family_of(entry.values["ops"]),
+            family_of(entry.values),
             *(entry.values.get(key, "") for key in ("ops", "threads", "format")),
         )
         for entry, lead in leads
         if lead
     ]
+
+
+def costs_of_kinds(results):
+    """By kind of input, our time over that for dense float32, in the cases that both have."""
+    times = {
+        (entry.case.benchmark, *map(entry.values.get, SAME_CASE)): entry.timed["numba"].time.value
+        for entry in Analysis(results).timed
+        if "numba" in entry.timed and entry.values["threads"] == "1"
+    }
+    costs = defaultdict(list)
+    for (kind, *case), time in times.items():
+        if dense := times.get(("dense", *case)):
+            costs[kind].append(time / dense)
+    return {kind: (geometric_mean(own), max(own)) for kind, own in costs.items()}
 
 
 def printed(folder, script):
@@ -112,10 +136,11 @@ def by_cause(group):
 
 def write_page(folder):
     catalogue = measured(folder, "catalogue")
-    haswell = ("-k", "prime:", "--set", "threads=1")
+    quantization = measured(folder, "quantization")
     parts = {
         "catalogue": catalogue,
-        "haswell": measured(folder / "haswell", "catalogue", *haswell, environment=HASWELL),
+        "haswell": measured(folder / "haswell", "catalogue", HASWELL, threads=1),
+        "quantization": quantization,
         **{suite: measured(folder, suite) for suite in ("families", "blocks", "calibration")},
     }
     pages = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
@@ -124,6 +149,8 @@ def write_page(folder):
     page = pages.from_string((HERE / "performance.md.j2").read_text(encoding="utf-8")).render(
         machine=catalogue.hosts[0].machine,
         version=version,
+        quantization_kinds=dict.fromkeys(case.benchmark for case in quantization.cases),
+        costs=costs_of_kinds(quantization),
         **{name: ratios(results) for name, results in parts.items()},
         **{script: printed(folder, script) for script in ("direct_calls", "commands")},
     )

@@ -25,7 +25,7 @@ benchmarks:
       - {ops: observe, shapes: 5x5, params: *others}
   - name: skinny
     rows:
-      - {ops: matvec, shapes: [2003x256/256, 3x20992/20992], params: *blocks}
+      - {ops: matvec, shapes: [2003x256/256, 3x20992/20992, 11x5888/5888], params: *blocks}
       - {ops: *affine, shapes: 6007x3, axes: [0, 1], params: *int8}
       - {ops: observe, shapes: 6007x3, axes: [0, 1]}
   - name: huge

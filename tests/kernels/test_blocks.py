@@ -1,5 +1,6 @@
 """The block formats. test_targets.py repeats this for other CPUs."""
 
+import itertools
 import zlib
 
 import numpy as np
@@ -131,6 +132,14 @@ def test_each_row_of_a_matrix_has_its_own_dot_product(format):
             found = k.vec_dot(packed, other, format.name)
         assert np.isfinite(found[3]) == (length == 0)
         assert_dot_is_right(np.delete(found, 3), np.delete(packed, 3, 0), other, format)
+
+
+@with_a_partner
+def test_equal_terms_that_all_round_one_way_stay_within_the_bound(format):
+    for rows, value in itertools.product((1, 8), (127 * 2047 / 2**18, 0.3, 1.7, 0.9999)):
+        packed = k.quantize(np.ones((rows, 2**14)), format.name)
+        other = k.quantize_dot(np.full(2**14, value), format.name)
+        assert_dot_is_right(k.vec_dot(packed, other, format.name), packed, other, format)
 
 
 @with_a_partner

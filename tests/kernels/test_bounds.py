@@ -113,6 +113,15 @@ def test_no_block_kernel_passes_either_end(format):
             x[:] = 1
 
 
+@pytest.mark.parametrize("name", ["q4_0", "q8_K"])
+def test_no_conversion_for_a_quantizer_passes_either_end(name):
+    memory = fenced("float16")
+    memory[:] = 1
+    for blocks in (1, 3, 17, 33):
+        for x in at_either_end(memory, (blocks * FORMATS[name].values,)):
+            assert k.dequantize(k.quantize(x, name), name) == pytest.approx(1, rel=0.01)
+
+
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
 def test_no_observer_or_affine_step_passes_either_end(dtype):
     x = fenced(dtype)

@@ -175,6 +175,17 @@ def test_a_product_survives_factors_that_overflow_in_another_order():
     assert k.prod(x, 0)[:2].tolist() == [np.inf, 0]
 
 
+@pytest.mark.parametrize(("dtype", "small"), [("float32", 1.1e-22), ("float64", 1.1e-160)])
+def test_a_product_loses_no_digits_where_its_own_order_dips_into_the_subnormals(dtype, small):
+    rng = np.random.default_rng(0)
+    for length in (6, 32, 200):
+        x = np.ones((1000, length), dtype)
+        x[:, :2], x[:, 2:6] = small, small**-0.5
+        x = rng.permuted(x, axis=1)
+        for found in (k.prod(x, 1), k.prod(x.T.copy(), 0), [k.prod(row) for row in x]):
+            np.testing.assert_allclose(found, 1, 8 * np.finfo(dtype).eps)
+
+
 def product_of_powers_of_two(factors):
     sign = np.where(np.isfinite(factors) & (factors != 0), np.sign(factors), factors).prod()
     return np.ldexp(sign, int((np.frexp(factors)[1] - 1).sum()))

@@ -1,6 +1,7 @@
 import getpass
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -23,6 +24,13 @@ def files(folder="reports"):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
+def test_paths_given_to_a_bundled_suite_start_at_the_current_folder():
+    np.save("mine.npy", np.ones(2**20, np.float32))
+    listed = qrun("plan", "transform", "--set", "data={file: mine.npy}", "--set", "shapes=64")
+    assert listed.returncode == 0, listed.stderr
+    assert "mine.npy" in listed.stdout
+
+
 def test_a_run_writes_files_that_report_renders_again():
     result = qrun(write("s.yaml", SMALL))
     assert result.returncode == 0
@@ -30,8 +38,9 @@ def test_a_run_writes_files_that_report_renders_again():
     written = files()
     assert sorted(written) == ["s.chart-1.svg", "s.csv", "s.html", "s.json", "s.md"]
     assert set(REQUIRED_COLUMNS.split()) <= set(read_csv("reports/s.csv")[0])
-    for secret in (str(Path.cwd()), socket.gethostname() + ".", f"/{getpass.getuser()}/"):
-        assert not any(secret.encode() in content for content in written.values())
+    host = rf"(?<![\w-]){re.escape(socket.gethostname())}(?![\w-])"
+    for secret in (re.escape(str(Path.cwd())), host, re.escape(f"/{getpass.getuser()}/")):
+        assert not any(re.search(secret.encode(), content) for content in written.values())
     assert qrun("report", "reports/s.json", "--out", "again").returncode == 0
     del written["s.json"]
     assert files("again") == written

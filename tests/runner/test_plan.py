@@ -132,6 +132,11 @@ def test_a_level_is_a_vector_whose_working_set_sits_there(monkeypatch):
     sets = [12 * case.inputs[0].size for case in plan(one("ops: add, shapes: [L1, L2, L3, RAM]"))]
     assert sets[0] < 2**15 < sets[1] < 2**20 < sets[2] < 2**25 < sets[3] / 2
     assert sets[1] == pytest.approx(working_set("L2", caches), rel=0.01)
+    packing = plan(one("ops: quantize, shapes: L2, dtypes: [f16, f64], params: {format: q4_0}"))
+    sets = [
+        (size + 18 / 32) * own.inputs[0].size for size, own in zip((2, 8), packing, strict=True)
+    ]
+    assert sets == pytest.approx([working_set("L2", caches)] * 2, rel=0.01)
 
 
 @pytest.mark.parametrize(
