@@ -164,7 +164,9 @@ class Dispatch(ABC):
                 with LOADING:
                     self._add_entry(-result, inputs, target)
             elif repeats != 1 and result in (Status.OVERLAP, Status.NOT_CONTIGUOUS):
-                raise Unsupported(f"{self.name} copies such operands first, which takes Python")
+                raise Unsupported(
+                    f"{self.name} needs Python to copy strided or overlapping operands"
+                )
             elif (result := self._handle(Status(result), inputs, target, options)) is not None:
                 break
         if out is not None and not out.dtype.isnative:

@@ -34,8 +34,7 @@ from qrun.kernels.vector.values import (
 )
 
 TILE_VALUES = 512  # where blocks are small
-VALUES_PER_SUBTOTAL = 8192  # float32 sums are moved to float64 this often
-TERMS_PER_ROW_SUBTOTAL = 32  # or this often, where each row has a single sum
+TERMS_PER_SUM = 64  # more could all round one way, so a float32 sum is then moved to float64
 CHAINS = 4  # independent sums, which hide the latency of adding
 
 
@@ -61,7 +60,7 @@ def _dot_rows_together(format: BlockFormat, out: DType, frame: Frame, height: in
     with loop(0, frame.rows, height) as next_top:
         top = at_most(next_top, frame.rows - height)
         totals = Variable(constant(0, FLOAT64, height))
-        with _subtotals(frame, TERMS_PER_ROW_SUBTOTAL) as (first, stop):
+        with _subtotals(frame, TERMS_PER_SUM // 2) as (first, stop):
             zeros = constant(0, FLOAT32, height)
             by_row = [Variable(zeros) for _ in range(height * has_short_blocks(format))]
             by_lane = Variable(zeros)
@@ -84,6 +83,7 @@ def _dot_rows_together(format: BlockFormat, out: DType, frame: Frame, height: in
 
 def _dot_each_row(format: BlockFormat, out: DType, frame: Frame) -> None:
     partner, lanes = partner_of(format), register_lanes(FLOAT32)
+    per_term = lanes * (1 if isinstance(format.rule, Rounding) else 4)  # values, at the least
     if isinstance(format.rule, Rounding):
         counts = [CHAINS * lanes, lanes, 1]
     elif not has_short_blocks(format):
@@ -93,7 +93,7 @@ def _dot_each_row(format: BlockFormat, out: DType, frame: Frame) -> None:
 
     with loop(0, frame.rows) as row:
         total = Variable(constant(0, FLOAT64))
-        with _subtotals(frame, VALUES_PER_SUBTOTAL // format.values) as (first, stop):
+        with _subtotals(frame, TERMS_PER_SUM * CHAINS * per_term // format.values) as (first, stop):
             sums = [Variable(constant(0, FLOAT32, lanes)) for _ in range(CHAINS)]
             odd, done = Variable(constant(0, FLOAT32)), first
             for count in counts:

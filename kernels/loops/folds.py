@@ -12,7 +12,7 @@ import numpy as np
 
 from qrun.kernels.dtypes import BOOL, FLOAT64, INT64, DType, arithmetic_type, is_float
 from qrun.kernels.loops.first_best import FirstBest
-from qrun.kernels.loops.lines import NOWHERE, Line, Row, Rows, State, converting
+from qrun.kernels.loops.lines import NOWHERE, Line, Row, Rows, State
 from qrun.kernels.loops.places import Place
 from qrun.kernels.vector.control import Variable, Variables, when
 from qrun.kernels.vector.convert import convert
@@ -88,7 +88,7 @@ class Sum(Fold):
 
     def absorb(self, totals: State, run: Line) -> State:
         wider = np.dtype(f"{self.working.kind}{max(self.working.itemsize, 4)}")
-        (subtotal,) = run.fold(lambda x, _: [self.term(x)], _add, [0], converting(wider))
+        (subtotal,) = run.fold(lambda x, _: [self.term(x)], _add, [0], wider)
         return [totals[0] + convert(subtotal, totals[0].dtype)]
 
     def merge(self, first: State, second: State) -> State:

@@ -30,19 +30,10 @@ from qrun.kernels.vector.values import (
 State: TypeAlias = Sequence[Vector]
 Combine: TypeAlias = Callable[[State, State], State]
 Terms: TypeAlias = Callable[[Vector, Place], State]
-Widen: TypeAlias = Callable[[State], State]
 Test: TypeAlias = Callable[[Vector, Place], Vector]
 
 SHORT_ROW_VECTORS = 32
 NOWHERE = 255  # the most that every counter holds
-
-
-def _as_it_is(state: State) -> State:
-    return state
-
-
-def converting(dtype: DType) -> Widen:
-    return lambda state: [convert(x, dtype) for x in state]
 
 
 def counter_beside(dtype: DType) -> DType:
@@ -81,13 +72,13 @@ def _narrowed(state: State, combine: Combine, lanes: int) -> State:
     return state
 
 
-def _across_lanes(states: Sequence[State], combine: Combine, widen: Widen) -> State:
+def _across_lanes(states: Sequence[State], combine: Combine, wider: DType | None) -> State:
     """Lane i of the result combines all the lanes of state i."""
 
     def of_bundles(first: Any, second: Any) -> Any:
         return _Bundle(combine(first.fields, second.fields))
 
-    bundles: Any = [_Bundle(widen(state)) for state in states]
+    bundles: Any = [_Bundle([convert(x, wider or x.dtype) for x in state]) for state in states]
     return cast(_Bundle, reduce_rows(bundles, of_bundles)).fields
 
 
@@ -112,9 +103,9 @@ class Line(ABC):
 
     @abstractmethod
     def fold(
-        self, terms: Terms, combine: Combine, identity: Sequence[float], widen: Widen = _as_it_is
+        self, terms: Terms, combine: Combine, identity: Sequence[float], wider: DType | None = None
     ) -> State:
-        """Combine a run's terms in any order, at most 256 before `widen` makes room for more."""
+        """Combine a run's terms in any order, at most 256 before they go to a `wider` type."""
 
     def _positions(self, place: Place, dtype: DType) -> Vector:
         return constants(range(place.lanes), dtype) + convert(place.column - self.left, dtype)
@@ -176,11 +167,11 @@ class Rows(Line):
         self.widths.visit_singly(constant(0), self.length, in_each_row)
 
     def fold(
-        self, terms: Terms, combine: Combine, identity: Sequence[float], widen: Widen = _as_it_is
+        self, terms: Terms, combine: Combine, identity: Sequence[float], wider: DType | None = None
     ) -> State:
         held = [self._start(identity, self.widths.single) for _ in range(self.results)]
         self.visit(lambda at: self._absorb(held[at.member or 0], at, terms, combine, identity))
-        return _across_lanes([each.get() for each in held], combine, widen)
+        return _across_lanes([each.get() for each in held], combine, wider)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -201,7 +192,7 @@ class Row(Line):
         return self.widths.wide * terms_per_lane
 
     def fold(
-        self, terms: Terms, combine: Combine, identity: Sequence[float], widen: Widen = _as_it_is
+        self, terms: Terms, combine: Combine, identity: Sequence[float], wider: DType | None = None
     ) -> State:
         def absorb(position: Vector, lanes: int, count: Vector | None) -> None:
             self._absorb(held[lanes], self._place(position, lanes, count), terms, combine, identity)
@@ -211,7 +202,7 @@ class Row(Line):
         done = self.widths.visit_widely(self.length, absorb)
         held[single].set(_narrowed(held[wide].get(), combine, single))
         self.widths.visit_singly(done, self.length, absorb)
-        return _across_lanes([held[single].get()], combine, widen)
+        return _across_lanes([held[single].get()], combine, wider)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -234,11 +225,12 @@ class Columns(Line):
         return replace(self, top=self.top + first)
 
     def fold(
-        self, terms: Terms, combine: Combine, identity: Sequence[float], widen: Widen = _as_it_is
+        self, terms: Terms, combine: Combine, identity: Sequence[float], wider: DType | None = None
     ) -> State:
         held = self._start(identity, self.lanes)
         self.visit(lambda place: held.set(combine(held.get(), terms(self.read(place), place))))
-        return widen(_or_identity(held.get(), identity, self.count))
+        state = _or_identity(held.get(), identity, self.count)
+        return [convert(x, wider or x.dtype) for x in state]
 
     def _positions(self, place: Place, dtype: DType) -> Vector:
         return convert(place.row - self.top, dtype)

@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from qrun.kernels.dtypes import FLOAT64, DType, arithmetic_type, is_float
+from qrun.kernels.dtypes import FLOAT64, DType, is_float
 from qrun.kernels.loops.folds import Fold, total_type
-from qrun.kernels.loops.lines import Line, State, converting
+from qrun.kernels.loops.lines import Line, State
 from qrun.kernels.loops.places import Place
 from qrun.kernels.vector.control import Variable, Variables, unlikely, when
-from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import copysign, frexp, ldexp
 from qrun.kernels.vector.values import Vector, anywhere, at_most, clamp, constant, where
 
@@ -21,7 +20,7 @@ def _multiply(first: State, second: State) -> State:
 
 
 def _is_normal(x: Vector) -> Vector:
-    """Of float64, and with room to spare: LLVM turns the exact test into slow integer code."""
+    """With room to spare: LLVM turns the exact test into slow integer code."""
     return (abs(x) >= 2.0**-1020) & (abs(x) <= 2.0**1020)
 
 
@@ -40,11 +39,10 @@ def _multiply_watching(first: State, second: State) -> State:
     return [product, at_most(at_most(first[1], second[1]), abs(product))]
 
 
-def _widened(watched: State) -> State:
-    """A product that may have lost digits in the subnormals is spoilt, so it is done again."""
-    product, least = watched
-    spoilt = where(least < float(np.finfo(least.dtype).tiny), product * 0, product)
-    return [convert(spoilt, FLOAT64), constant(math.inf, FLOAT64, product.lanes)]
+def _plain_product(run: Line) -> Vector:
+    """If it may have lost digits in the subnormals, it is spoilt, so that it is done again."""
+    product, least = run.fold(_unwatched, _multiply_watching, [1, math.inf])
+    return where(least < float(np.finfo(FLOAT64).tiny), product * 0, product)
 
 
 def _scaled(x: Vector) -> State:
@@ -53,7 +51,7 @@ def _scaled(x: Vector) -> State:
 
 
 def _times_scaled(first: State, second: State) -> State:
-    """A run has too few mantissas to overflow: 64 in float32, and then 1,024 in float64."""
+    """A run has too few mantissas to overflow: at most 512."""
     return [first[0] * second[0], first[1] + second[1]]
 
 
@@ -81,7 +79,7 @@ def _is_wrong(run: Line, total: Vector, plain: Vector) -> Vector:
     def is_wrong(total: Vector, plain: Vector, alone: Vector) -> Vector:
         return _is_doubtful(total, plain) & ~(abs(alone).equals(abs(plain)) | alone.is_nan())
 
-    return anywhere(is_wrong, total, plain, convert(alone, FLOAT64))
+    return anywhere(is_wrong, total, plain, alone)
 
 
 class Product(Fold):
@@ -94,8 +92,8 @@ class Product(Fold):
 
     def __init__(self, source: DType) -> None:
         self.is_real = is_float(source)
-        self.working = arithmetic_type(source) if self.is_real else total_type(source)
-        self.fields = [(total_type(source), 1), *[(FLOAT64, 0)] * self.is_real]
+        self.working = total_type(source)  # in float32, factors near 1 all round one way
+        self.fields = [(self.working, 1), *[(FLOAT64, 0)] * self.is_real]
 
     def merge(self, first: State, second: State) -> State:
         if not self.is_real:
@@ -109,20 +107,13 @@ class Product(Fold):
     def absorb(self, totals: State, run: Line) -> State:
         if not self.is_real:
             return self.merge(totals, run.fold(lambda x, _: [x], _multiply, [1]))
-        watched = run.fold(_unwatched, _multiply_watching, [1, math.inf], _widened)
-        total, (plain, _) = totals[0], _widened(watched)  # again, since its lanes have met
+        total, plain = totals[0], _plain_product(run)
         result = Variables([total * plain, totals[1]])
         with when(unlikely(anywhere(lambda x: ~_is_normal(x), total * plain))):
             part = Variables([plain, constant(0, FLOAT64, plain.lanes)])
             needs_scaling = Variable(anywhere(_leaves_range, total, plain))
             with when(anywhere(_is_doubtful, total, plain)), when(_is_wrong(run, total, plain)):
-                part.set(
-                    _absorbed(
-                        run.fold(
-                            lambda x, _: _scaled(x), _times_scaled, [1, 0], converting(FLOAT64)
-                        )
-                    )
-                )
+                part.set(_absorbed(run.fold(lambda x, _: _scaled(x), _times_scaled, [1, 0])))
                 needs_scaling.set(True)
             with when(needs_scaling.get()):
                 result.set(self.merge(totals, part.get()))

@@ -226,7 +226,8 @@ def _check_source(source: Any, operand: Operand) -> None:
             if name in FLOAT_SHARES:
                 raise CannotRun(f"{operand.dtype} has no {name} values")
     if isinstance(source, Tensor) and Operand(source.shape, "", Layout()).size < operand.size:
-        raise CannotRun(f"a tensor of shape {spell_shape(source.shape)} has too few values")
+        own, wanted = spell_shape(source.shape), spell_shape(operand.shape or ())
+        raise CannotRun(f"a tensor of shape {own} has too few values for shapes: {wanted}")
 
 
 def _check_builtin(op: Op, case: Case) -> None:

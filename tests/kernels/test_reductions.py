@@ -186,6 +186,13 @@ def test_a_product_loses_no_digits_where_its_own_order_dips_into_the_subnormals(
             np.testing.assert_allclose(found, 1, 8 * np.finfo(dtype).eps)
 
 
+def test_a_million_float32_factors_near_one_lose_nothing():
+    scattered = (1 + np.random.default_rng(0).normal(size=10**6) * 1e-4).astype(np.float32)
+    for x in (scattered, np.full(10**6, 1.00001, np.float32)):
+        for grid, axis in ((x, 0), (x.reshape(8, -1), 1), (x.reshape(-1, 40), 0)):
+            np.testing.assert_allclose(k.prod(grid, axis), grid.prod(axis, float), 2**-23)
+
+
 def product_of_powers_of_two(factors):
     sign = np.where(np.isfinite(factors) & (factors != 0), np.sign(factors), factors).prod()
     return np.ldexp(sign, int((np.frexp(factors)[1] - 1).sum()))

@@ -104,7 +104,7 @@ def test_every_block_op_and_format_passes_its_check(impl):
 )
 def test_a_compiled_loop_never_leaves_a_copy_off_the_clock(case):
     rows = measure(one(f"{case}, impls: numba, calls: [python, native]", CHECK_ONLY)).rows()
-    outcomes = {(row["calls"], row["status"], "copies" in (row["reason"] or "")) for row in rows}
+    outcomes = {(row["calls"], row["status"], "to copy" in (row["reason"] or "")) for row in rows}
     assert outcomes == {("python", "ok", False), ("native", "skipped", True)}
 
 
