@@ -127,9 +127,11 @@ class ReduceKernel:
         x, index_step, height = frame.inputs[0], frame.inputs[1].row_stride, self.fold.rows_per_run
         pieces = _pieces_of_long_rows(frame, widths)
         long_rows = where(pieces > 1, (frame.rows - 1) // pieces, 0)
-        with loop(0, frame.columns, STRIP) as left, loop(where(pieces > 1, 0, 1), 2) as stage:
+        # Narrow totals leave room for more, and memory gives more to longer streams.
+        strip = STRIP * PARTIAL_BYTES // max(dtype.itemsize for dtype, _ in self.fold.fields)
+        with loop(0, frame.columns, strip) as left, loop(where(pieces > 1, 0, 1), 2) as stage:
             are_long = stage.equals(0)
-            width, scale = at_most(frame.columns - left, STRIP), where(are_long, pieces, 1)
+            width, scale = at_most(frame.columns - left, strip), where(are_long, pieces, 1)
             first = where(are_long, 0, long_rows * pieces)
             rows = where(are_long, long_rows, frame.rows - first)
             with _planes(frame) as plane, loop(0, at_least(rows, 1), height) as top:

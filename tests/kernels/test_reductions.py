@@ -217,6 +217,12 @@ def test_zero_infinity_and_nan_decide_a_product_whatever_the_other_factors_do(dt
             assert (np.signbit(found) == np.signbit(expected))[~np.isnan(expected)].all()
 
 
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+def test_columns_may_outnumber_the_totals_that_are_held(dtype):
+    with k.threads(1):
+        check(k.OPS["max"], terms_for(k.OPS["max"], dtype, (19, 40_009)), 0)
+
+
 def test_empty_input_follows_numpy():
     assert k.prod(np.empty((0, 3), np.float32), 0).tolist() == [1, 1, 1]
     assert k.max(np.empty((0, 3), np.float32), 1).shape == (0,)
