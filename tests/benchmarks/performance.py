@@ -1,4 +1,4 @@
-"""Measure the kernels and the commands, and write docs/performance.md. It takes an hour.
+"""Measure the kernels and the commands, and write docs/performance.md. It takes 45 minutes.
 
 Usage: python tests/benchmarks/performance.py [FOLDER]
 FOLDER keeps what was measured, with each suite's report. Only what it lacks is measured again.
