@@ -1,6 +1,6 @@
 # Why a case can be below 0.9x: the first pattern that its id matches. See performance.py.
 "`prod` multiplies a run again, with the exponents apart, where a subnormal factor takes it out of range": "^special.*:prod"
-"`prod` multiplies in float64 and watches for partial products that lose digits; torch does neither": ":prod:"
+"`prod` watches for partial products that lose digits, and multiplies float32 in float64": ":prod:"
 "Both stop at a row's first NaN, and then NumPy has less to finish the row with": "^special.*:arg"
 "NumPy's `argmin` and `argmax` methods cost less to call": "^tiny:arg"
 "Finishing a row costs about 10 ns, which rows of a few hundred integers do not earn back": ":arg"
