@@ -4,9 +4,7 @@ from collections.abc import Callable
 
 from qrun.kernels.blocks import search_rules  # noqa: F401 (registers its rules)
 from qrun.kernels.blocks.direct_rules import quantize_tile
-from qrun.kernels.blocks.dot_terms import (
-    per_lane,
-)
+from qrun.kernels.blocks.dot_terms import per_lane
 from qrun.kernels.blocks.format import BlockFormat, CodeDescent, Rounding
 from qrun.kernels.blocks.packing import Blocks
 from qrun.kernels.blocks.tile import LANES, Tile
@@ -18,12 +16,7 @@ from qrun.kernels.vector.control import loop, scratch
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import store
 from qrun.kernels.vector.trace import has_avx512, register_bytes
-from qrun.kernels.vector.values import (
-    Vector,
-    at_most,
-    fma,
-    register_lanes,
-)
+from qrun.kernels.vector.values import Vector, at_most, fma, register_lanes
 
 SMALLEST_BLOCK = 32
 LONG_GROUPS_AT_ONCE = 4
