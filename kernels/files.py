@@ -4,6 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -28,5 +29,6 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
             raise OSError(error.errno, error.strerror, str(path)) from None
         raise
     finally:
-        for leftover in filter(Path.exists, drafts.values()):
-            leftover.unlink()
+        for leftover in drafts.values():
+            with suppress(OSError):  # it was renamed, or never made
+                leftover.unlink()

@@ -70,6 +70,7 @@ class Destination:
 
     def _write(self, files: Mapping[str, bytes]) -> None:
         assert self.out is not None
+        self._refuse_to_replace(files)
         write_together({self.out / name: content for name, content in files.items()})
 
     def write(self, report: Report, with_results: bool) -> str:
@@ -82,7 +83,6 @@ class Destination:
             if saved:
                 self._write(saved | report.files(Templates()))
             raise
-        self._refuse_to_replace(saved | files)
         self._write(saved | files)
         for path in self._charts(report.stem):
             if path.name not in files and not is_foreign(path):
@@ -120,7 +120,6 @@ class Destination:
             )
             for kind in PAGES
         }
-        self._refuse_to_replace(pages)
         self._write(pages)
         print_changes(make_console(quiet=self.quiet), changes)
         self.say(f"Wrote {self.out / stem}.html and .md")
@@ -149,10 +148,5 @@ class Destination:
             if path.exists() and INDEX_MARK not in path.read_bytes():
                 self.say(f"Left {path} alone, since it is not qrun's index")
             else:
-                self._write(
-                    {
-                        path.name: self.templates.render(f"index.{kind}.j2", reports=listed)
-                        + INDEX_MARK
-                        + b"\n"
-                    }
-                )
+                page = self.templates.render(f"index.{kind}.j2", reports=listed)
+                write_together({path: page + INDEX_MARK + b"\n"})

@@ -10,6 +10,7 @@ import pytest
 from made_up_results import case, impl, quantized, results
 from suite_tools import one, qrun, write
 
+from qrun.kernels.files import write_together
 from qrun.runner import QrunError, run
 from qrun.runner.measure.scrub import Scrubber
 from qrun.runner.report.ownership import PAGE_MARK
@@ -17,7 +18,7 @@ from qrun.runner.report.render import Report
 from qrun.runner.report.templating import Templates
 from qrun.runner.report.terminal import make_console, print_summary
 from qrun.runner.results.naming import file_stem
-from qrun.runner.results.records import Conditions, ImplResult
+from qrun.runner.results.records import Conditions, ImplResult, Shard
 from qrun.runner.results.store import encode
 from qrun.runner.suite.functions import shown_path
 from qrun.runner.units import format_time
@@ -360,6 +361,21 @@ def test_a_users_file_named_like_a_chart_or_a_comparison_is_kept(name, status):
     command = ["compare", results_file] if name == "compare.md" else ["report"]
     assert qrun(*command, results_file).returncode == status
     assert Path(mine).read_text() == "mine"
+
+
+def test_the_pages_that_stand_in_for_a_failed_template_replace_no_file_of_the_users():
+    mine = write("reports/made up.md", "mine")
+    write("broken/report.md.j2", "{{ no_such_name.at_all }}")
+    shard = write("r.json", encode(replace(sweep(), shard=Shard(1, 1, "plan"))))
+    assert qrun("merge", shard, "--templates", "broken").returncode == 2
+    assert Path(mine).read_text() == "mine"
+
+
+def test_a_file_that_cannot_be_written_is_named_and_not_its_draft(tmp_path):
+    path = tmp_path / ("x" * 250)
+    with pytest.raises(OSError, match=path.name) as raised:
+        write_together({path: b""})
+    assert raised.value.filename == str(path)
 
 
 @pytest.mark.parametrize("folder", ["/home/ann", "C:/Users/ann", "//server/share/ann"])
