@@ -53,11 +53,7 @@ class FirstBest:
         with loop(0, rows.results) as row:
             start, values = self._read(row, convert(turn[row], INT64) * rows.widths.wide)
             places.put(row, start + first_lane(values.equals(wanted[row]) | values.is_nan()))
-        found = [places[i] for i in each]
-        return [
-            best,
-            rows.origin + (from_lanes(found) if found[1:] else found[0]) * rows.index_step,
-        ]
+        return [best, rows.origin + from_lanes([places[i] for i in each]) * rows.index_step]
 
     def _better(self, x: Vector, y: Vector) -> Vector:
         return where(self.beats(y, x), y, x)

@@ -70,8 +70,6 @@ def gather(address: Vector, offsets: Sequence[int], dtype: DType, span: int) -> 
     """The elements at these byte offsets, reading only the `span` bytes from `address`."""
     size, lanes = dtype.itemsize, register_lanes(dtype)
     can_permute = has_avx512() and (size > 1 or has("avx512vbmi"))
-    if len(offsets) == 1:
-        return load(address + offsets[0], dtype)
     if not can_permute or span < 2 * lanes * size or len(offsets) < 8:
         return from_lanes([load(address + offset, dtype) for offset in offsets])
     result, left = constant(0, dtype, len(offsets)), sorted(offsets)

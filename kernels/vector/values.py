@@ -201,6 +201,8 @@ def join(pieces: Sequence[Vector]) -> Vector:
 
 
 def from_lanes(scalars: Sequence[Vector]) -> Vector:
+    if len(scalars) == 1:
+        return scalars[0]
     value = ir.Constant(llvm_type(scalars[0].dtype, len(scalars)), None)
     for lane, scalar in enumerate(scalars):
         value = builder().insert_element(value, scalar.value, I32(lane))
