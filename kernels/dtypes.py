@@ -1,15 +1,15 @@
 """The element types that kernels handle, and how they combine."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, Any]
-DType: TypeAlias = np.dtype[Any]
-Shape: TypeAlias = tuple[int, ...]
+type Array = np.ndarray[Any, Any]
+type DType = np.dtype[Any]
+type Shape = tuple[int, ...]
 # A Python number has no dtype of its own: it takes that of the arrays beside it.
-OperandType: TypeAlias = DType | type[int] | type[float]
+type OperandType = DType | type[int] | type[float]
 
 BOOL: DType = np.dtype(np.bool_)
 INT64: DType = np.dtype(np.int64)

@@ -84,7 +84,7 @@ class Elementwise(Op):
         return self._evaluate(picked, params)._replace(pick=pick)
 
     @cached_property
-    def _dispatch(self) -> "MapDispatch":
+    def _dispatch(self) -> MapDispatch:
         return MapDispatch(self)
 
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:

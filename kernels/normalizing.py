@@ -54,7 +54,7 @@ class Normalizing(Op):
         return self._evaluate([np.asarray(x).astype(FLOAT64) for x in inputs], params)
 
     @cached_property
-    def _dispatch(self) -> "NormalizeDispatch":
+    def _dispatch(self) -> NormalizeDispatch:
         return NormalizeDispatch(self)
 
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:

@@ -4,18 +4,18 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, TypeAlias, cast
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
 from qrun.kernels.call import Call
 from qrun.kernels.dtypes import Array, DType, OperandType, Shape, is_float
 
-Params: TypeAlias = Mapping[str, Any]
-Interval: TypeAlias = tuple[float, float]
+type Params = Mapping[str, Any]
+type Interval = tuple[float, float]
 
 
-Repeater: TypeAlias = Callable[[int], Any]
+type Repeater = Callable[[int], Any]
 REQUIRED = "required"  # in place of a parameter's default
 HUGE, SAMPLE, EDGE = 2**21, 2**18, 2**12
 
@@ -98,10 +98,10 @@ class Op(ABC):
     @abstractmethod
     def oracle(
         self, inputs: Sequence[Any], params: Params, may_sample: bool = False
-    ) -> "Exact | RoundTrip":
+    ) -> Exact | RoundTrip:
         """The reference in float64 or exact integers; if it may, on a sample of a huge result."""
 
-    def variant(self, params: Params) -> "Op":
+    def variant(self, params: Params) -> Op:
         """The record that holds for these parameters."""
         return self
 

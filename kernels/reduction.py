@@ -73,7 +73,7 @@ class Reduction(Op):
         return self._evaluate([x.astype(FLOAT64, copy=False) if is_real else x], params)
 
     @cached_property
-    def _dispatch(self) -> "ReduceDispatch":
+    def _dispatch(self) -> ReduceDispatch:
         return ReduceDispatch(self)
 
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:

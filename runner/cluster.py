@@ -128,7 +128,7 @@ class Cluster:
                 for case in cases[len(cases) * number // count : len(cases) * (number + 1) // count]
             ]
 
-    def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult], None, None]:
+    def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult]]:
         from distributed import as_completed
 
         # As a task's result the parcel is sent once, and made again if its worker is lost.

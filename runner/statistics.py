@@ -32,10 +32,10 @@ class Estimate(NamedTuple):
         return self.value * math.exp(min(self.spread, 700)) if self.spread < math.inf else math.inf
 
     @property
-    def inverse(self) -> "Estimate":
+    def inverse(self) -> Estimate:
         return Estimate(1 / self.value, self.spread)
 
-    def divided_by(self, other: "Estimate") -> "Estimate":
+    def divided_by(self, other: Estimate) -> Estimate:
         """For two that were measured apart, so that their errors are independent."""
         return Estimate(self.value / other.value, math.hypot(self.spread, other.spread))
 

@@ -1,7 +1,6 @@
 """Dot products of a few blocks, as pairs of vectors whose products add up to the result."""
 
 from operator import add
-from typing import TypeAlias
 
 from qrun.kernels.blocks.format import BlockFormat
 from qrun.kernels.blocks.packing import Blocks
@@ -22,7 +21,7 @@ from qrun.kernels.vector.spilled import Spilled
 from qrun.kernels.vector.trace import has_avx512, register_bytes
 from qrun.kernels.vector.values import Vector, add_pairwise, constant, register_lanes
 
-Terms: TypeAlias = list[tuple[Vector, Vector]]
+type Terms = list[tuple[Vector, Vector]]
 PAIRED = 32  # the values that `dot_pairs` takes
 SUMMED = 16  # those that each of q8_K's sums covers
 LARGEST_LATE_LIFT = 32

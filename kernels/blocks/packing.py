@@ -45,7 +45,7 @@ class Blocks:
         self.format, self.address, self.count = format, address, count
         self._stride = format.bytes if stride is None else stride
 
-    def nth(self, index: Vector) -> "Blocks":
+    def nth(self, index: Vector) -> Blocks:
         return Blocks(self.format, self.address + index * self._stride)
 
     def _at(self, field: str, block: int = 0) -> Vector:

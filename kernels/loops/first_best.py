@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from qrun.kernels.vector.values import (
     where,
 )
 
-Order: TypeAlias = Callable[[Vector, Vector], Vector]
+type Order = Callable[[Vector, Vector], Vector]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ class Grid:
     def at(self, row: Operand, column: Operand = 0) -> Vector:
         return self.start + self.row_stride * row + self.step * column
 
-    def with_step(self, step: int | None, dtype: DType) -> "Grid":
+    def with_step(self, step: int | None, dtype: DType) -> Grid:
         """With its step as a constant, if that is known in elements."""
         return self if step is None else replace(self, step=constant(step * dtype.itemsize))
 

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self, TypeAlias, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -27,10 +27,10 @@ from qrun.kernels.vector.values import (
     where,
 )
 
-State: TypeAlias = Sequence[Vector]
-Combine: TypeAlias = Callable[[State, State], State]
-Terms: TypeAlias = Callable[[Vector, Place], State]
-Test: TypeAlias = Callable[[Vector, Place], Vector]
+type State = Sequence[Vector]
+type Combine = Callable[[State, State], State]
+type Terms = Callable[[Vector, Place], State]
+type Test = Callable[[Vector, Place], Vector]
 
 SHORT_ROW_VECTORS = 32
 NOWHERE = 255  # the most that every counter holds
@@ -57,10 +57,10 @@ class _Bundle(NamedTuple):
     def lanes(self) -> int:
         return self.fields[0].lanes
 
-    def split(self, lanes: int) -> list["_Bundle"]:
+    def split(self, lanes: int) -> list[_Bundle]:
         return list(map(_Bundle, zip(*(x.split(lanes) for x in self.fields), strict=True)))
 
-    def pick(self, indices: Sequence[int], following: "_Bundle") -> "_Bundle":
+    def pick(self, indices: Sequence[int], following: _Bundle) -> _Bundle:
         pairs = zip(self.fields, following.fields, strict=True)
         return _Bundle([x.pick(indices, y) for x, y in pairs])
 

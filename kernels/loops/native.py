@@ -1,7 +1,7 @@
 """Raw memory, C calls and atomics for the driver, which numba itself does not offer."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 from numba import types
@@ -18,7 +18,7 @@ from numba.extending import (
 
 from qrun.kernels.jit import OPTIONS
 
-Words: TypeAlias = Any  # a pointer to int64, indexed like an array
+type Words = Any  # a pointer to int64, indexed like an array
 Function = TypeVar("Function", bound=Callable[..., Any])
 WORD = ir.IntType(64)
 WORDS = types.CPointer(types.int64)
@@ -35,7 +35,7 @@ unbox(ObjectType)(lambda kind, value, context: NativeValue(value))
 box(ObjectType)(lambda kind, value, context: value)
 
 
-def jitted(function: Function) -> Function:
+def jitted[Function: Callable[..., Any]](function: Function) -> Function:
     """Make `function` callable from compiled code. Inlining saves a third of a small call."""
     wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, register_jitable(forceinline=True, **OPTIONS, **wrappers)(function))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from qrun.kernels.dtypes import FLOAT64, INT64, DType, OperandType, arithmetic_type
 from qrun.kernels.loops.frame import Frame, Grid
@@ -15,7 +15,7 @@ from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.strided import store_stepped
 from qrun.kernels.vector.values import Vector, constant
 
-Write: TypeAlias = Callable[[Place, Vector], None]
+type Write = Callable[[Place, Vector], None]
 
 
 class Shelf(NamedTuple):

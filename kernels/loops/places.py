@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 from qrun.kernels.dtypes import DType
 from qrun.kernels.loops.frame import Grid
@@ -32,8 +32,8 @@ class Place:
         return result if self.member is None else result.pick([self.member])
 
 
-Read: TypeAlias = Callable[[Place], Vector]
-Visit: TypeAlias = Callable[[Vector, int, Vector | None], object]  # a position, lanes and a count
+type Read = Callable[[Place], Vector]
+type Visit = Callable[[Vector, int, Vector | None], object]  # a position, lanes and a count
 
 
 def reader(grid: Grid, source: DType, working: DType, is_strided: bool, ahead: int = 0) -> Read:

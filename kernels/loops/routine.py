@@ -5,7 +5,7 @@ Nothing checks a routine's arguments. They are dense arrays, and Python's own in
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from qrun.kernels.dtypes import INT64, DType
 from qrun.kernels.loading import LOADING
@@ -18,7 +18,7 @@ KERNEL, PART, PARTS, FLAG, ARGUMENTS = range(5)
 WORDS = 16
 
 # Given the number of threads and the arguments, it says whether any thread raised its flag.
-Routine: TypeAlias = Callable[[int, tuple[Any, ...]], bool]
+type Routine = Callable[[int, tuple[Any, ...]], bool]
 
 
 class Share(NamedTuple):

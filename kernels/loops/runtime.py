@@ -16,7 +16,7 @@ from qrun.kernels.loops.walk import walk
 PYARRAY_RETURN, PYARRAY_NEW_FROM_DESCR = 76, 94
 
 
-def _python_function(name: str, result: type, *arguments: type) -> "ctypes._CFunctionType":
+def _python_function(name: str, result: type, *arguments: type) -> ctypes._CFunctionType:
     return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
 
 

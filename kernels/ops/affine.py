@@ -94,7 +94,7 @@ class AffineOp(Op):
 
 def _round_trip(x: Array, usual: Quantized, as_quantized: Callable[[Any], Quantized]) -> RoundTrip:
     def is_same(result: Any) -> bool:
-        return all(map(np.array_equal, as_quantized(result)[:3], usual[:3]))
+        return all(map(np.array_equal, as_quantized(result)[:3], usual[:3], strict=False))
 
     def yardsticks() -> list[Array]:
         """Another search for the range may well end nearer to the whole range."""

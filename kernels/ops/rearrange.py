@@ -77,7 +77,7 @@ class Gather(Rearranging):
         return int(indices.nbytes + np.unique(indices).size * slice_bytes)
 
     @cached_property
-    def _dispatch(self) -> "GatherDispatch":
+    def _dispatch(self) -> GatherDispatch:
         return GatherDispatch(self)
 
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
@@ -144,7 +144,7 @@ class Permute(Rearranging):
         return tuple(shape[axis] for axis in normalize_axis_tuple(order, len(shape)))
 
     @cached_property
-    def _dispatch(self) -> "PermuteDispatch":
+    def _dispatch(self) -> PermuteDispatch:
         return PermuteDispatch(cast(Elementwise, copy), self.name)
 
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:

@@ -1,11 +1,9 @@
 """`Vector`: lanes of one dtype with Python's operators. They are strict IEEE and never fuse."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from operator import add, and_, or_, xor
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -13,8 +11,8 @@ from llvmlite import ir
 from qrun.kernels.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
 from qrun.kernels.vector.trace import builder, call, register_bytes
 
-Operand: TypeAlias = "Vector | float"
-Combine: TypeAlias = Callable[["Vector", "Vector"], "Vector"]
+type Operand = Vector | float
+type Combine = Callable[[Vector, Vector], Vector]
 I32 = ir.IntType(32)
 ROUNDER = 1.5 * 2**23  # adding it rounds to even, and leaves the whole number in the low bits
 
@@ -228,7 +226,7 @@ add_pairwise, add_lanes = partial(in_pairs, add), partial(across_lanes, add)
 def anywhere(test: Callable[..., Vector], *vectors: Vector) -> Vector:
     """`test(*vectors).any()`, a register at a time: joining several masks takes slow shuffles."""
     lanes = min(vectors[0].lanes, register_lanes(vectors[0].dtype))
-    return reduce(or_, map(test, *(x.split(lanes) for x in vectors))).any()
+    return reduce(or_, map(test, *(x.split(lanes) for x in vectors), strict=False)).any()
 
 
 def register_lanes(dtype: DType) -> int:

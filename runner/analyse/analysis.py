@@ -14,7 +14,9 @@ Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+def grouped[Item, Key: Hashable](
+    items: Iterable[Item], key: Callable[[Item], Key]
+) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
@@ -132,7 +134,7 @@ class Analysis:
         return [sorted(group, key=lambda entry: entry.elements) for group in distinct]
 
 
-def once(derive: Callable[[Analysis], Item]) -> Callable[[Analysis], Item]:
+def once[Item](derive: Callable[[Analysis], Item]) -> Callable[[Analysis], Item]:
     """For what both the rules and the report need. It lasts as long as the analysis does."""
 
     @wraps(derive)

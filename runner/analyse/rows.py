@@ -51,12 +51,16 @@ class Row:
             *self.impl.replicates, strict=True
         )
         count = sum(counts)
-        mean = sum(map(mul, counts, means)) / count
+        mean = sum(map(mul, counts, means, strict=True)) / count
         variances = [s * s + (m - mean) ** 2 for s, m in zip(stdevs, means, strict=True)]
-        stdev = math.sqrt(sum(map(mul, counts, variances)) / (count - 1)) if count > 1 else None
+        stdev = (
+            math.sqrt(sum(map(mul, counts, variances, strict=True)) / (count - 1))
+            if count > 1
+            else None
+        )
         return Slices(mean, min(minima), max(maxima), stdev, sum(calls))
 
-    def over(self, other: "Row") -> Estimate:
+    def over(self, other: Row) -> Estimate:
         """Its speedup over another timed implementation of the same case."""
         if other.verdict == "baseline" and self.speedup:
             return self.speedup
@@ -64,7 +68,7 @@ class Row:
             return other.speedup.inverse
         return speedup_of(self.impl.replicates, other.impl.replicates)
 
-    def apart_over(self, other: "Row") -> Estimate:
+    def apart_over(self, other: Row) -> Estimate:
         """Its speedup over a timed row of another case or run, with which it was not paired."""
         assert self.time and other.time
         return other.time.divided_by(self.time)

@@ -28,12 +28,12 @@ class Score(NamedTuple):
     rate: Estimate | None  # values a second
     memory: int | None
 
-    def is_faster(self, other: "Score") -> bool:
+    def is_faster(self, other: Score) -> bool:
         if not (self.rate and other.rate):
             return False
         return self.rate.divided_by(other.rate).low > UNPAIRED_MARGIN
 
-    def advantages(self, other: "Score") -> tuple[bool, bool, bool]:
+    def advantages(self, other: Score) -> tuple[bool, bool, bool]:
         """Smaller, more accurate and faster."""
         return (
             self.bits < other.bits - SAME_BITS,

@@ -70,7 +70,7 @@ report_options = _together(
 )
 
 
-def destination_of(out: Path, templates: Path | None, readme: Path | None = None) -> "Destination":
+def destination_of(out: Path, templates: Path | None, readme: Path | None = None) -> Destination:
     from qrun.runner.publishing import Destination
     from qrun.runner.report.templating import Templates
 

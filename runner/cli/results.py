@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from qrun.runner.results.records import Results
 
 
-def _load(file: Path) -> "Results":
+def _load(file: Path) -> Results:
     from qrun.runner.results.store import load
 
     # What these commands build lasts until they end, so looking for garbage in it is wasted time.

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 FAILED, BAD_CALL, REGRESSED, INTERRUPTED = 1, 2, 3, 130
 
 
-def exit_status(reports: Sequence["Report"]) -> int:
+def exit_status(reports: Sequence[Report]) -> int:
     if refusals := [report.refusal for report in reports if report.refusal]:
         raise QrunError("\n".join(refusals))
     if any(impl.ours for report in reports for _, impl in report.results.failures()):

@@ -37,7 +37,7 @@ class ThisHost:
         self._schedule = Schedule(workers, world, scrub)
         self.key = repr((machine_key(), self._host.versions))
 
-    def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult], None, None]:
+    def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult]]:
         start = conditions.read_counters()
         with self._schedule.workers:
             try:

@@ -1,13 +1,13 @@
 """torch tensors that share an array's memory."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from qrun.kernels.dtypes import Array, is_bfloat16
 from qrun.kernels.op import Unsupported
 
-Tensor: TypeAlias = Any
+type Tensor = Any
 
 
 def as_tensor(array: Array) -> Tensor:

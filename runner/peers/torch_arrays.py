@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from qrun.kernels.call import Call
 from qrun.kernels.dtypes import storage
 from qrun.kernels.op import Unsupported
 
-Tensor: TypeAlias = Any
+type Tensor = Any
 # By the inputs' ranks: the plain product, and the one with alpha and beta.
 PRODUCTS = {(2, 2): ("mm", "addmm"), (2, 1): ("mv", "addmv"), (3, 3): ("bmm", "baddbmm")}
 

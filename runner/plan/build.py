@@ -174,7 +174,7 @@ class CaseBuilder:
         if str in map(type, shapes):
             each = self._bytes_per_value(case, shapes, dtypes, layouts)
             shapes = operands.resolve_shapes(shapes, each, self.world.caches)
-        case.inputs = tuple(map(Operand, shapes, dtypes, layouts))
+        case.inputs = tuple(map(Operand, shapes, dtypes, layouts, strict=False))
         if any(operand.size > MAX_INTEGER for operand in case.inputs):
             raise CannotRun("no array can have this many elements")
         if point.inplace and (shapes[0] is None or case.out_layout != layouts[0]):

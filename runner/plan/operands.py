@@ -17,7 +17,7 @@ class CannotRun(Exception):
     """A known combination that makes no sense, and so is skipped."""
 
 
-def per_input(
+def per_input[Value](
     values: Sequence[Value], inputs: int, key: str, has_output: bool = True
 ) -> tuple[Value, ...]:
     if len(values) == 1:
@@ -29,11 +29,13 @@ def per_input(
     return tuple(values[:inputs])
 
 
-def of_output(values: Sequence[Value], inputs: int) -> Value | None:
+def of_output[Value](values: Sequence[Value], inputs: int) -> Value | None:
     return values[inputs] if len(values) == inputs + 1 else None
 
 
-def shortest(values: tuple[Value, ...], inputs: int, usual_output: Any = None) -> tuple[Value, ...]:
+def shortest[Value](
+    values: tuple[Value, ...], inputs: int, usual_output: Any = None
+) -> tuple[Value, ...]:
     """Without an output that is what it would be anyway, and as one value if the inputs agree."""
     if len(values) == inputs + 1 and values[-1] == usual_output:
         values = values[:-1]

@@ -6,11 +6,11 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 from qrun.runner.analyse.rows import Row
 
-Column: TypeAlias = Callable[[Row], Any]
+type Column = Callable[[Row], Any]
 KEY_COLUMNS = {"ops": "op", "shapes": "shape", "dtypes": "dtype", "axes": "axis", "orders": "order"}
 
 

@@ -36,7 +36,7 @@ class Grid(NamedTuple):
     rows: Sequence[Sequence[str]]
     kinds: Sequence[str] = ()
 
-    def without_empty_columns(self) -> "Grid":
+    def without_empty_columns(self) -> Grid:
         kept = [i for i in range(len(self.headings)) if any(row[i] for row in self.rows)]
         return Grid(
             [self.headings[i] for i in kept],

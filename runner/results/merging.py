@@ -25,7 +25,9 @@ def pooled(measured: Iterable[tuple[Host, CaseResult]]) -> tuple[list[Host], lis
             if (host.machine, host.versions) not in known:
                 hosts.append(replace(host))
             place = [*known, (host.machine, host.versions)].index((host.machine, host.versions))
-            worst = map(max, astuple(hosts[place].conditions), astuple(host.conditions))
+            worst = map(
+                max, astuple(hosts[place].conditions), astuple(host.conditions), strict=True
+            )
             places[id(host)], hosts[place].conditions = place, Conditions(*worst)
         cases.append(replace(case, host=places[id(host)]))
     return hosts, cases

@@ -61,6 +61,9 @@ class ImplResult:
     later: str = ""  # under --against, the label of the implementation that this one became
     threads: dict[str, int] = field(default_factory=dict)  # as read back from each pool
     replicates: list[Replicate] = field(default_factory=list)
+    lower_precision: str = ""  # the dtype that it returns or computes in, if below the case's
+    compared_share: float | None = None  # of the values, where only a sample was compared
+    excess_cores: float | None = None  # the cores that it kept busy, if more than `threads` allows
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """Where a case's input values come from."""
 
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from qrun.kernels.dtypes import Shape
 from qrun.runner.errors import Mark, Problem, SuiteError, unknown
@@ -71,7 +70,7 @@ class Tensor:
         return shown_path(self.path) + f"#{self.shown_name}" * bool(self.name)
 
 
-Source: TypeAlias = Distribution | TensorFile | Tensor | Function
+type Source = Distribution | TensorFile | Tensor | Function
 
 
 def read_data(node: Node) -> tuple[Source, ...]:

@@ -1,6 +1,6 @@
 """A YAML document as plain containers that know where they were written."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from qrun.runner.errors import Mark, Problem
 
@@ -11,12 +11,12 @@ class Text(str):
     mark: Mark
     quoted: bool
 
-    def __new__(cls, value: str, mark: Mark, quoted: bool = False) -> "Text":
+    def __new__(cls, value: str, mark: Mark, quoted: bool = False) -> Text:
         text = super().__new__(cls, value)
         text.mark, text.quoted = mark, quoted
         return text
 
-    def part(self, value: str) -> "Text":
+    def part(self, value: str) -> Text:
         return Text(value.strip(), self.mark, self.quoted)
 
 
@@ -30,7 +30,7 @@ class Fields(dict[Any, "Node"]):
     mark: Mark
 
 
-Node: TypeAlias = Text | Items | Fields
+type Node = Text | Items | Fields
 
 
 def scalar(node: Node, wanted: str) -> Text:

@@ -6,13 +6,13 @@ import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, TypeAlias
+from typing import Any
 
 from qrun.runner.errors import Problem, quote, unknown
 from qrun.runner.suite.limits import MAX_INTEGER
 from qrun.runner.suite.nodes import Fields, Items, Node, Text, scalar
 
-Reader: TypeAlias = Callable[[Node], Any]
+type Reader = Callable[[Node], Any]
 
 DIGITS = r"[0-9]+(?:_[0-9]+)*"
 DECIMAL = re.compile(rf"[-+]?(?:{DIGITS}(?:\.(?:{DIGITS})?)?|\.{DIGITS})(?:[eE][-+]?[0-9]{{1,3}})?")

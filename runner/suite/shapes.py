@@ -1,7 +1,6 @@
 """Shapes as written: `32x256`, `(32, 256)`, `MxK`, `scalar`, `L2`, and one per operand."""
 
 import re
-from typing import TypeAlias
 
 from qrun.runner.errors import Problem, quote, unknown
 from qrun.runner.suite.limits import MAX_AXES
@@ -14,7 +13,7 @@ WORDS = {word.lower(): word for word in (SCALAR, *LEVELS)}
 DIM_NAME = re.compile(r"[A-Z][A-Z0-9_]*")
 
 # One of the words, or lengths and names of dims. The names are `Text`, to say where they stand.
-WrittenShape: TypeAlias = str | tuple[int | str, ...]
+type WrittenShape = str | tuple[int | str, ...]
 
 
 def read_shapes(node: Node) -> tuple[WrittenShape, ...]:

@@ -50,7 +50,7 @@ def notes_on_inputs(case: Case, values: list[Any]) -> list[str]:
 def _tensor_values(source: Tensor, folder: Path) -> Array:
     try:
         values = read_tensor(in_folder(folder, source.path), source.name)
-    except (AttributeError, TypeError, NotImplementedError):  # NumPy or gguf lacks its type
+    except AttributeError, TypeError, NotImplementedError:  # NumPy or gguf lacks its type
         values = np.empty(0, object)
     if not (values.dtype.kind in "biuf" or is_float(values.dtype)):
         reason = 'the tensor is not of a type that qrun reads; leave it out with tensors: "!name"'

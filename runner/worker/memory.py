@@ -26,7 +26,7 @@ def _resident_growth(call: Callable[[], Any]) -> int | None:
     try:
         ctypes.CDLL(None).malloc_trim(0)
         Path("/proc/self/clear_refs").write_text(RESET_PEAK)
-    except (AttributeError, OSError):
+    except AttributeError, OSError:
         return None
     before = _status_bytes("VmRSS")
     call()

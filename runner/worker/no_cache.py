@@ -18,7 +18,7 @@ class ThrowawayLocator:
         self._folder = Path(os.environ[FOLDER_VARIABLE], uuid.uuid4().hex)
 
     @classmethod
-    def from_function(cls, function: Any, source: str) -> "ThrowawayLocator":
+    def from_function(cls, function: Any, source: str) -> ThrowawayLocator:
         return cls(source)
 
     def ensure_cache_path(self) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Number
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from qrun.runner.worker.messages import ORACLE, Failure
 from qrun.runner.worker.round_trip import ExpectedEncoding
 from qrun.runner.worker.user_code import signature_facts
 
-Expectation: TypeAlias = Expected | ExpectedEncoding
+type Expectation = Expected | ExpectedEncoding
 POSITIVE_NOTE = "the default data is positive here, as the op is not defined on negative values"
 RESULT_KINDS = "an array, a number or a tuple of them"
 

@@ -1,7 +1,7 @@
 """What a rule gives, and how the rules' sentences are ranked."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from qrun.runner.analyse.analysis import Analysis, Entry
 
@@ -32,7 +32,7 @@ class Advice(NamedTuple):
         return min((entry.number for entry in shown), default=self.entries[0].number)
 
 
-Rule: TypeAlias = Callable[[Analysis], Iterable[Advice]]
+type Rule = Callable[[Analysis], Iterable[Advice]]
 RULES: list[Rule] = []
 
 

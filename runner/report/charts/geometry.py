@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, cycle
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from qrun.runner.analyse.analysis import Analysis
 
@@ -28,8 +28,8 @@ STEPS_BY_DECADES: list[tuple[float, Sequence[float]]] = [
     (0, [1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9]),
 ]
 
-Colours: TypeAlias = Mapping[str, str]
-Point: TypeAlias = tuple[float, float]
+type Colours = Mapping[str, str]
+type Point = tuple[float, float]
 
 
 def colours_of(analysis: Analysis) -> Colours:

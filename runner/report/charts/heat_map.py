@@ -77,7 +77,9 @@ def heat_map(table: Table, colours: Colours) -> Chart | None:
     leads = {line.entry: own for line in table.lines if (own := line.entry.lead_of(label))}
     if not (keys := _two_keys(list(leads)) if leads else None):
         return None
-    cells = grouped(leads, lambda entry: tuple(map(_values(entry).get, keys, ("", ""))))
+    cells = grouped(
+        leads, lambda entry: tuple(map(_values(entry).get, keys, ("", ""), strict=True))
+    )
     down, across = (
         _thinned([cell[side] for cell in cells], most)
         for side, most in enumerate((MOST_ROWS, MOST_COLUMNS))

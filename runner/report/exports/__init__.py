@@ -14,7 +14,7 @@ EXPORTS = {module.name.replace("_", "-"): module.name for module in iter_modules
 ALIASES = {"gbench": "google-benchmark"}
 
 
-def renderer_of(name: str) -> Callable[["Report"], str]:
+def renderer_of(name: str) -> Callable[[Report], str]:
     if not (module := EXPORTS.get(ALIASES.get(name.lower(), name.lower()))):
         raise QrunError(unknown("format", name, EXPORTS))
     render: Callable[[Report], str] = import_module(f"{__name__}.{module}").render
