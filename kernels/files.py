@@ -1,5 +1,6 @@
-"""Replacing files so that a full disk or a kill leaves the old ones whole."""
+"""Writing files so that a full disk or a kill leaves the old ones whole, and noticing damage."""
 
+import hashlib
 import os
 import shutil
 import uuid
@@ -32,3 +33,21 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
         for leftover in drafts.values():
             with suppress(OSError):  # it was renamed, or never made
                 leftover.unlink()
+
+
+def write_verified(path: Path, data: bytes) -> None:
+    """Write a cache file whose first line is a checksum of the rest."""
+    write_together({path: _checksum(data) + b"\n" + data})
+
+
+def read_verified(path: Path) -> bytes | None:
+    """What `write_verified` wrote, or None if the file is missing, unreadable or damaged."""
+    try:
+        checksum, _, data = path.read_bytes().partition(b"\n")
+    except OSError:
+        return None
+    return data if checksum == _checksum(data) else None
+
+
+def _checksum(data: bytes) -> bytes:
+    return hashlib.sha256(data).hexdigest().encode()
