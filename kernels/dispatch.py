@@ -190,6 +190,15 @@ class Dispatch(ABC):
         entry[layout.NEXT] = self._table[layout.FIRST_ENTRY]
         self._table[layout.FIRST_ENTRY] = ctypes.addressof(entry)
 
+    def _large(self, number: int, facts: Facts) -> Any:
+        """Compiled code reads a Python integer as an int64, which this one need not fit."""
+        if is_float(facts.out):
+            return float(number)
+        limits = np.iinfo(facts.integers)
+        if not limits.min <= number <= limits.max:
+            raise OverflowError(f"{self.name}: a Python integer is out of bounds for {limits.dtype}")
+        return np.array(number, facts.integers)
+
     def _handle(
         self, status: Status, inputs: list[Any], out: Array | None, options: Options
     ) -> Any:
@@ -198,10 +207,8 @@ class Dispatch(ABC):
             case Status.OVERLAP:
                 inputs[:] = [x.copy("K") if np.may_share_memory(x, out) else x for x in inputs]
             case Status.NUMBER_TOO_LARGE:
-                dtype = self.facts([operand_type(x) for x in inputs], None).out
-                if not is_float(dtype):
-                    raise OverflowError(f"{name}: a Python integer is out of bounds for {dtype}")
-                inputs[:] = [float(x) if type(x) is int else x for x in inputs]
+                facts = self.facts([operand_type(x) for x in inputs], None)
+                inputs[:] = [self._large(x, facts) if type(x) is int else x for x in inputs]
             case Status.SHAPES_DIFFER:
                 raise ValueError(f"{name}: {self.misfit(inputs, out)}")
             case Status.READ_ONLY:

@@ -56,7 +56,8 @@ def float_info(dtype: DType) -> Any:
 
 def is_number(dtype: DType) -> bool:
     """Whether kernels can load and store this type."""
-    return (dtype.kind in "iu" or is_float(dtype)) and dtype.itemsize <= 8 and dtype.isnative
+    is_known = dtype.kind in "iu" or dtype in (FLOAT16, FLOAT32, FLOAT64) or is_bfloat16(dtype)
+    return is_known and dtype.isnative
 
 
 def arithmetic_type(dtype: DType) -> DType:

@@ -12,6 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from qrun.kernels.dispatch import Dispatch, Facts, Options, array_facts, native_array, type_names
 from qrun.kernels.dtypes import (
+    FLOAT16,
     FLOAT64,
     NUMBERS,
     Array,
@@ -20,6 +21,7 @@ from qrun.kernels.dtypes import (
     Shape,
     is_float,
     is_number,
+    promote,
 )
 from qrun.kernels.loops.folds import Fold
 from qrun.kernels.loops.layout import (
@@ -27,12 +29,14 @@ from qrun.kernels.loops.layout import (
     DOWN,
     FROM_PARTIALS,
     NEEDS_VALUES,
+    RESCALED,
     STRIDED,
     TO_PARTIALS,
     USES_INDICES,
     Status,
 )
 from qrun.kernels.loops.reduce_kernel import ReduceKernel
+from qrun.kernels.loops.rescaling import Rescaled, Watched
 from qrun.kernels.op import Exact, Op, Params, Repeater, register
 from qrun.kernels.public import builtin
 from qrun.kernels.vector.values import Vector
@@ -53,6 +57,7 @@ class Reduction(Op):
     fold: type[Fold]
     finish: Callable[..., Vector]
     result: Callable[[DType], DType]
+    degree: int = 1  # of a sum: scaling the terms by s scales the result by s to this power
     takes_axis = reduces = True
 
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
@@ -106,6 +111,16 @@ class ReduceDispatch(Dispatch):
     def facts(self, inputs: Sequence[OperandType], out: DType | None) -> Facts:
         return array_facts(self.op, inputs, out, output_share=0)
 
+    def _fold(self, source: DType, out: DType, is_rescaled: bool) -> Fold:
+        op, result = self.op, self.op.result(source)
+        if is_rescaled:
+            return Rescaled(op.fold(FLOAT64), op.degree)
+        # As in NumPy, a wider `out` is also the type that the terms are combined in.
+        is_wider = is_float(out) and promote([result, out]) != result and not op.fold.uses_indices
+        fold = op.fold(promote([result, out]) if is_wider else source)
+        can_leave_range = fold.degrees and is_float(source) and source != FLOAT16
+        return Watched(fold) if can_leave_range else fold
+
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
         from qrun.kernels.jit import traced_address
 
@@ -113,10 +128,11 @@ class ReduceDispatch(Dispatch):
             return 0
         op, source = self.op, np.dtype(inputs[0])
         flags = bool(variant & TO_PARTIALS), bool(variant & STRIDED)
-        kernel = ReduceKernel(op.fold(source), source, out, op.finish, list(op.params), *flags)
+        fold = self._fold(source, out, bool(variant & RESCALED))
+        kernel = ReduceKernel(fold, source, out, op.finish, list(op.params), *flags)
         name = f"{op.name}_{type_names(source, out)}"
         if variant & FROM_PARTIALS:
-            return traced_address(f"{name}_merge", kernel.write_merge)
+            return traced_address(f"{name}_merge_{variant & RESCALED}", kernel.write_merge)
         write = kernel.write_down if variant & DOWN else kernel.write_along
         return traced_address(f"{name}_{variant}", write)
 

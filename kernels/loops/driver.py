@@ -227,9 +227,11 @@ def run_through_partials(table: Words, nest: Words, parts: int, repeats: int) ->
     last[COLUMNS + LENGTH], last[ROWS + LENGTH] = kept[LENGTH], parts
     last[COLUMNS + STRIDES], last[ROWS + STRIDES] = kept[STRIDES] or PARTIAL_BYTES, 0
     last[COLUMNS + STRIDES + 1], last[ROWS + STRIDES + 1] = PARTIAL_BYTES, nest[PART_OFFSET]
+    out, out_stride = nest[POINTERS], kept[STRIDES]
     nest[POINTERS], kept[STRIDES] = partials, PARTIAL_BYTES
     run(nest, parts, repeats, last)
     free(partials)
+    nest[POINTERS], kept[STRIDES], nest[PART_OFFSET] = out, out_stride, 0
     return Status.DONE.value
 
 

@@ -16,6 +16,7 @@ from qrun.kernels.loops.lines import NOWHERE, Line, Row, Rows, State
 from qrun.kernels.loops.places import Place
 from qrun.kernels.vector.control import Variable, Variables, when
 from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.floats import exact_sum
 from qrun.kernels.vector.values import Vector, anywhere, at_least, constant, where
 
 SEARCHED_TWICE = 4  # wide vectors: in rows so short, a second pass costs less than keeping track
@@ -33,6 +34,20 @@ def _add(first: State, second: State) -> State:
     return [x + y for x, y in zip(first, second, strict=True)]
 
 
+def _add_totals(first: State, second: State) -> State:
+    """A total of float64 terms has no wider type, so it keeps what rounding took beside it."""
+    if len(first) == 1:
+        return _add(first, second)
+    total, lost = exact_sum(first[0], second[0])
+    return [total, first[1] + sum(second[1:], lost)]
+
+
+def _rounded_total(total: State) -> Vector:
+    if len(total) == 1:
+        return total[0]
+    return where(abs(total[0]) < math.inf, total[0] + total[1], total[0])
+
+
 def _itself(x: Vector, place: Place) -> State:
     return [x]
 
@@ -40,6 +55,8 @@ def _itself(x: Vector, place: Place) -> State:
 class Fold(ABC):
     working: DType  # what the values are read as
     fields: Sequence[tuple[DType, float]]  # each total's type, and its value before any term
+    # If scaling the terms by s scales each total by s to some power, those powers.
+    degrees: Sequence[int] = ()
     needs_values = False
     uses_indices = False
     terms_per_lane = 16  # in a run of `over`: so few lose little to rounding
@@ -57,6 +74,14 @@ class Fold(ABC):
 
     def outcome(self, totals: State) -> Vector:
         return totals[0]
+
+    def is_doubtful(self, outcome: Vector) -> Vector:
+        """Whether it may have overflowed or underflowed on its way."""
+        return constant(False, BOOL, outcome.lanes)
+
+    def unscaled(self, result: Vector, totals: State) -> Vector:
+        """The result for the terms as they were given."""
+        return result
 
     def moved(self, totals: State, distance: Vector) -> State:
         """As if the terms' indices had been this much larger."""
@@ -77,22 +102,31 @@ class Fold(ABC):
 
 
 class Sum(Fold):
+    degree = 1
+
     def __init__(self, source: DType) -> None:
         # Twice an integer's width holds 256 terms.
         doubled = f"{source.kind}{min(2 * source.itemsize, 8)}"
         self.working = arithmetic_type(source) if is_float(source) else np.dtype(doubled)
-        self.fields = [(total_type(source), -0.0)]  # adding it compiles to nothing
+        parts = 2 if self.working == FLOAT64 else 1
+        self.fields = [(total_type(source), -0.0)] * parts  # adding it compiles to nothing
+        self.degrees = [self.degree] * parts
 
     def term(self, x: Vector) -> Vector:
         return x
 
-    def absorb(self, totals: State, run: Line) -> State:
+    def subtotal(self, run: Line) -> Vector:
         wider = np.dtype(f"{self.working.kind}{max(self.working.itemsize, 4)}")
-        (subtotal,) = run.fold(lambda x, _: [self.term(x)], _add, [0], wider)
-        return [totals[0] + convert(subtotal, totals[0].dtype)]
+        return run.fold(lambda x, _: [self.term(x)], _add, [0], wider)[0]
+
+    def absorb(self, totals: State, run: Line) -> State:
+        return _add_totals(totals, [convert(self.subtotal(run), totals[0].dtype)])
 
     def merge(self, first: State, second: State) -> State:
-        return _add(first, second)
+        return _add_totals(first, second)
+
+    def outcome(self, totals: State) -> Vector:
+        return _rounded_total(totals)
 
 
 class UnwrappedSum(Sum):
@@ -109,6 +143,8 @@ class SumOfSizes(Sum):
 
 
 class SumOfSquares(SumOfSizes):
+    degree = 2
+
     def term(self, x: Vector) -> Vector:
         return x * x
 
@@ -217,7 +253,8 @@ class Moments(Fold):
 
     def __init__(self, source: DType) -> None:
         self.working = arithmetic_type(real_type(source))
-        self.fields = [(FLOAT64, 0)] * 4
+        self.degrees = [0, 1, 1, *SumOfSquares(source).degrees]
+        self.fields = [(FLOAT64, 0)] * len(self.degrees)
 
     def _of_run(self, run: Line, pivot: Vector) -> State:
         count = convert(run.length, self.working)
@@ -231,9 +268,9 @@ class Moments(Fold):
         # An infinite term gives NaN, as in NumPy, but squares that merely overflow stay infinite.
         beyond = squares + drift * 0
         corrected = where(squares < math.inf, at_least(squares - drift * offset, 0), beyond)
-        return [
-            convert(x, FLOAT64).spread(pivot.lanes) for x in (run.length, pivot, offset, corrected)
-        ]
+        found = run.length, pivot, offset, corrected
+        nothing_lost = self.start(pivot.lanes)[len(found) :]
+        return [*(convert(x, FLOAT64).spread(pivot.lanes) for x in found), *nothing_lost]
 
     def absorb(self, totals: State, run: Line) -> State:
         has_terms = totals[0].pick([0]) > 0
@@ -246,12 +283,16 @@ class Moments(Fold):
         return part.get()
 
     def merge(self, first: State, second: State) -> State:
-        _, pivot, offset, squares = first
+        _, pivot, offset, *squares = first
         mine, theirs = first[0].pick([0]), second[0].pick([0])  # lines side by side are as long
         gap = (second[1] - pivot) + (second[2] - offset)
         shift = gap * (theirs / (mine + theirs))
         count = (mine + theirs).spread(pivot.lanes)
-        return [count, pivot, offset + shift, squares + (second[3] + gap * shift * mine)]
+        offset += shift
+        if self.working == FLOAT64:  # an offset that grew would be rounded at every merge
+            pivot, offset = exact_sum(pivot, offset)
+        added = [second[3] + gap * shift * mine, *second[4:]]
+        return [count, pivot, offset, *_add_totals(squares, added)]
 
     def outcome(self, totals: State) -> Vector:
-        return totals[3]
+        return _rounded_total(totals[3:])

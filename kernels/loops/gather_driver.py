@@ -2,22 +2,27 @@
 
 from qrun.kernels.loops import driver, objects
 from qrun.kernels.loops.layout import (
+    AXES,
     AXIS,
     AXIS_LENGTH,
     AXIS_STRIDE,
     COMPLAINT,
     MAX_AXES,
+    ONLY_CHECKS,
     STRIDES,
     Status,
 )
-from qrun.kernels.loops.native import Words, address_of, jitted, words
+from qrun.kernels.loops.native import Words, address_of, jitted, shifted, words
 from qrun.kernels.loops.nest import (
     DEPTH,
+    HEADER_WORDS,
     RESULT,
     RUNTIME,
     append_axis,
+    copy_words,
     element_count,
     join_axes,
+    nest_space,
     sort_axes,
 )
 
@@ -32,16 +37,41 @@ def _owner(arrays: Words, picked: int, axis: int) -> tuple[int, int]:
 
 
 @jitted
-def _run(nest: Words, threads: int, repeats: int) -> int:
-    if not nest[AXIS_LENGTH]:
-        return Status.BAD_INDEX.value
-    sort_axes(nest, 0, 0)
-    join_axes(nest, 0)
+def _arrange(nest: Words, leader: int) -> None:
+    sort_axes(nest, leader, leader)
+    join_axes(nest, leader)
     while nest[DEPTH] < 2:
         append_axis(nest, 1)
+
+
+@jitted
+def _check_indices(table: Words, nest: Words, indices: int, threads: int, repeats: int) -> int:
+    check = shifted(nest_space(), HEADER_WORDS)
+    copy_words(check, nest, -HEADER_WORDS, AXES)
+    check[DEPTH] = 0
+    for i in range(objects.rank(indices) - 1, -1, -1):
+        if objects.shape(indices)[i] != 1:
+            added = append_axis(check, objects.shape(indices)[i])
+            added[STRIDES + 2] = objects.strides(indices)[i]
+    _arrange(check, 2)
+    status = driver.use_variant(table, check, ONLY_CHECKS)
+    if not status:
+        driver.run_shared(check, threads, repeats)
+    return status
+
+
+@jitted
+def _run(table: Words, nest: Words, arrays: Words, threads: int, repeats: int) -> int:
+    if not nest[AXIS_LENGTH]:
+        return Status.BAD_INDEX.value
     complaint = driver.operand_space()
     complaint[0], nest[COMPLAINT] = 0, address_of(complaint)
-    driver.run_shared(nest, threads, repeats)
+    status = _check_indices(table, nest, arrays[2], threads, repeats) if arrays[0] else 0
+    if status:
+        return status
+    if not complaint[0]:
+        _arrange(nest, 0)
+        driver.run_shared(nest, threads, repeats)
     return Status.BAD_INDEX.value if complaint[0] else Status.DONE.value
 
 
@@ -49,7 +79,7 @@ def _run(nest: Words, threads: int, repeats: int) -> int:
 def gather_front(
     table: Words, nest: Words, arrays: Words, values: Words, threads: int, repeats: int
 ) -> int:
-    """Indices are checked as they are used, so a bad one leaves `out` partly written."""
+    """Indices are checked as they are used, and all of them before a given `out` is written."""
     x, shape = arrays[1], driver.shape_space()
     picked = driver.axis_number(words(nest[RUNTIME]), values[AXIS], objects.rank(x))
     if picked < 0:
@@ -72,4 +102,4 @@ def gather_front(
             added[STRIDES] = objects.strides(nest[RESULT])[i]
             added[STRIDES + k] = objects.strides(arrays[k])[own]
     nest[AXIS_LENGTH], nest[AXIS_STRIDE] = objects.shape(x)[picked], objects.strides(x)[picked]
-    return _run(nest, threads, repeats) if element_count(nest) else 0
+    return _run(table, nest, arrays, threads, repeats) if element_count(nest) else 0

@@ -10,12 +10,14 @@ from qrun.kernels.dtypes import INT64, DType
 from qrun.kernels.loops.frame import Frame
 from qrun.kernels.loops.layout import AXIS_LENGTH, AXIS_STRIDE, COMPLAINT
 from qrun.kernels.loops.mover import move_singly
-from qrun.kernels.vector.control import loop, scratch, unlikely, when
+from qrun.kernels.vector.control import Variable, loop, scratch, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import LINE, load, move_bytes, prefetch, store
 from qrun.kernels.vector.trace import register_bytes
 from qrun.kernels.vector.values import (
     Vector,
+    across_lanes,
+    at_least,
     at_most,
     constant,
     constants,
@@ -65,6 +67,23 @@ class GatherKernel:
             count = at_most(frame.columns - left, batch)
             self._locate(frame, offsets, indices.at(top, left), indices.step, x.step, count)
             self._copy_elements(frame, offsets, top, rows, left, count)
+
+    def write_check(self, address: Vector) -> None:
+        """The frame's axes are those of the indices alone."""
+        frame, kind = Frame(address), self.index_type
+        indices, length, wide = frame.inputs[1], frame.word(AXIS_LENGTH), 4 * register_lanes(kind)
+        whole = where(indices.step.equals(kind.itemsize), frame.columns & -wide, 0)
+        for start, stop, lanes in ((constant(0), whole, wide), (whole, frame.columns, 1)):
+            with when(start < stop):
+                least, most = (Variable(constant(0, kind, lanes)) for _ in range(2))
+                with loop(0, frame.rows) as row, loop(start, stop, lanes) as column:
+                    index = load(indices.at(row, column), kind, lanes)
+                    least.set(at_most(least.get(), index))
+                    most.set(at_least(most.get(), index))
+                low = convert(across_lanes(at_most, least.get()), INT64)
+                high = convert(across_lanes(at_least, most.get()), UINT64)
+                with when((low < -length) | (high >= length.view(UINT64))):
+                    store(frame.word(COMPLAINT), constant(1))
 
     def _locate(
         self,

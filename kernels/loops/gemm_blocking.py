@@ -1,12 +1,12 @@
 """One matrix product, or one thread's part of it, in blocks that suit the caches."""
 
 from qrun.kernels.loops import gemm_layout as gemm
-from qrun.kernels.loops.driver import allocate, free
 from qrun.kernels.loops.layout import COLUMNS, LENGTH, PARAMS, POINTERS, ROWS, STRIDES
 from qrun.kernels.loops.native import (
     Words,
     address_of,
     call,
+    exchange,
     float_bits,
     jitted,
     stack_words,
@@ -17,6 +17,7 @@ from qrun.kernels.vector.memory import LINE
 
 STACK_BYTES = 64 * 1024
 BUFFERED_COLUMNS = 2048  # of an output that takes its products from a buffer
+type Buffers = tuple[int, int, int, int]  # for products, each input, and totals
 small_workspace = stack_words(STACK_BYTES // 8)
 
 
@@ -91,8 +92,18 @@ def _bring_right(
 
 
 @jitted
+def _run_step(
+    kernel: int, block: Words, columns: int, to: tuple[int, int, int], source: tuple[int, int, int]
+) -> None:
+    _place(block, 0, *to)
+    _place(block, 1, *source)
+    block[COLUMNS + LENGTH] = columns
+    call(kernel, block)
+
+
+@jitted
 def _multiply_span(
-    frame: Words, top: int, rows: int, start: int, columns: int, buffers: tuple[int, int, int]
+    frame: Words, top: int, rows: int, start: int, columns: int, buffers: Buffers
 ) -> None:
     """These rows and columns of the result, over the whole depth."""
     job, block = words(frame[PARAMS]), frame_space()
@@ -105,7 +116,8 @@ def _multiply_span(
     block[PARAMS + gemm.BETA] = job[gemm.SCALES + gemm.BETA]
     if finisher:
         block[PARAMS + gemm.ALPHA], block[PARAMS + gemm.BETA] = float_bits(1.0), float_bits(0.0)
-    first = 0
+    totals = buffers[3], _padded(columns * gemm.TOTAL_BYTES), gemm.TOTAL_BYTES
+    first = uncarried = carries = 0
     while first < max(length, 1):
         depth = min(job[gemm.BLOCK_DEPTH], length - first)
         block[gemm.DEPTH_WORD] = depth if traits[gemm.GROUP] == 1 else (depth + size - 1) // size
@@ -117,20 +129,29 @@ def _multiply_span(
             _place(block, 0, products[0] + left * products[2], products[1], products[2])
             call(job[gemm.MULTIPLIER], block)
             left += job[gemm.BLOCK_COLUMNS]
+        first, uncarried = first + job[gemm.BLOCK_DEPTH], uncarried + 1
+        if job[gemm.CARRIER] and (uncarried == job[gemm.BLOCKS_PER_CARRY] or first >= length):
+            block[PARAMS + gemm.BETA] = float_bits(1.0 if carries else 0.0)
+            _run_step(job[gemm.CARRIER], block, columns, totals, products)
+            uncarried, carries = 0, carries + 1
         block[PARAMS + gemm.BETA] = float_bits(1.0)
-        first += job[gemm.BLOCK_DEPTH]
     if finisher:
-        _place(block, 0, *out)
-        _place(block, 1, *products)
-        block[COLUMNS + LENGTH] = columns
         for scale in (gemm.ALPHA, gemm.BETA):
             block[PARAMS + scale] = job[gemm.SCALES + scale]
-        call(finisher, block)
+        _run_step(finisher, block, columns, out, totals if carries else products)
 
 
 @jitted
-def _buffer_sizes(job: Words, rows: int, span: int) -> tuple[int, int, int]:
-    """In bytes, by operand."""
+def _span_shape(frame: Words) -> tuple[int, int]:
+    job, rows, columns = words(frame[PARAMS]), frame[ROWS + LENGTH], frame[COLUMNS + LENGTH]
+    width = min(columns, BUFFERED_COLUMNS) if job[gemm.FINISHER] else columns
+    return min(rows, job[gemm.BLOCK_ROWS]), width
+
+
+@jitted
+def _buffer_sizes(frame: Words) -> Buffers:
+    """In bytes."""
+    job, (rows, span) = words(frame[PARAMS]), _span_shape(frame)
     traits = words(job[gemm.TRAITS])
     size, lanes = traits[gemm.WORD_BYTES], traits[gemm.LANES]
     depth = min(job[gemm.BLOCK_DEPTH], job[gemm.DEPTH_LENGTH])
@@ -141,24 +162,38 @@ def _buffer_sizes(job: Words, rows: int, span: int) -> tuple[int, int, int]:
         rows * _padded(span * size) if job[gemm.FINISHER] else 0,
         round_up(rows, lanes) * line if job[gemm.LEFT_PACKER] else 0,
         columns * (line + LINE) if job[gemm.RIGHT_PACKER] else 0,
+        rows * _padded(span * gemm.TOTAL_BYTES) if job[gemm.CARRIER] else 0,
     )
+
+
+@jitted
+def workspace_bytes(frame: Words) -> int:
+    """Enough for any thread's part of this product, or zero if the stack has room."""
+    products, left, right, totals = _buffer_sizes(frame)
+    size = products + left + right + totals
+    return size + LINE if size > STACK_BYTES else 0
+
+
+@jitted
+def _take_workspace(job: Words) -> tuple[int, int]:
+    """Its place and its address. There are as many as threads, so one is free."""
+    place = 0
+    while True:
+        address = exchange(words(job[gemm.WORKSPACES]), place, 0)
+        if address:
+            return place, address
+        place = (place + 1) % job[gemm.WORKSPACE_COUNT]
 
 
 def multiply(address: int) -> None:
     """The frame's parameter is the address of the job."""
     frame = words(address)
     job, rows, columns = words(frame[PARAMS]), frame[ROWS + LENGTH], frame[COLUMNS + LENGTH]
-    height = min(rows, job[gemm.BLOCK_ROWS])
-    span = min(columns, BUFFERED_COLUMNS) if job[gemm.FINISHER] else columns
-    products, left, right = _buffer_sizes(job, height, span)
-    start, borrowed = address_of(small_workspace()), 0
-    if products + left + right > STACK_BYTES:
-        borrowed = allocate(products + left + right + LINE)
-        if not borrowed:
-            job[gemm.OUT_OF_MEMORY] = 1
-            return
-        start = round_up(borrowed, LINE)
-    buffers = start, start + products, start + products + left
+    height, span = _span_shape(frame)
+    products, left, right, _ = _buffer_sizes(frame)
+    place, borrowed = _take_workspace(job) if job[gemm.WORKSPACE_COUNT] else (0, 0)
+    start = round_up(borrowed, LINE) if borrowed else address_of(small_workspace())
+    buffers = start, start + products, start + products + left, start + products + left + right
     first = 0
     while first < columns:
         top = 0
@@ -169,4 +204,4 @@ def multiply(address: int) -> None:
             top += height
         first += span
     if borrowed:
-        free(borrowed)
+        exchange(words(job[gemm.WORKSPACES]), place, borrowed)

@@ -11,6 +11,7 @@ from qrun.kernels.dispatch import Dispatch, Facts, Options, array_facts, type_na
 from qrun.kernels.dtypes import Array, DType, OperandType, arithmetic_type
 from qrun.kernels.loops import gemm_kernels
 from qrun.kernels.loops import gemm_layout as gemm
+from qrun.kernels.loops.folds import total_type
 from qrun.kernels.loops.gemm_packing import Packer, group_of
 from qrun.kernels.loops.layout import Status
 from qrun.kernels.op import Op
@@ -52,6 +53,8 @@ class GemmDispatch(Dispatch):
             gemm.CONVERTING_TILES: (partial(gemm_kernels.write_tiles, word, right), right),
             gemm.DOTS: (partial(gemm_kernels.write_dots, word), word),
             gemm.FINISH: (partial(gemm_kernels.write_finish, word, out), out),
+            gemm.CARRY: (partial(gemm_kernels.write_carry, word), word),
+            gemm.FINISH_TOTALS: (partial(gemm_kernels.write_finish, total_type(word), out), out),
         }
         step = variant & ~gemm.SWAPPED
         write, other = kernels[step]

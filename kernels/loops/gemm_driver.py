@@ -3,7 +3,7 @@
 from qrun.kernels.jit import native_address
 from qrun.kernels.loops import driver, objects
 from qrun.kernels.loops import gemm_layout as gemm
-from qrun.kernels.loops.gemm_blocking import multiply
+from qrun.kernels.loops.gemm_blocking import multiply, workspace_bytes
 from qrun.kernels.loops.gemm_plan import plan
 from qrun.kernels.loops.layout import AXIS_WORDS, COLUMNS, LENGTH, PARAMS, ROWS, STRIDES, Status
 from qrun.kernels.loops.native import (
@@ -28,11 +28,13 @@ from qrun.kernels.loops.nest import (
     copy_words,
     element_count,
 )
+from qrun.kernels.thread_limit import MAX_THREADS
 
 LARGEST_WHOLE_SCALE = 2**31 - 1
 LOAD_WEIGHT = 16  # multiply-adds that could be done while one element is fetched
 ROWS_WORTH_PACKING_FOR = 256
 job_space = stack_words(gemm.JOB_WORDS)
+word_for_each_thread = stack_words(MAX_THREADS)
 
 
 @jitted
@@ -118,6 +120,21 @@ def _scales_fit(job: Words, nest: Words, has_out: bool) -> bool:
 
 
 @jitted
+def _run_in_workspaces(nest: Words, job: Words, parts: int, repeats: int) -> int:
+    """All are allocated first, so that a lack of memory leaves `out` as it was."""
+    size, workspaces, has_all = workspace_bytes(nest), word_for_each_thread(), True
+    job[gemm.WORKSPACES], job[gemm.WORKSPACE_COUNT] = address_of(workspaces), parts if size else 0
+    for i in range(job[gemm.WORKSPACE_COUNT]):
+        workspaces[i] = driver.allocate(size)
+        has_all &= workspaces[i] != 0
+    if has_all:
+        driver.run(nest, parts, repeats, nest)
+    for i in range(job[gemm.WORKSPACE_COUNT]):
+        driver.free(workspaces[i])
+    return Status.DONE.value if has_all else Status.NO_MEMORY.value
+
+
+@jitted
 def _run(table: Words, nest: Words, job: Words, threads: int, repeats: int) -> int:
     status = plan(table, nest, job)
     if status:
@@ -133,9 +150,7 @@ def _run(table: Words, nest: Words, job: Words, threads: int, repeats: int) -> i
             is_wide = columns >= min(rows, parts * words(job[gemm.TRAITS])[gemm.PANEL] * 2)
             split = 0 if is_wide and rows < parts * ROWS_WORTH_PACKING_FOR else 1
         nest[SPLIT_AXIS], parts = split, min(parts, axis_at(nest, split)[LENGTH])
-    job[gemm.OUT_OF_MEMORY] = 0
-    driver.run(nest, parts, repeats, nest)
-    return Status.NO_MEMORY.value if job[gemm.OUT_OF_MEMORY] else Status.DONE.value
+    return _run_in_workspaces(nest, job, parts, repeats)
 
 
 @driver.front

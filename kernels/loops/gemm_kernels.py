@@ -3,15 +3,19 @@
 Each kernel leaves alpha times the product plus beta times the output. A zero beta never reads it.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 
-from qrun.kernels.dtypes import DType
+from qrun.kernels.dtypes import FLOAT64, DType, promote
+from qrun.kernels.loops.folds import total_type
 from qrun.kernels.loops.frame import Frame
 from qrun.kernels.loops.gemm_layout import ALPHA, BETA, DEPTH_WORD, MOST_DOT_COLUMNS, TILE_ROWS
-from qrun.kernels.vector.control import Variable, loop, loop_while, when
+from qrun.kernels.vector.control import Variable, loop, loop_while, scratch, when
 from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.floats import exact_sum
 from qrun.kernels.vector.memory import has_masks, load, load_up_to, prefetch, store, store_up_to
 from qrun.kernels.vector.small_integers import INT8, UINT8, dot_bytes
 from qrun.kernels.vector.strided import load_apart, store_apart
@@ -24,10 +28,12 @@ from qrun.kernels.vector.values import (
     constant,
     fma,
     register_lanes,
+    where,
 )
 
 TILE_HEIGHTS, DOT_HEIGHTS = (TILE_ROWS, 4, 2, 1), (4, 1)
 CHAINS = 4  # independent sums, to hide the latency of a multiply-add
+TERMS_PER_SUM = 32  # more could all round one way, and lose more than the promised bound
 # The instruction for bytes wants one side unsigned, so the right input is packed with 128 added.
 BIAS_WORD = -0x7F7F7F80
 
@@ -74,6 +80,28 @@ def _pieces(position: Variable, length: Vector, size: int, least: int) -> Iterat
         position.add(size)
 
 
+@contextmanager
+def _summing(sums: list[Variable], depth: Vector, step: int) -> Iterator[Vector]:
+    """`loop(0, depth, step)`, in which float sums take a few terms and are then shelved."""
+    word, lanes = sums[0].get().dtype, sums[0].get().lanes
+    if word.kind != "f":
+        with loop(0, depth, step) as k:
+            yield k
+        return
+    shelf = scratch(len(sums) * lanes * word.itemsize)
+    places = [shelf + i * lanes * word.itemsize for i in range(len(sums))]
+    with loop(0, depth, TERMS_PER_SUM * step) as first:
+        with when(first > 0):
+            for place, total in zip(places, sums, strict=True):
+                store(place, total.get())
+                total.set(0)
+        with loop(first, at_most(first + TERMS_PER_SUM * step, depth), step) as k:
+            yield k
+        with when(first > 0):
+            for place, total in zip(places, sums, strict=True):
+                total.add(load(place, word, lanes))
+
+
 def write_tiles(word: DType, source: DType, address: Vector) -> None:
     """Vectors of the right input's rows, times single words of the left.
 
@@ -114,7 +142,7 @@ def _tile(
     for row in places:
         for place in row:
             prefetch(place)
-    with loop(0, frame.word(DEPTH_WORD)) as k:
+    with _summing(list(chain(*sums)), frame.word(DEPTH_WORD), 1) as k:
         offset = k * frame.inputs[0].step
         *whole, end = (head + k * right.row_stride for head in heads)
         loaded = [load(place, source, lanes) for place in whole]
@@ -166,9 +194,9 @@ def _dots(
             total.set(_multiply_add(x[i], y[j], total.get()))
 
     whole = depth & -(chains * lanes)
-    with loop(0, whole, chains * lanes) as k:
-        for chain, totals in enumerate(sums):
-            add(totals, k + chain * lanes)
+    with _summing(list(chain(*sums)), whole, chains * lanes) as k:
+        for turn, totals in enumerate(sums):
+            add(totals, k + turn * lanes)
     with loop(whole, depth, lanes) as k:
         add(sums[0], k, at_most(depth - k, lanes))
     dots = [add_lanes(add_pairwise([t.get() for t in each])) for each in zip(*sums, strict=True)]
@@ -181,10 +209,25 @@ def _dots(
     _each_way_of_scaling(frame, word, write)
 
 
-def write_finish(word: DType, out: DType, address: Vector) -> None:
-    """From a buffer of products to an output of any dtype and strides."""
-    frame, lanes = Frame(address), register_lanes(word)
-    products, step = frame.inputs[0].with_step(1, word), frame.out.step
+def write_carry(word: DType, address: Vector) -> None:
+    """Move a buffer of sums into their totals. What rounding took stays behind, for next time."""
+    frame, wide = Frame(address), total_type(word)
+    sums, totals = frame.inputs[0].with_step(1, word), frame.out.with_step(1, wide)
+    lanes, has_totals = register_lanes(wide), frame.param(BETA) > 0
+    with loop(0, frame.rows) as row, loop(0, frame.columns, lanes) as column:
+        added = convert(load(sums.at(row, column), word, lanes), wide)
+        before = where(has_totals, load(totals.at(row, column), wide, lanes), 0)
+        total, lost = exact_sum(before, added)
+        store(totals.at(row, column), total)
+        is_rounded = word == FLOAT64
+        left = where(abs(total) < math.inf, lost, 0) if is_rounded else constant(0, word, lanes)
+        store(sums.at(row, column), left)
+
+
+def write_finish(held: DType, out: DType, address: Vector) -> None:
+    """From a buffer of products to an output of any dtype and strides, in the wider of the two."""
+    frame, word = Frame(address), promote([held, out])
+    products, step, lanes = frame.inputs[0].with_step(1, held), frame.out.step, register_lanes(word)
 
     def read(place: Vector, count: Vector) -> Vector:
         return convert(load_apart(place, out, lanes, step, count), word)
@@ -192,9 +235,8 @@ def write_finish(word: DType, out: DType, address: Vector) -> None:
     def write(scaled: Callable[..., Vector]) -> None:
         with loop(0, frame.rows) as row, loop(0, frame.columns, lanes) as column:
             place, count = frame.out.at(row, column), at_most(frame.columns - column, lanes)
-            result = scaled(
-                load(products.at(row, column), word, lanes), partial(read, place, count)
-            )
+            product = convert(load(products.at(row, column), held, lanes), word)
+            result = scaled(product, partial(read, place, count))
             store_apart(place, convert(result, out), step, count)
 
     _each_way_of_scaling(frame, word, write)

@@ -8,7 +8,8 @@ from qrun.kernels.loops.layout import PARAMS
 
 # The kernels, by their variant. Another bit says that the inputs have changed places.
 PACK_LEFT, PACK_PANELS, PACK_COLUMNS, TILES, CONVERTING_TILES, DOTS, FINISH = range(1, 8)
-SWAPPED = 8
+CARRY, FINISH_TOTALS = 8, 9  # a deep product's sums are carried into totals of 8 bytes
+SWAPPED = 16
 
 # The parameters in a kernel's frame. The depth counts words.
 ALPHA, BETA = range(2)
@@ -37,12 +38,15 @@ TRAIT_WORDS = IS_WORDS + 3
     LEFT_PACKER,
     RIGHT_PACKER,
     MULTIPLIER,
+    CARRIER,
     FINISHER,
     USES_DOTS,
     BLOCK_ROWS,
     BLOCK_COLUMNS,
     BLOCK_DEPTH,
-    OUT_OF_MEMORY,
+    BLOCKS_PER_CARRY,
+    WORKSPACES,  # the address of theirs, each of which is zero while a thread has it
+    WORKSPACE_COUNT,  # zero if the stack is enough
     JOB_WORDS,
-) = range(16)
-TILE_ROWS, MOST_DOT_COLUMNS = 6, 4
+) = range(19)
+TILE_ROWS, MOST_DOT_COLUMNS, TOTAL_BYTES = 6, 4, 8

@@ -22,6 +22,8 @@ TILE_DEPTH_BYTES, DOT_DEPTH_BYTES = 2048, 8192
 SMALL_BYTES = 64 * 1024  # an input that is as quick to read where it lies as packed
 FEW_ROWS, STREAMED_DEPTH = 12, 8  # so few rows do not pay for packing, but read streams instead
 BUFFERED_ROWS = 768
+# So many blocks' sums lose little to rounding, and cannot wrap. Streamed blocks have lost less.
+BLOCKS_PER_CARRY, STREAMED_BLOCKS_PER_CARRY = 8, 32
 
 
 @jitted
@@ -66,19 +68,32 @@ def _evenly(length: int, most: int, unit: int) -> int:
 
 
 @jitted
-def _set_blocks(nest: Words, job: Words, is_streamed: bool) -> None:
+def _element_bytes(traits: Words) -> int:
+    return int(traits[gemm.WORD_BYTES]) if traits[gemm.GROUP] == 1 else 1
+
+
+@jitted
+def _set_depths(job: Words, rows: int, is_streamed: bool) -> None:
+    if is_streamed:
+        job[gemm.BLOCK_DEPTH] = STREAMED_DEPTH * (2 if rows > gemm.TILE_ROWS else 1)
+        job[gemm.BLOCKS_PER_CARRY] = STREAMED_BLOCKS_PER_CARRY
+    else:
+        item = _element_bytes(words(job[gemm.TRAITS]))
+        deepest = (DOT_DEPTH_BYTES if job[gemm.USES_DOTS] else TILE_DEPTH_BYTES) // item
+        job[gemm.BLOCK_DEPTH] = _evenly(job[gemm.DEPTH_LENGTH], deepest, 64 // item)
+        job[gemm.BLOCKS_PER_CARRY] = BLOCKS_PER_CARRY
+
+
+@jitted
+def _set_blocks(nest: Words, job: Words) -> None:
     traits, rows, columns = words(job[gemm.TRAITS]), nest[ROWS + LENGTH], nest[COLUMNS + LENGTH]
     depth, size, panel = job[gemm.DEPTH_LENGTH], traits[gemm.WORD_BYTES], traits[gemm.PANEL]
-    job[gemm.BLOCK_ROWS], job[gemm.BLOCK_COLUMNS], job[gemm.BLOCK_DEPTH] = rows, columns, depth or 1
+    job[gemm.BLOCK_ROWS], job[gemm.BLOCK_COLUMNS] = rows, columns
     if max(depth, 1) * max(rows, columns) * size <= NARROW_LEFT_BLOCK_BYTES:
         return
-    item = size // traits[gemm.GROUP]
-    deepest = (DOT_DEPTH_BYTES if job[gemm.USES_DOTS] else TILE_DEPTH_BYTES) // item
-    streams = STREAMED_DEPTH * (2 if rows > gemm.TILE_ROWS else 1)
-    depth = streams if is_streamed else _evenly(depth, deepest, 64 // item)
-    line = round_up(depth * item, 64)
+    line = round_up(job[gemm.BLOCK_DEPTH] * _element_bytes(traits), 64)
     widest = max(RIGHT_BLOCK_BYTES // line & -panel, panel)
-    job[gemm.BLOCK_DEPTH], job[gemm.BLOCK_COLUMNS] = depth, _evenly(columns, widest, panel)
+    job[gemm.BLOCK_COLUMNS] = _evenly(columns, widest, panel)
     if job[gemm.LEFT_PACKER]:
         room = NARROW_LEFT_BLOCK_BYTES if job[gemm.USES_DOTS] else LEFT_BLOCK_BYTES
         rows = _evenly(rows, max(room // line, 48), 48)
@@ -118,11 +133,15 @@ def plan(table: Words, nest: Words, job: Words) -> int:
         is_streamed = right_fits and is_large and columns > traits[gemm.PANEL]
         out_fits &= nest[COLUMNS + STRIDES] == size or columns == 1
     job[gemm.USES_DOTS], key = uses_dots, words(nest[ENTRY])[KEY] | gemm.SWAPPED * is_swapped
+    _set_depths(job, rows, is_streamed)
+    is_exact = traits[gemm.GROUP] > 1 and traits[gemm.IS_WORDS] != 0  # `out` wraps as the sums do
+    carries = depth > job[gemm.BLOCK_DEPTH] * job[gemm.BLOCKS_PER_CARRY] and not is_exact
     for step, variant, is_needed in (
         (gemm.LEFT_PACKER, gemm.PACK_LEFT, not left_fits),
         (gemm.RIGHT_PACKER, gemm.PACK_COLUMNS if uses_dots else gemm.PACK_PANELS, not right_fits),
         (gemm.MULTIPLIER, multiplier, True),
-        (gemm.FINISHER, gemm.FINISH, not out_fits),
+        (gemm.CARRIER, gemm.CARRY, carries),
+        (gemm.FINISHER, gemm.FINISH_TOTALS if carries else gemm.FINISH, carries or not out_fits),
     ):
         job[step] = 0
         if is_needed:
@@ -130,5 +149,5 @@ def plan(table: Words, nest: Words, job: Words) -> int:
             if not entry:
                 return int(-(key | variant))
             job[step] = words(entry)[KERNEL]
-    _set_blocks(nest, job, is_streamed)
+    _set_blocks(nest, job)
     return 0

@@ -39,18 +39,21 @@ STEP_BITS = 3
 VARIANT_BITS = OPERANDS * STEP_BITS
 # A reduction's variants go straight to the output, to 8-byte partial results, and on from those.
 DIRECT, TO_PARTIALS, FROM_PARTIALS = range(3)
-PARTIAL_BYTES, MOST_TOTALS = 8, 4
+PARTIAL_BYTES, MOST_TOTALS = 8, 6
 # Further bits say how lines of terms lie, and whether the kernel's columns are apart in memory.
 ALONG, DOWN, STRIDED = 4, 8, 16
+RESCALED = 32  # a reduction's second attempt, after a sum may have left the range
 REPEATED = 8  # shifted by an operand's number, from 2: it is the same in all the kernel's columns
 BUFFERED = 128  # a line is short enough to hold in its working type
 BUFFERED_LENGTH = 4096
 # A reduction has one parameter. The other words hold the terms of each result, the planes that
 # they lie in, and the address of the axes that lead from plane to plane.
 TERMS, PLANES, PLANE_AXES = range(PARAMS + 1, PARAMS + 4)
+DOUBT = POINTERS + 3  # in place of a third input: where to ask for the second attempt
 
 # A gather's parameters: the axis that indices pick from, and where to report one outside it.
 AXIS_LENGTH, AXIS_STRIDE, COMPLAINT = range(PARAMS, PARAMS + 3)
+ONLY_CHECKS = 1  # its variant that reads the indices, and writes nothing
 
 # The runtime is one per process: addresses that cached code cannot hold as constants.
 (

@@ -20,6 +20,7 @@ from qrun.kernels.vector.memory import first_lanes
 from qrun.kernels.vector.shuffles import reduce_rows
 from qrun.kernels.vector.values import (
     Vector,
+    anywhere,
     at_least,
     at_most,
     constant,
@@ -46,6 +47,13 @@ def _or_identity(state: State, identity: Sequence[float], count: Vector | None) 
         return state
     live = first_lanes(count, state[0].dtype, state[0].lanes)
     return [where(live, x, neutral) for x, neutral in zip(state, identity, strict=True)]
+
+
+def anywhere_in_first(count: Vector | None, test: Callable[[Vector], Vector], x: Vector) -> Vector:
+    """The lanes past `count` belong to no line, and may hold anything."""
+    if count is None:
+        return anywhere(test, x)
+    return (test(x) & first_lanes(count, x.dtype, x.lanes)).any()
 
 
 class _Bundle(NamedTuple):
@@ -106,6 +114,10 @@ class Line(ABC):
         self, terms: Terms, combine: Combine, identity: Sequence[float], wider: DType | None = None
     ) -> State:
         """Combine a run's terms in any order, at most 256 before they go to a `wider` type."""
+
+    def anywhere(self, test: Callable[[Vector], Vector], result: Vector) -> Vector:
+        """Whether the result of a pass meets the test for any of the lines."""
+        return anywhere(test, result)
 
     def _positions(self, place: Place, dtype: DType) -> Vector:
         return constants(range(place.lanes), dtype) + convert(place.column - self.left, dtype)
@@ -231,6 +243,9 @@ class Columns(Line):
         self.visit(lambda place: held.set(combine(held.get(), terms(self.read(place), place))))
         state = _or_identity(held.get(), identity, self.count)
         return [convert(x, wider or x.dtype) for x in state]
+
+    def anywhere(self, test: Callable[[Vector], Vector], result: Vector) -> Vector:
+        return anywhere_in_first(self.count, test, result)
 
     def _positions(self, place: Place, dtype: DType) -> Vector:
         return convert(place.row - self.top, dtype)

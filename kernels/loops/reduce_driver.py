@@ -6,10 +6,12 @@ from qrun.kernels.loops.layout import (
     ALONG,
     AXIS_WORDS,
     COLUMNS,
+    DOUBT,
     DOWN,
     LENGTH,
     PLANE_AXES,
     PLANES,
+    RESCALED,
     ROWS,
     SOURCE,
     STRIDED,
@@ -20,6 +22,7 @@ from qrun.kernels.loops.layout import (
 from qrun.kernels.loops.native import Words, address_of, jitted, shifted, words
 from qrun.kernels.loops.nest import (
     DEPTH,
+    ENTRY,
     HEADER_WORDS,
     RUNTIME,
     SPLIT_AXIS,
@@ -121,12 +124,7 @@ def _arrange(nest: Words, aside: Words) -> int:
 
 
 @jitted
-def _reduce(table: Words, nest: Words, into_given_array: bool, threads: int, repeats: int) -> int:
-    join_axes(nest, 1)
-    if into_given_array and nest[TERMS] and overlaps_output(nest, 1, driver.item_sizes(nest)):
-        return Status.OVERLAP.value
-    aside = shifted(nest_space(), HEADER_WORDS)
-    variant = _arrange(nest, aside)
+def _attempt(table: Words, nest: Words, variant: int, threads: int, repeats: int) -> int:
     status = driver.use_variant(table, nest, variant)
     if status:
         return status
@@ -141,6 +139,21 @@ def _reduce(table: Words, nest: Words, into_given_array: bool, threads: int, rep
         parts = min(parts, length)
     driver.run(nest, parts, repeats, nest)
     return Status.DONE.value
+
+
+@jitted
+def _reduce(table: Words, nest: Words, into_given_array: bool, threads: int, repeats: int) -> int:
+    join_axes(nest, 1)
+    if into_given_array and nest[TERMS] and overlaps_output(nest, 1, driver.item_sizes(nest)):
+        return Status.OVERLAP.value
+    aside, doubt = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
+    variant, entry = _arrange(nest, aside), nest[ENTRY]
+    while True:
+        doubt[0], nest[DOUBT], nest[ENTRY] = 0, address_of(doubt), entry
+        status = _attempt(table, nest, variant, threads, repeats)
+        if status or not doubt[0]:
+            return status
+        variant |= RESCALED  # this kernel has no doubts
 
 
 @driver.front

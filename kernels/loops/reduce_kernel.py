@@ -10,9 +10,9 @@ from qrun.kernels.loops import layout
 from qrun.kernels.loops.folds import Fold, Sum
 from qrun.kernels.loops.frame import Frame, Grid
 from qrun.kernels.loops.layout import PARTIAL_BYTES
-from qrun.kernels.loops.lines import Columns, Line, State, visit_rows
+from qrun.kernels.loops.lines import Columns, Line, State, anywhere_in_first, visit_rows
 from qrun.kernels.loops.places import ALONG_AHEAD, MOST_ROWS, Read, Widths, reader, streaming_reader
-from qrun.kernels.vector.control import Variable, Variables, loop, loop_while, scratch, when
+from qrun.kernels.vector.control import Variable, Variables, loop, loop_while, scratch, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.strided import store_apart
@@ -223,10 +223,12 @@ class ReduceKernel:
         outcome, real = self.fold.outcome(totals), FLOAT64
         if is_one_run and self.fold.working == FLOAT32 == arithmetic_type(self.out):
             outcome, real = convert(outcome, FLOAT32), FLOAT32  # where it was a moment ago
+        with when(unlikely(anywhere_in_first(count, self.fold.is_doubtful, outcome))):
+            store(frame.word(layout.DOUBT), constant(1))
         terms = convert(frame.word(layout.TERMS), real)
         params = {name: convert(frame.param(i), real) for i, name in enumerate(self.params)}
-        result = convert(self.finish(outcome, terms, **params), self.out)
-        store_apart(frame.out.start + index * stride, result, stride, count)
+        result = self.fold.unscaled(self.finish(outcome, terms, **params), totals)
+        store_apart(frame.out.start + index * stride, convert(result, self.out), stride, count)
 
 
 def write_sum_of_partials(address: Vector) -> None:

@@ -1,18 +1,22 @@
 """Ops that rescale each line along an axis."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array
+from qrun.kernels.dtypes import FLOAT64, Array
 from qrun.kernels.loops.folds import Largest, Moments, Sum
+from qrun.kernels.loops.lines import Line
 from qrun.kernels.loops.normalize_kernel import Rewriter
+from qrun.kernels.loops.rescaling import least_safe_squares, scaled, sizes, unit_for
 from qrun.kernels.normalizing import Normalizing
 from qrun.kernels.op import register
+from qrun.kernels.vector.control import Variable, Variables, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import sqrt
 from qrun.kernels.vector.math import EXP_LIMIT, bounded_exp
-from qrun.kernels.vector.values import Vector, at_least, fma
+from qrun.kernels.vector.values import Vector, at_least, constant, fma
 
 EPS = 1e-5
 
@@ -31,7 +35,8 @@ def _softmax_formula(rewriter: Rewriter) -> None:
     (top,) = Largest(dtype).over(rewriter.line)
     lowest = -EXP_LIMIT[dtype.itemsize]
     powers = rewriter.change(lambda x, top: bounded_exp(at_least(x - top, lowest)), top)
-    share = 1 / convert(Sum(dtype).over(powers)[0], dtype)
+    total = Sum(dtype)
+    share = 1 / convert(total.outcome(total.over(powers)), dtype)
     rewriter.finish(lambda power, share: power * share, share)
 
 
@@ -68,19 +73,37 @@ def _layer_norm_terms(x: Array, weight: Any, bias: Any, eps: float, axis: int = 
 
 
 def _standardize(
-    x: Vector, weight: Vector, bias: Vector, high: Vector, low: Vector, scale: Vector
+    x: Vector, weight: Vector, bias: Vector, factor: Vector, high: Vector, low: Vector, scale: Vector
 ) -> Vector:
-    return fma((x - high - low) * scale, weight, bias)
+    return fma((fma(x, factor, -high) - low) * scale, weight, bias)
+
+
+def _mean_and_spread(line: Line, eps: Vector) -> list[Vector]:
+    """The mean in two pieces, since one may be too coarse, and the variance plus `eps`."""
+    moments = Moments(line.dtype)
+    count, pivot, offset, *_ = totals = moments.over(line)
+    high = convert(pivot + offset, line.dtype)
+    low = convert(pivot - convert(high, pivot.dtype) + offset, line.dtype)
+    return [high, low, convert(moments.outcome(totals) / count + eps, line.dtype)]
 
 
 def _layer_norm_formula(rewriter: Rewriter, eps: Vector) -> None:
-    dtype = rewriter.line.dtype
-    count, pivot, offset, squares = Moments(dtype).over(rewriter.line)
-    # The mean in two pieces, since one may be too coarse for the spread.
-    high = convert(pivot + offset, dtype)
-    low = convert(pivot - convert(high, pivot.dtype) + offset, dtype)
-    scale = 1 / sqrt(convert(squares / count + eps, dtype))
-    rewriter.finish(_standardize, high, low, scale)
+    """A line whose squares leave the range is measured again, scaled by a power of two."""
+    line, dtype = rewriter.line, rewriter.line.dtype
+    *_, spread = first_try = _mean_and_spread(line, eps)
+    found, factor = Variables(first_try), Variable(constant(1, dtype, line.results))
+    least = least_safe_squares(dtype)
+    with when(unlikely(line.anywhere(lambda x: ~((x >= least) & (x < math.inf)), spread))):
+        (top,) = Largest(dtype).over(sizes(line))
+        factor.set(1 / unit_for(at_least(top, convert(sqrt(eps), dtype))))
+        wide_factor = convert(factor.get(), FLOAT64)
+        high, low, spread = _mean_and_spread(
+            scaled(line, factor.get()), eps * wide_factor * wide_factor
+        )
+        # Only a constant line has less, and its zeros must not be divided by zero.
+        found.set([high, low, at_least(spread, float(np.finfo(dtype).tiny))])
+    high, low, spread = found.get()
+    rewriter.finish(_standardize, factor.get(), high, low, 1 / sqrt(spread))
 
 
 def layer_norm(

@@ -20,7 +20,7 @@ from qrun.kernels.dispatch import (
 from qrun.kernels.dtypes import INT64, NUMBERS, Array, DType, OperandType, Shape, is_number
 from qrun.kernels.elementwise import Elementwise, MapDispatch
 from qrun.kernels.loops.gather_kernel import GatherKernel
-from qrun.kernels.loops.layout import Status
+from qrun.kernels.loops.layout import ONLY_CHECKS, Status
 from qrun.kernels.op import Exact, Op, Params, Repeater, register, sample_of
 from qrun.kernels.ops.unary import copy
 from qrun.kernels.public import builtin
@@ -112,8 +112,10 @@ class GatherDispatch(Dispatch):
         from qrun.kernels.jit import traced_address
 
         index_type = np.dtype(inputs[1])
-        write = GatherKernel(out.itemsize, index_type).write
-        return traced_address(f"gather_{out.itemsize}_{index_type.name}", write)
+        kernel = GatherKernel(out.itemsize, index_type)
+        if variant == ONLY_CHECKS:
+            return traced_address(f"check_indices_{index_type.name}", kernel.write_check)
+        return traced_address(f"gather_{out.itemsize}_{index_type.name}", kernel.write)
 
     def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Options) -> Any:
         x, indices = inputs

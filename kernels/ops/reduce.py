@@ -92,7 +92,7 @@ def argmax(index: Vector, count: Vector) -> Vector:
     return index
 
 
-@reduction(folds.Moments, real_type, np.var, flops=5, ulps=16)
+@reduction(folds.Moments, real_type, np.var, flops=5, ulps=16, degree=2)
 def var(squares: Vector, count: Vector, *, ddof: Operand = 0) -> Vector:
     """The sum of squared distances from the mean, over the count less ddof"""
     return _variance(squares, count, ddof)
