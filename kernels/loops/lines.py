@@ -46,7 +46,7 @@ def _or_identity(state: State, identity: Sequence[float], count: Vector | None) 
     if count is None:
         return state
     live = first_lanes(count, state[0].dtype, state[0].lanes)
-    return [where(live, x, neutral) for x, neutral in zip(state, identity, strict=True)]
+    return [where(live, x, neutral) for x, neutral in zip(state, identity, strict=False)]
 
 
 def anywhere_in_first(count: Vector | None, test: Callable[[Vector], Vector], x: Vector) -> Vector:
@@ -113,7 +113,10 @@ class Line(ABC):
     def fold(
         self, terms: Terms, combine: Combine, identity: Sequence[float], wider: DType | None = None
     ) -> State:
-        """Combine a run's terms in any order, at most 256 before they go to a `wider` type."""
+        """Combine a run's terms in any order, at most 256 before they go to a `wider` type.
+
+        A term may lack the last fields. It is always the second of what `combine` is given.
+        """
 
     def anywhere(self, test: Callable[[Vector], Vector], result: Vector) -> Vector:
         """Whether the result of a pass meets the test for any of the lines."""

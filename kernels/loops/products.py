@@ -1,4 +1,8 @@
-"""The fold of `prod`."""
+"""The fold of `prod`.
+
+A float state is a product, one more number, and for float64 factors what rounding has taken from
+the product. Without that, the roundings of equal factors would add up.
+"""
 
 import math
 
@@ -9,14 +13,23 @@ from qrun.kernels.loops.folds import Fold, total_type
 from qrun.kernels.loops.lines import Line, State
 from qrun.kernels.loops.places import Place
 from qrun.kernels.vector.control import Variable, Variables, unlikely, when
-from qrun.kernels.vector.floats import copysign, frexp, ldexp
-from qrun.kernels.vector.values import Vector, anywhere, at_most, clamp, constant, where
+from qrun.kernels.vector.floats import copysign, frexp, ldexp, precise_fma
+from qrun.kernels.vector.values import Vector, anywhere, at_most, clamp, constant, fma, where
 
 BEYOND_ANY_EXPONENT = 1100
 
 
 def _multiply(first: State, second: State) -> State:
     return [first[0] * second[0]]
+
+
+def _lost(first: State, second: State) -> State:
+    """The third field of their product, if the first has one."""
+    if len(first) < 3:
+        return []
+    x, y = first[0], second[0]
+    lost = fma(first[2], y, precise_fma(x, y, -(x * y)))
+    return [lost if len(second) < 3 else fma(x, second[2], lost)]
 
 
 def _is_normal(x: Vector) -> Vector:
@@ -36,31 +49,33 @@ def _unwatched(x: Vector, place: Place) -> State:
 def _multiply_watching(first: State, second: State) -> State:
     """The product, and the least size that any partial product has had."""
     product = first[0] * second[0]
-    return [product, at_most(at_most(first[1], second[1]), abs(product))]
+    return [product, at_most(at_most(first[1], second[1]), abs(product)), *_lost(first, second)]
 
 
-def _plain_product(run: Line) -> Vector:
+def _plain_product(run: Line, nothing_lost: list[float]) -> State:
     """If it may have lost digits in the subnormals, it is spoilt, so that it is done again."""
-    product, least = run.fold(_unwatched, _multiply_watching, [1, math.inf])
-    return where(least < float(np.finfo(FLOAT64).tiny), product * 0, product)
+    product, least, *lost = run.fold(_unwatched, _multiply_watching, [1, math.inf, *nothing_lost])
+    product = where(least < float(np.finfo(FLOAT64).tiny), product * 0, product)
+    return [product, constant(0, FLOAT64, product.lanes), *lost]
 
 
-def _scaled(x: Vector) -> State:
-    mantissa, exponent = frexp(x)
-    return [copysign(mantissa, x), exponent]
+def _scaled(x: Vector, *lost: Vector) -> State:
+    size, exponent = frexp(x)
+    mantissa = copysign(size, x)
+    return [mantissa, exponent, *(part / x * mantissa for part in lost)]
 
 
 def _times_scaled(first: State, second: State) -> State:
     """A run has too few mantissas to overflow: at most 512."""
-    return [first[0] * second[0], first[1] + second[1]]
+    return [first[0] * second[0], first[1] + second[1], *_lost(first, second)]
 
 
 def _absorbed(scaled: State) -> State:
     """Zero, infinity and NaN move back from the exponent."""
-    mantissa, exponent = scaled
+    mantissa, exponent, *lost = scaled
     is_finite = abs(exponent) < math.inf
     size = where(is_finite, 1, where(exponent < 0, constant(0, FLOAT64), exponent))
-    return [mantissa * size, where(is_finite, exponent, 0)]
+    return [mantissa * size, where(is_finite, exponent, 0), *lost]
 
 
 def _is_doubtful(total: Vector, plain: Vector) -> Vector:
@@ -93,13 +108,15 @@ class Product(Fold):
     def __init__(self, source: DType) -> None:
         self.is_real = is_float(source)
         self.working = total_type(source)  # in float32, factors near 1 all round one way
-        self.fields = [(self.working, 1), *[(FLOAT64, 0)] * self.is_real]
+        self.nothing_lost = [0.0] * (source == FLOAT64)
+        self.fields = [(self.working, 1), *[(FLOAT64, 0)] * (self.is_real + len(self.nothing_lost))]
 
     def merge(self, first: State, second: State) -> State:
         if not self.is_real:
             return _multiply(first, second)
-        mantissa, exponent = _absorbed(_times_scaled(_scaled(first[0]), _scaled(second[0])))
-        return [mantissa, exponent + first[1] + second[1]]
+        factors = (_scaled(x, *lost) for x, _, *lost in (first, second))
+        mantissa, exponent, *lost = _absorbed(_times_scaled(*factors))
+        return [mantissa, exponent + first[1] + second[1], *lost]
 
     def is_settled(self, totals: State, run: Line) -> Vector:
         return (totals[0].is_nan() if self.is_real else totals[0].equals(0)).all()
@@ -107,13 +124,14 @@ class Product(Fold):
     def absorb(self, totals: State, run: Line) -> State:
         if not self.is_real:
             return self.merge(totals, run.fold(lambda x, _: [x], _multiply, [1]))
-        total, plain = totals[0], _plain_product(run)
-        result = Variables([total * plain, totals[1]])
+        part = Variables(_plain_product(run, self.nothing_lost))
+        total, plain = totals[0], part.get()[0]
+        result = Variables([total * plain, totals[1], *_lost(totals, part.get())])
         with when(unlikely(anywhere(lambda x: ~_is_normal(x), total * plain))):
-            part = Variables([plain, constant(0, FLOAT64, plain.lanes)])
             needs_scaling = Variable(anywhere(_leaves_range, total, plain))
             with when(anywhere(_is_doubtful, total, plain)), when(_is_wrong(run, total, plain)):
-                part.set(_absorbed(run.fold(lambda x, _: _scaled(x), _times_scaled, [1, 0])))
+                one = [1, 0, *self.nothing_lost]
+                part.set(_absorbed(run.fold(lambda x, _: _scaled(x), _times_scaled, one)))
                 needs_scaling.set(True)
             with when(needs_scaling.get()):
                 result.set(self.merge(totals, part.get()))
@@ -121,9 +139,11 @@ class Product(Fold):
 
     def outcome(self, totals: State) -> Vector:
         product = Variable(totals[0])
+        if self.nothing_lost:
+            product.set(where(_is_absorbing(totals[0]), totals[0], totals[0] + totals[2]))
         if self.is_real:
             with when(unlikely(anywhere(lambda x: ~x.equals(0), totals[1]))):
-                mantissa, exponent = _absorbed(_scaled(totals[0]))
+                mantissa, exponent = _absorbed(_scaled(product.get()))
                 exponent = clamp(exponent + totals[1], -BEYOND_ANY_EXPONENT, BEYOND_ANY_EXPONENT)
                 product.set(ldexp(mantissa, exponent))
         return product.get()

@@ -3,6 +3,7 @@
 import math
 from fractions import Fraction
 
+import mpmath
 import numpy as np
 import pytest
 from kernel_checks import affordable
@@ -98,6 +99,17 @@ def test_long_float64_sums_do_not_drift(threads):
         assert_within(k.var(ramp), (n * n - 1) / 12, 4)
         assert_within(k.var(ramp.reshape(-1, 64), 0), (n * n - 64 * 64) / 12, 4)
         assert_within(k.var(np.tile([0.1, -0.1], n // 2)), float(Fraction(0.1) ** 2), 8)
+
+
+@pytest.mark.parametrize("factors", [[1 + 1e-9], [1.00001], [1.1e200, 1 / 1.1e200]], ids=str)
+def test_the_roundings_of_equal_float64_factors_do_not_add_up(factors):
+    for repeats in (5, 1000, 300_000):
+        with mpmath.workprec(200):
+            expected = float(mpmath.fprod(factors) ** repeats)
+        x = np.tile(factors, repeats)
+        with k.threads(3):
+            assert_within(k.prod(x), expected, 2)
+            assert_within(k.prod(np.tile(x[:, None], 11), 0), expected, 2)
 
 
 def test_a_wider_out_is_the_type_that_terms_are_combined_in():

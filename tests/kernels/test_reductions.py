@@ -9,7 +9,7 @@ from kernel_checks import affordable, assert_matches_oracle, values
 
 from qrun import kernels as k
 from qrun.kernels.dtypes import is_float, storage
-from qrun.kernels.reduction import Reduction, term_count
+from qrun.kernels.reduction import Reduction
 
 REDUCTIONS = [op for op in k.OPS.values() if isinstance(op, Reduction)]
 EVERY_PAIR = [(op.name, dtype) for op in REDUCTIONS for dtype in op.dtypes]
@@ -57,11 +57,8 @@ def check(op, x, axis, **params):
         return
     result = op.function(x, axis=axis, **params)
     assert result.dtype == op.result_dtype([x.dtype])
-    # float64 subtotals have no wider type to be added in. Only sizes and squares never cancel.
-    grows = result.dtype == np.float64 and op.name in ("var", "std", "norm1", "norm2")
-    more_ulps = term_count(x.shape, axis) ** 0.5 / 8 if grows else 0
     with warnings.catch_warnings(action="ignore"):  # NumPy's, for a mean of nothing
-        assert_matches_oracle(op, result, [x], more_ulps, axis=axis, **params)
+        assert_matches_oracle(op, result, [x], axis=axis, **params)
 
 
 @pytest.mark.parametrize("op", REDUCTIONS, ids=lambda op: op.name)

@@ -8,6 +8,7 @@ TARGET_TESTS = [
     "test_every_op.py",
     "test_accuracy.py",
     "test_reductions.py",
+    "test_ranges.py",
     "test_matmul.py",
     "test_named_ops.py",
     "test_bounds.py",
