@@ -13,10 +13,12 @@ from typing import Any
 
 import numpy as np
 
+from qrun.kernels.interpreter import why_unchecked
 from qrun.kernels.loading import LOADING
 from qrun.kernels.loops import layout
 from qrun.kernels.op import Op
 from qrun.kernels.thread_limit import LIMIT
+lazy from qrun.kernels.loops import binder
 
 FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
 NAMED_SLOTS = {
@@ -39,10 +41,9 @@ class _Method(ctypes.Structure):
     )
 
 
-_new_builtin = ctypes.PYFUNCTYPE(
+_NEW_BUILTIN = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.POINTER(_Method), ctypes.py_object, ctypes.py_object
-)(("PyCFunction_NewEx", ctypes.pythonapi))
-_CALL_OWNER = ctypes.cast(ctypes.pythonapi.PyObject_Vectorcall, ctypes.c_void_p)
+)
 
 
 class _Owner(ModuleType):
@@ -58,9 +59,7 @@ class _Owner(ModuleType):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         with LOADING:
-            from qrun.kernels.loops import binder
-
-        self.method.code = binder.ADDRESS
+            self.method.code = binder.ADDRESS
         return self.in_python(*args, **kwargs)
 
 
@@ -83,6 +82,8 @@ def builtin(
     tables: int | Mapping[str, int],
 ) -> Callable[..., Any]:
     """`tables` is the address of the op's table, or a dict that comes to hold one a format."""
+    if why_unchecked():  # it raises when it needs a kernel, and the op's record stays usable
+        return op.published(in_python)
     shown = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
     bound = [p for p in shown if p.kind is not Parameter.VAR_KEYWORD]
     fields = {
@@ -100,8 +101,10 @@ def builtin(
     words = [fields[word] for word in range(layout.PARAMETERS)] + _parameter_words(op, bound)
     in_python.__name__ = in_python.__qualname__ = op.name  # for Python's own complaints
     doc = f"{op.name}{Signature(shown)}\n--\n\n{op.summary}"
-    method = _Method(op.name.encode(), _CALL_OWNER, FASTCALL_WITH_KEYWORDS, doc.encode())
+    call_owner = ctypes.cast(ctypes.pythonapi.PyObject_Vectorcall, ctypes.c_void_p)
+    method = _Method(op.name.encode(), call_owner, FASTCALL_WITH_KEYWORDS, doc.encode())
     owner = _Owner(method, words, in_python, (op, bound, tables))
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))  # CPython reads `method` to the very end
-    function: Callable[..., Any] = _new_builtin(method, owner, owner.__name__)
+    new_builtin = _NEW_BUILTIN(("PyCFunction_NewEx", ctypes.pythonapi))
+    function: Callable[..., Any] = new_builtin(method, owner, owner.__name__)
     return function

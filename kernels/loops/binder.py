@@ -28,7 +28,7 @@ DESCRIPTION = ModuleType.__basicsize__ // 8  # where the first slot of a subclas
 
 call_object = c_function("PyObject_Vectorcall")
 context_value = c_function("PyContextVar_Get", types.int32)
-dict_item = c_function("PyDict_GetItem")
+dict_item = c_function("PyDict_GetItemWithError")
 is_subtype = c_function("PyType_IsSubtype", types.int32)
 whole_value = c_function("PyLong_AsSsize_t")  # unlike PyLong_AsLongLong, quick on an address
 
@@ -64,7 +64,10 @@ def _table_for(described: Words, values: Words) -> int:
     table: int = described[layout.TABLE]
     if not table:
         found = dict_item(described[layout.TABLES], values[FORMAT])
-        table = whole_value(found) if found else 0
+        if found:
+            table = whole_value(found)
+        else:
+            objects.clear_error()  # of a format that has no hash, which Python then refuses
     return table if table and words(table)[layout.FRONT] else 0
 
 

@@ -1,7 +1,7 @@
 """Raw memory, C calls and atomics for the driver, which numba itself does not offer."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
@@ -16,10 +16,14 @@ from numba.extending import (
     unbox,
 )
 
+from qrun.kernels.interpreter import why_unchecked
 from qrun.kernels.jit import OPTIONS
+from qrun.kernels.op import Unsupported
+
+if reason := why_unchecked():  # all code that touches Python's internals is built on this module
+    raise Unsupported(reason)
 
 type Words = Any  # a pointer to int64, indexed like an array
-Function = TypeVar("Function", bound=Callable[..., Any])
 WORD = ir.IntType(64)
 WORDS = types.CPointer(types.int64)
 FULL_SYSTEM = 15  # the only scope of Arm's instruction barrier

@@ -65,6 +65,7 @@ def test_an_ordinary_call_runs_no_python_and_agrees_with_it(name, monkeypatch):
         (lambda: k.quantize(X, "q4_0", symmetric=True), TypeError),
     ],
 )
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
 def test_a_bad_call_is_refused_after_good_ones(call, error):
     k.exp(X), k.leaky_relu(X), k.sum(X), k.sum(X, 0), k.layer_norm(X), k.quantize(X, "q4_0")
     with pytest.raises(error):
