@@ -12,9 +12,10 @@ from qrun.kernels.affine.histograms import HistogramObserver, MseObserver
 from qrun.kernels.affine.observer import MinMaxObserver, MovingAverageObserver
 from qrun.kernels.affine.quantized import Quantized
 from qrun.kernels.affine.ranks import PercentileObserver, remove_outliers
-from qrun.kernels.op import OPS
+from qrun.kernels.op import BUILT_IN, OPS
 from qrun.kernels.thread_limit import threads
 
+BUILT_IN.update(OPS.values())
 globals().update({name: op.function for name, op in OPS.items()})
 __all__ = [
     "OPS",

@@ -26,6 +26,9 @@ from qrun.kernels.loops import layout
 from qrun.kernels.loops.layout import Status
 from qrun.kernels.op import Op, Repeater, Unsupported
 from qrun.kernels.thread_limit import LIMIT
+lazy from qrun.kernels.jit import cpu_features
+lazy from qrun.kernels.loops import runtime
+lazy from qrun.kernels.loops.entry import enter
 
 # A rough model of one core, good enough to decide when threads pay.
 PICOSECONDS_PER_BYTE, PICOSECONDS_PER_FLOP = 6, 6
@@ -97,8 +100,6 @@ def array_facts(
 
 def _slowness() -> int:
     """The costs are those of a CPU with the widest registers."""
-    from qrun.kernels.jit import cpu_features
-
     return 1 if "avx512f" in cpu_features() else 2
 
 
@@ -146,9 +147,7 @@ class Dispatch(ABC):
 
     def _load_front(self) -> None:
         with LOADING:
-            from qrun.kernels.loops import entry, runtime
-
-            self._enter, self._table[layout.RUNTIME] = entry.enter, runtime.ADDRESS
+            self._enter, self._table[layout.RUNTIME] = enter, runtime.ADDRESS
             module = importlib.import_module(f"qrun.kernels.loops.{self.front}_driver")
             self._table[layout.FRONT] = getattr(module, f"{self.front}_front")
 
@@ -196,7 +195,9 @@ class Dispatch(ABC):
             return float(number)
         limits = np.iinfo(facts.integers)
         if not limits.min <= number <= limits.max:
-            raise OverflowError(f"{self.name}: a Python integer is out of bounds for {limits.dtype}")
+            raise OverflowError(
+                f"{self.name}: a Python integer is out of bounds for {limits.dtype}"
+            )
         return np.array(number, facts.integers)
 
     def _handle(

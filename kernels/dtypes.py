@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+lazy import ml_dtypes  # takes 0.4 s, so only those who use bfloat16 pay for it
 
 type Array = np.ndarray[Any, Any]
 type DType = np.dtype[Any]
@@ -26,11 +27,7 @@ QUANTIZED = ("qint8", "qint32")
 
 def storage(name: str) -> DType:
     """The NumPy dtype that holds values of the named type."""
-    if name == "bfloat16":
-        import ml_dtypes  # takes 0.4 s, so only those who use the type pay for it
-
-        name = ml_dtypes.bfloat16.__name__
-    dtype: DType = np.dtype(name.removeprefix("q"))
+    dtype: DType = np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name.removeprefix("q"))
     return dtype
 
 
@@ -48,8 +45,6 @@ def is_short_float(dtype: DType) -> bool:
 
 def float_info(dtype: DType) -> Any:
     if is_bfloat16(dtype):
-        import ml_dtypes
-
         return ml_dtypes.finfo(dtype)
     return np.finfo(dtype)
 

@@ -35,6 +35,8 @@ from qrun.kernels.loops.map_kernel import MapKernel
 from qrun.kernels.op import Exact, Op, Params, Repeater, register, sample_of
 from qrun.kernels.public import builtin
 from qrun.kernels.vector.values import Vector
+lazy from qrun.kernels.jit import traced_address
+lazy from qrun.kernels.loops.runtime import load_mover
 
 
 def smallest_float(integer: DType) -> DType:
@@ -138,8 +140,6 @@ class MapDispatch(Dispatch):
         return facts._replace(only_moves=self.op.is_identity and facts.out == inputs[0])
 
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
-        from qrun.kernels.jit import traced_address
-
         op = self.op
         places = [(variant >> k * STEP_BITS) % 2**STEP_BITS for k in range(1 + op.inputs)]
         steps = [(*STEPS, None, 1)[place] for place in places]
@@ -147,13 +147,12 @@ class MapDispatch(Dispatch):
         kernel = MapKernel(
             op.formula, op.flops, list(op.params), inputs, *types, steps, places[0] == PAST_CACHES
         )
-        return traced_address(f"{op.name}_{type_names(*inputs, out)}_{variant:o}", kernel.write)
+        name = f"{op.name}_{type_names(*inputs, out)}_{variant:o}"
+        return traced_address(name, kernel.write, op.is_built_in)
 
     def remedy(
         self, status: Status, inputs: list[Any], out: Array | None, options: Options
     ) -> None:
-        from qrun.kernels.loops.runtime import load_mover
-
         arrays = [operand for operand in (*inputs, out) if isinstance(operand, np.ndarray)]
         result = self.op.result_dtype([operand_type(x) for x in inputs])
         for size in {result.itemsize, *(array.itemsize for array in arrays)}:

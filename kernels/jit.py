@@ -2,6 +2,7 @@
 
 numba's own cache misses edits to callees and can swap entries between processes. Here each kernel
 is one file, written by an atomic rename, in a folder named by a hash of all that shapes its code.
+A file that fails its checksum is compiled again.
 """
 
 import hashlib
@@ -15,6 +16,7 @@ from typing import Any
 
 import llvmlite
 import numba
+from llvmlite import ir
 from numba import types
 from numba.core.compiler import CompileResult
 from numba.core.compiler_lock import global_compiler_lock
@@ -23,7 +25,7 @@ from numba.extending import intrinsic
 
 from qrun.kernels.cache_folder import cache_folder, source_hash
 from qrun.kernels.dtypes import INT64
-from qrun.kernels.files import write_together
+from qrun.kernels.files import read_verified, write_verified
 from qrun.kernels.loading import LOADING
 from qrun.kernels.vector.memory import align_stack
 from qrun.kernels.vector.trace import tracing
@@ -60,15 +62,15 @@ def _compiled(name: str, function: Callable[..., Any], signature: Any, **options
     with LOADING, global_compiler_lock:
         if name not in _loaded:
             path = _folder() / name
-            if path.exists():
-                saved = pickle.loads(path.read_bytes())
+            if entry := read_verified(path):
+                saved = pickle.loads(entry)
                 _loaded[name] = CompileResult._rebuild(cpu_target.target_context, *saved)
             else:
                 function.__qualname__ = name  # machine code is linked by this name
                 dispatcher = numba.njit(signature, **OPTIONS, **options)(function)
                 _loaded[name] = dispatcher.overloads[signature.args]
                 with suppress(OSError):  # an unwritable cache only costs compile time
-                    write_together({path: pickle.dumps(_loaded[name]._reduce())})
+                    write_verified(path, pickle.dumps(_loaded[name]._reduce()))
         return _loaded[name]
 
 
@@ -87,8 +89,23 @@ def native_address(function: Callable[..., Any], signature: Any, name: str = "")
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
 
 
-def traced_address(name: str, write: Callable[[Vector], None]) -> int:
-    """The address of the kernel that `write` traces, given the address of the kernel's frame."""
+def _hash_of_trace(write: Callable[[Vector], None]) -> str:
+    module = ir.Module()
+    module.triple = _target()[0]
+    function = ir.Function(module, ir.FunctionType(ir.VoidType(), [ir.IntType(64)]), "kernel")
+    with tracing(ir.IRBuilder(function.append_basic_block()), cpu_features()):
+        write(Vector(function.args[0], INT64))
+    return hashlib.sha256(str(module).encode()).hexdigest()[:16]
+
+
+def traced_address(name: str, write: Callable[[Vector], None], is_built_in: bool = True) -> int:
+    """The address of the kernel that `write` traces, given the address of the kernel's frame.
+
+    The folder's hash covers the built-in formulas. Any other kernel is also named by the code that
+    it traces to, which costs several times as much as loading it.
+    """
+    if not is_built_in:
+        name = f"{name}_{_hash_of_trace(write)}"
 
     def typer(typing_context: Any, frame: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -23,6 +23,7 @@ from qrun.kernels.loops.folds import real_type
 from qrun.kernels.loops.normalize_kernel import NormalizeKernel
 from qrun.kernels.op import Exact, Op, Params, Repeater
 from qrun.kernels.public import builtin
+lazy from qrun.kernels.jit import traced_address
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -80,10 +81,9 @@ class NormalizeDispatch(Dispatch):
         return array_facts(self.op, inputs, out, output_share=1)
 
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
-        from qrun.kernels.jit import traced_address
-
         if not variant:  # the front asks again once it has seen the layout
             return 0
         op, result = self.op, self.op.result_dtype(inputs)
         kernel = NormalizeKernel(op.formula, list(op.params), inputs, result, out, variant)
-        return traced_address(f"{op.name}_{type_names(*inputs, out)}_{variant}", kernel.write)
+        name = f"{op.name}_{type_names(*inputs, out)}_{variant}"
+        return traced_address(name, kernel.write, op.is_built_in)

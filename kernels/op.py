@@ -101,6 +101,10 @@ class Op(ABC):
     ) -> Exact | RoundTrip:
         """The reference in float64 or exact integers; if it may, on a sample of a huge result."""
 
+    @property
+    def is_built_in(self) -> bool:
+        return self in BUILT_IN
+
     def variant(self, params: Params) -> Op:
         """The record that holds for these parameters."""
         return self
@@ -173,6 +177,7 @@ class Op(ABC):
 
 
 OPS: dict[str, Op] = {}
+BUILT_IN: set[Op] = set()  # those that were registered when the package was imported
 
 
 def register(op: Op) -> Op:

@@ -40,6 +40,7 @@ from qrun.kernels.loops.rescaling import Rescaled, Watched
 from qrun.kernels.op import Exact, Op, Params, Repeater, register
 from qrun.kernels.public import builtin
 from qrun.kernels.vector.values import Vector
+lazy from qrun.kernels.jit import traced_address
 
 NO_VALUES = "an empty axis has no smallest or largest value"
 
@@ -122,8 +123,6 @@ class ReduceDispatch(Dispatch):
         return Watched(fold) if can_leave_range else fold
 
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
-        from qrun.kernels.jit import traced_address
-
         if not variant & (ALONG | DOWN):  # the front asks again once it has seen the layout
             return 0
         op, source = self.op, np.dtype(inputs[0])
@@ -132,9 +131,11 @@ class ReduceDispatch(Dispatch):
         kernel = ReduceKernel(fold, source, out, op.finish, list(op.params), *flags)
         name = f"{op.name}_{type_names(source, out)}"
         if variant & FROM_PARTIALS:
-            return traced_address(f"{name}_merge_{variant & RESCALED}", kernel.write_merge)
+            return traced_address(
+                f"{name}_merge_{variant & RESCALED}", kernel.write_merge, op.is_built_in
+            )
         write = kernel.write_down if variant & DOWN else kernel.write_along
-        return traced_address(f"{name}_{variant}", write)
+        return traced_address(f"{name}_{variant}", write, op.is_built_in)
 
     def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Options) -> Any:
         raise ValueError(f"{self.name}: {NO_VALUES}")

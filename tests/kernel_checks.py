@@ -73,7 +73,7 @@ def ulp_errors(actual, exact):
     return np.where(same, 0, np.nan_to_num(errors, nan=np.inf))
 
 
-def assert_matches_oracle(op, actual, inputs, more_ulps=0, **params):
+def assert_matches_oracle(op, actual, inputs, **params):
     actual = np.asarray(actual)
     exact = op.oracle(inputs, {**op.params, **params})
     assert actual.shape == exact.values.shape
@@ -88,7 +88,7 @@ def assert_matches_oracle(op, actual, inputs, more_ulps=0, **params):
     is_short = arithmetic_type(actual.dtype) != actual.dtype
     bound = 0.51 if is_short else op.ulps if actual.dtype == FLOAT32 else op.ulps + 2
     errors = ulp_errors(actual, exact)
-    if errors.size and errors.max() > bound + more_ulps:
+    if errors.size and errors.max() > bound:
         at = np.unravel_index(errors.argmax(), errors.shape)
         given = [np.broadcast_to(x, errors.shape)[at] for x in inputs if op in ELEMENTWISE]
         pytest.fail(f"{op.name}{given} = {actual[at]}, not {exact.values[at]}: {errors[at]} ULP")

@@ -8,11 +8,13 @@ from qrun.kernels.affine.formulas import Grid
 from qrun.kernels.affine.observer import Observer
 from qrun.kernels.affine.targets import Target
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, INT64, Array, DType
+from qrun.kernels.loading import LOADING
 from qrun.kernels.loops.routine import Share, load_as, parts_for, routine
 from qrun.kernels.vector.control import loop, scratch
 from qrun.kernels.vector.convert import INT32, convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.values import Vector, add_pairwise, at_most, clamp, constant
+lazy from qrun.kernels.affine.mse_search import GRID_ERRORS, SEARCH
 
 MOST_BINS = 16384
 PICOSECONDS_PER_VALUE = 250
@@ -158,18 +160,18 @@ class MseObserver(BinningObserver):
         super().__init__(bins)
 
     def _range(self, target: Target, symmetric: bool) -> tuple[Array, Array]:
-        from qrun.kernels.affine.mse_search import GRID_ERRORS, SEARCH
-
         least, most = self._low.item(), self._high.item()
         if least == most:
             return self._low, self._high
+        with LOADING:
+            search, grid_errors = SEARCH, GRID_ERRORS
         ends, histogram = np.empty(2, INT64), (self._counts, self.bins, 2**target.bits)
-        SEARCH(1, (*histogram, ends))
+        search(1, (*histogram, ends))
         lows, highs = with_clipped_ranges(self._edges(*ends.tolist()), least, most)
         scales, zeros = Grid(target, symmetric).qparams(lows, highs, lows.shape)
         per_unit = self.bins / (most - least)
         widths = scales.astype(FLOAT64) * per_unit
         errors = (target.lowest - 0.5 - zeros) * widths - least * per_unit
-        GRID_ERRORS(1, (*histogram, errors, widths, errors.size))
+        grid_errors(1, (*histogram, errors, widths, errors.size))
         best = chosen_range(errors)
         return lows[best, None], highs[best, None]

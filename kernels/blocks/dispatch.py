@@ -20,6 +20,8 @@ from qrun.kernels.dispatch import Dispatch, Facts, Options, native_array, type_n
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, Array, DType, OperandType, is_number
 from qrun.kernels.loops.layout import DIRECT, FROM_PARTIALS, Status
 from qrun.kernels.loops.reduce_kernel import write_sum_of_partials
+lazy from qrun.kernels.blocks import dot_kernel, kernels
+lazy from qrun.kernels.jit import traced_address
 
 Kind = Literal["quantize", "dequantize", "vec_dot"]
 BYTE = np.dtype(np.uint8)
@@ -60,9 +62,6 @@ class BlockDispatch(Dispatch):
         return Facts(dtypes[0], cost * self.format.values, block_lengths=lengths)
 
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
-        from qrun.kernels.blocks import dot_kernel, kernels
-        from qrun.kernels.jit import traced_address
-
         if variant == FROM_PARTIALS:
             return traced_address("sum_of_partials", write_sum_of_partials)
         writers: dict[str, Callable[..., None]] = {

@@ -18,6 +18,8 @@ from qrun.kernels.op import Op
 from qrun.kernels.vector.memory import has_masks
 from qrun.kernels.vector.trace import tracing
 from qrun.kernels.vector.values import register_lanes
+lazy from qrun.kernels.jit import cpu_features, traced_address
+lazy from qrun.kernels.loops.gemm_driver import BLOCKING_ADDRESS
 
 PICOSECONDS_PER_BYTE_MULTIPLIED = 2
 
@@ -37,8 +39,6 @@ class GemmDispatch(Dispatch):
         return Facts(stored, PICOSECONDS_PER_BYTE_MULTIPLIED * word.itemsize // group_of(word))
 
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
-        from qrun.kernels.jit import traced_address
-
         word, (left, right) = self._word(inputs), (np.dtype(kind) for kind in inputs)
         if not variant:
             return self._traits(word, out, left, right)
@@ -61,9 +61,6 @@ class GemmDispatch(Dispatch):
         return traced_address(f"gemm_{step}_{type_names(word, other)}", write)
 
     def _traits(self, word: DType, *operands: DType) -> int:
-        from qrun.kernels.jit import cpu_features
-        from qrun.kernels.loops.gemm_driver import BLOCKING_ADDRESS
-
         traits = (ctypes.c_int64 * gemm.TRAIT_WORDS)()
         self._alive.append(traits)
         traits[gemm.BLOCKING] = BLOCKING_ADDRESS

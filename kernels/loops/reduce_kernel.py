@@ -12,7 +12,15 @@ from qrun.kernels.loops.frame import Frame, Grid
 from qrun.kernels.loops.layout import PARTIAL_BYTES
 from qrun.kernels.loops.lines import Columns, Line, State, anywhere_in_first, visit_rows
 from qrun.kernels.loops.places import ALONG_AHEAD, MOST_ROWS, Read, Widths, reader, streaming_reader
-from qrun.kernels.vector.control import Variable, Variables, loop, loop_while, scratch, unlikely, when
+from qrun.kernels.vector.control import (
+    Variable,
+    Variables,
+    loop,
+    loop_while,
+    scratch,
+    unlikely,
+    when,
+)
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.strided import store_apart

@@ -51,7 +51,7 @@ class Watched(_Wrapper):
     """The same totals, and whether they can be trusted."""
 
     def absorb(self, totals: State, run: Line) -> State:
-        """Squares that all underflowed to zero become NaN. Those of true zeros stay, and are quick."""
+        """Squares that all underflowed become NaN, so that true zeros need not be doubted."""
         totals = self.inner.absorb(totals, run)
         if 2 not in self.inner.degrees:
             return totals

@@ -13,6 +13,8 @@ from qrun.kernels.thread_limit import LIMIT, MAX_THREADS, PICOSECONDS_PER_PART
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.values import Vector, constant, where
+lazy from qrun.kernels.jit import traced_address
+lazy from qrun.kernels.loops import routine_driver, runtime
 
 KERNEL, PART, PARTS, FLAG, ARGUMENTS = range(5)
 WORDS = 16
@@ -35,9 +37,7 @@ def parts_for(picoseconds: int) -> int:
 
 def routine_at(address: int) -> Routine:
     with LOADING:
-        from qrun.kernels.loops import routine_driver, runtime
-
-    return partial(routine_driver.enter, runtime.ADDRESS, routine_driver.RUN_PART, address)
+        return partial(routine_driver.enter, runtime.ADDRESS, routine_driver.RUN_PART, address)
 
 
 def routine(write: Callable[..., Vector | None]) -> Callable[..., Routine]:
@@ -56,11 +56,9 @@ def routine(write: Callable[..., Vector | None]) -> Callable[..., Routine]:
 
     @cache
     def compiled(*options: object) -> Routine:
-        with LOADING:
-            from qrun.kernels.jit import traced_address
-
         name = "_".join(map(str, (write.__name__, *options)))
-        return routine_at(traced_address(name, partial(trace, options)))
+        with LOADING:
+            return routine_at(traced_address(name, partial(trace, options)))
 
     return compiled
 

@@ -73,7 +73,13 @@ def _layer_norm_terms(x: Array, weight: Any, bias: Any, eps: float, axis: int = 
 
 
 def _standardize(
-    x: Vector, weight: Vector, bias: Vector, factor: Vector, high: Vector, low: Vector, scale: Vector
+    x: Vector,
+    weight: Vector,
+    bias: Vector,
+    factor: Vector,
+    high: Vector,
+    low: Vector,
+    scale: Vector,
 ) -> Vector:
     return fma((fma(x, factor, -high) - low) * scale, weight, bias)
 

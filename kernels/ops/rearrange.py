@@ -24,6 +24,7 @@ from qrun.kernels.loops.layout import ONLY_CHECKS, Status
 from qrun.kernels.op import Exact, Op, Params, Repeater, register, sample_of
 from qrun.kernels.ops.unary import copy
 from qrun.kernels.public import builtin
+lazy from qrun.kernels.jit import traced_address
 
 SCATTERED_SLOWDOWN = 3  # against moving as many bytes in order
 
@@ -109,8 +110,6 @@ class GatherDispatch(Dispatch):
         return Facts(dtype, 2 * dtype.itemsize * PICOSECONDS_PER_BYTE * SCATTERED_SLOWDOWN)
 
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
-        from qrun.kernels.jit import traced_address
-
         index_type = np.dtype(inputs[1])
         kernel = GatherKernel(out.itemsize, index_type)
         if variant == ONLY_CHECKS:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy import special
 
 from qrun.kernels.dtypes import Array
 
@@ -22,6 +23,4 @@ def silu(x: Array) -> Any:
 
 
 def erf(x: Array) -> Any:
-    from scipy.special import erf
-
-    return erf(x)
+    return special.erf(x)

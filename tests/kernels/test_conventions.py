@@ -173,3 +173,31 @@ def test_functions_describe_themselves_and_pickle():
     assert str(inspect.signature(k.leaky_relu)) == "(x, /, out=None, *, slope=0.01)"
     assert pickle.loads(pickle.dumps(k.gelu)) is k.gelu
     assert set(k.OPS) < set(k.__all__)
+
+
+@pytest.mark.parametrize("name", ["add", "sub", "mul", "minimum", "maximum"])
+def test_python_integers_beyond_int64_suit_uint64(name):
+    x, function = np.array([1, 2**63 + 5], np.uint64), getattr(k, name)
+    for number in (2**63, 2**64 - 1):
+        for inputs in ((x, number), (number, x)):
+            expected = k.OPS[name].reference(*inputs)
+            np.testing.assert_array_equal(function(*inputs), expected, strict=True)
+    for number in (2**64, -1):
+        with pytest.raises(OverflowError, match="out of bounds for uint64"):
+            function(x, number)
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    [ml_dtypes.float8_e5m2, ml_dtypes.float8_e4m3fn, ml_dtypes.int4, np.clongdouble, "m8[s]", "T"],
+    ids=str,
+)
+def test_every_op_refuses_a_dtype_that_it_cannot_load_or_store(dtype):
+    odd, usual = np.zeros((32, 32), dtype), np.ones((32, 32), np.float32)
+    for name, op in k.OPS.items():
+        options = {"format": "q4_0"} if "format" in op.params else {}
+        with pytest.raises(TypeError, match=r"takes?|expected real"):
+            op.function(*[odd] * op.inputs, **options)
+        if op.has_plain_operands and "float32" in op.dtypes:
+            with pytest.raises(TypeError, match=name):
+                op.function(*[usual] * op.inputs, out=odd)

@@ -9,6 +9,7 @@ import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ import pytest
 
 from qrun import kernels as k
 from qrun.kernels import cpus
+from qrun.kernels.files import read_verified
 
 
 def run_python(code, cwd=None, **env):
@@ -139,6 +141,37 @@ def test_a_second_process_compiles_nothing_until_a_source_changes(tmp_path):
     assert run_python(program, **options) == ["-2.0", "True"]
 
 
+def test_damaged_cache_entries_are_rebuilt(tmp_path):
+    program = """
+        import ctypes
+        from qrun.kernels.jit import traced_address
+        from qrun.kernels.vector.memory import store
+        from qrun.kernels.vector.values import constant
+        address = traced_address("marker", lambda frame: store(frame, constant(0x1122334455)))
+        word = ctypes.c_int64()
+        ctypes.CFUNCTYPE(None, ctypes.c_void_p)(address)(ctypes.byref(word))
+        print(hex(word.value))
+    """
+    run_python(program, QRUN_CACHE_DIR=str(tmp_path))
+    (entry,) = tmp_path.rglob("marker")
+    whole = entry.read_bytes()
+    for damaged in (whole[:1000], whole.replace(b"\x55\x44\x33\x22", b"\x54\x44\x33\x22")):
+        entry.write_bytes(damaged)
+        assert run_python(program, QRUN_CACHE_DIR=str(tmp_path)) == ["0x1122334455"]
+        assert read_verified(entry)
+
+
+def test_ops_of_one_name_and_other_formulas_have_other_kernels():
+    x = np.float32([1, 2])
+    assert k.neg(x).tolist() == [-1, -2]
+    assert k.sum(x) == 3
+    for factor in (2, 3):
+        scale = replace(k.OPS["neg"], formula=lambda x, by=factor: x * by)
+        assert scale.repeater([x], None, {})(1).tolist() == [factor, 2 * factor]
+        total = replace(k.OPS["sum"], finish=lambda total, count, by=factor: total * by)
+        assert total.function(x) == 3 * factor
+
+
 @pytest.mark.parametrize(
     ("membership", "files"),
     [
@@ -164,6 +197,7 @@ def test_a_fork_while_another_thread_loads_a_kernel_leaves_the_child_able_to():
     program = """
 import os, signal, threading, numpy as np
 from qrun import kernels as k
+import logging  # whose lock a fork takes, and importing numba needs
 loader = threading.Thread(target=k.sum, args=[np.ones(3, np.float32)])
 loader.start()
 while loader.is_alive():
@@ -173,4 +207,4 @@ while loader.is_alive():
         os._exit(int(k.sum(np.ones(3, np.float32)) != 3))
     assert os.waitpid(child, 0)[1] == 0
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
