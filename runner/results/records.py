@@ -74,11 +74,12 @@ class Work:
     bytes_read: int
     bytes_written: int
     working_set: int  # the bytes in the cache lines that it touches
-    flops: int | None
+    flops: int | None  # None where the arithmetic is not counted
     item_size: int  # of the arithmetic
     bits_per_value: float | None = None  # in an op on packed values
     # Of the inputs, with None for a Python number, and then of the results.
     shapes: list[tuple[int, ...] | None] = field(default_factory=list)
+    overflow: str = ""  # the block format, or result type, for which the values are too large
 
 
 @dataclass
@@ -121,7 +122,9 @@ class Limits:
     rates: list[Rates]  # for one thread, and for all
     call_ns: float  # NumPy's cheapest call
     timestamp_hz: float | None
-    was_busy: bool = False  # then these may be too low
+    # Either of these may have made the figures too low.
+    was_busy: bool = False
+    numba_settings: list[str] = field(default_factory=list)  # that changed the code it compiles
 
 
 @dataclass
