@@ -20,6 +20,7 @@ from qrun.runner.worker.compilation import compile_facts
 from qrun.runner.worker.inputs import notes_on_inputs
 from qrun.runner.worker.messages import BUILDING_INPUTS, Checked, Failure, Outline, Profile
 from qrun.runner.worker.oracle import Expectation, consult, result_parts
+from qrun.runner.worker.overflow import overflow_of
 from qrun.runner.worker.round_trip import ExpectedEncoding
 from qrun.runner.worker.user_code import describe_exception
 from qrun.runner.worker.work import work_of
@@ -48,11 +49,9 @@ def check_case(bench: Bench, places: Sequence[int]) -> Checked:
     if case.point.inplace and not fits_in_place:
         raise Failure(BUILDING_INPUTS, "skipped", MISFIT_IN_PLACE)
     note = "; ".join([*oracle.notes(), *notes_on_inputs(case, bench.values)])
-    checked = Checked(
-        Outline(bench.outputs, oracle.positive_data, work_of(case, bench.values, expected), note),
-        {},
-        {},
-    )
+    work = work_of(case, bench.values, expected)
+    work.overflow = overflow_of(bench)
+    checked = Checked(Outline(bench.outputs, oracle.positive_data, work, note), {}, {})
     for place in places:
         impl = case.impls[place]
         result = checked.results[place] = case.blank_result(impl)

@@ -22,7 +22,7 @@ from qrun.runner.worker.user_code import UserCode
 
 def build_inputs(case: Case, code: UserCode, positive: bool) -> list[Any]:
     """Arrays and Python numbers, packed if the op needs that. No implementation is given these."""
-    values, op = _plain_values(case, code, positive), case.builtin
+    values, op = plain_values(case, code, positive), case.builtin
     with skipped_if_refused():
         return op.prepare(values, case.builtin_arguments(op)) if op else values
 
@@ -67,7 +67,7 @@ def _unfit(source: Tensor, stored: Array, folder: Path, op: Op) -> str:
     return "the tensor holds NaN or infinity" * (op.encodes and not np.isfinite(stored).all())
 
 
-def _plain_values(case: Case, code: UserCode, positive: bool) -> list[Any]:
+def plain_values(case: Case, code: UserCode, positive: bool) -> list[Any]:
     if isinstance(function := case.point.data[0], Function):
         return _from_function(case, function, code)
     op = case.builtin
