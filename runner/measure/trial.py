@@ -2,21 +2,17 @@
 
 from dataclasses import replace
 
-from qrun.runner.machine import facts
+from qrun.runner.machine.capacity import beyond_this_machine
 from qrun.runner.measure.process import WORKERS, Workers
 from qrun.runner.measure.scrub import Scrubber
 from qrun.runner.measure.stopping import NextVisit, Progress, next_visit
 from qrun.runner.plan.case import Case
-from qrun.runner.plan.estimate import memory_needed
 from qrun.runner.plan.world import World
 from qrun.runner.results.records import CaseResult, ImplResult
 from qrun.runner.suite.functions import REFERENCE, shown_path
 from qrun.runner.suite.point import ALL, SWEEP_KEYS
 from qrun.runner.suite.scalars import spell
-from qrun.runner.units import format_bytes
 from qrun.runner.worker.messages import ORACLE, Checked, Failure, Outline, Profile, Visit
-
-ALWAYS_FITS_BYTES = 2**24
 
 
 class Trial:
@@ -60,22 +56,13 @@ class Trial:
         return self._visits > 0
 
     def _rule_out(self) -> None:
-        reason = self.case.skip or self._beyond_this_machine()
+        reason = self.case.skip or beyond_this_machine(self.case, self.world.cpus)
         for place, impl in enumerate(self.case.impls):
             function = self.case.function_of(impl)
             if reason or impl.skip:
                 self._fail(Failure(place, "skipped", reason or impl.skip))
             elif function and (found := self.world.functions[function]).failure:
                 self._fail(Failure(place, "error", found.failure, found.detail))
-
-    def _beyond_this_machine(self) -> str:
-        if self.case.threads > self.world.cpus:
-            return f"{self.case.threads} threads, but only {self.world.cpus} CPUs may be used"
-        needed = memory_needed(self.case)
-        if needed > ALWAYS_FITS_BYTES and needed > (available := facts.memory()[1]):
-            wanted, free = format_bytes(needed), format_bytes(available)
-            return f"it needs about {wanted} of memory, and {free} is available"
-        return ""
 
     def advance(self, workers: Workers) -> None:
         """Take the next step: the check and first visit, or a visit in the next worker."""
