@@ -11,6 +11,7 @@ from qrun.kernels.cpus import cgroup_values
 from qrun.runner.results.records import Conditions
 
 THROTTLE_KEYS = {"throttled_usec": 1e-6, "throttled_time": 1e-9}
+GLANCE_S = 0.25
 
 
 class Counters(NamedTuple):
@@ -47,11 +48,18 @@ def read_counters() -> Counters:
     return Counters(time.monotonic(), busy, ours, stolen, throttled)
 
 
-def conditions_since(start: Counters) -> Conditions:
+def conditions_since(start: Counters, least_s: float = 1.0) -> Conditions:
+    """The counters tick coarsely, so what they show is spread over at least `least_s`."""
     spent = Counters(*(now - then for now, then in zip(read_counters(), start, strict=True)))
-    wall = max(spent.wall, 1.0)  # the counters tick too coarsely to judge less
+    wall = max(spent.wall, least_s)
     return Conditions(
         other_cores=round(max(0.0, spent.busy - spent.ours) / wall, 2),
         stolen_share=round(spent.stolen / wall, 3),
         throttled_share=round(spent.throttled / wall, 3),
     )
+
+
+def is_quiet_now() -> bool:
+    start = read_counters()
+    time.sleep(GLANCE_S)
+    return not conditions_since(start, GLANCE_S).troubles()

@@ -1,18 +1,20 @@
 """The machine's description. The slow parts are measured once and kept in the user's cache."""
 
 import hashlib
+import importlib.metadata
+import os
 import platform
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
+lazy import cpuinfo
 
 from qrun.kernels.cache_folder import cache_folder, source_hash
 from qrun.kernels.cpus import usable_cpus
-from qrun.kernels.files import write_together
+from qrun.kernels.files import read_verified, write_verified
 from qrun.runner.machine import conditions, facts
 from qrun.runner.plan.operands import working_set
 from qrun.runner.results.records import Limits, Machine
@@ -21,7 +23,24 @@ CPU_INFO = Path("/proc/cpuinfo")
 STEADY_FIELDS = ("model", "flags", "Features", "CPU part")
 VECTOR_FLAGS = ("sse4", "avx", "fma", "f16c", "amx", "neon", "asimd", "sve", "i8mm", "bf16")
 ASSUMED_CACHE = 32 * 2**20
-BUSY_FIGURES_LAST_S = 3600
+TARGET_VARIABLES = (
+    "NUMBA_CPU_NAME",
+    "NUMBA_CPU_FEATURES",
+    "NUMBA_ENABLE_AVX",
+    "NUMBA_OPT",
+    "NUMBA_LOOP_VECTORIZE",
+)
+NUMBA_CONFIG = Path(".numba_config.yaml")
+# A machine that looked quiet and was busy after all would otherwise be measured at every lull.
+RETRY_AFTER_S = 3600
+
+
+@dataclass
+class Kept:
+    """What the cache holds."""
+
+    machine: Machine
+    retried_at: float  # when these limits replaced busy ones, or 0
 
 
 def machine_key() -> str:
@@ -35,26 +54,52 @@ def machine_key() -> str:
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
 
 
+def _numba_settings() -> dict[str, str]:
+    """What makes numba compile other code than it would for this CPU. It reads both places."""
+    settings = {name: os.environ[name] for name in TARGET_VARIABLES if name in os.environ}
+    if NUMBA_CONFIG.is_file():
+        settings[NUMBA_CONFIG.name] = NUMBA_CONFIG.read_text(errors="replace")
+    return settings
+
+
+def _cache_file() -> Path:
+    """Named by all that shapes the code which measures the limits."""
+    tools = [importlib.metadata.version(name) for name in ("numba", "llvmlite", "numpy")]
+    code = hashlib.sha256(repr((source_hash(), tools, _numba_settings())).encode()).hexdigest()
+    return cache_folder() / "machines" / f"{machine_key()}-{code[:16]}"
+
+
+def _load(path: Path) -> Kept | None:
+    try:
+        return TypeAdapter(Kept).validate_json(read_verified(path) or b"")
+    except ValidationError:
+        return None
+
+
+def _is_worth_measuring_again(kept: Kept) -> bool:
+    """Busy limits bound nothing, and only stand in until the machine is quiet."""
+    if not kept.machine.limits.was_busy or 0 <= time.time() - kept.retried_at < RETRY_AFTER_S:
+        return False
+    return conditions.is_quiet_now()
+
+
 def describe_machine(
     measure_limits: Callable[[int, int, int], Limits],
     say: Callable[[str], object],
     refresh: bool = False,
 ) -> Machine:
-    adapter = TypeAdapter(Machine)
-    path = cache_folder() / "machines" / f"{machine_key()}-{source_hash()[:16]}.json"
+    path = _cache_file()
     total, available = facts.memory()
     system = f"{platform.system()} {platform.release().split('-')[0]} {platform.machine()}"
-    if not refresh:
-        with suppress(OSError, ValueError):
-            kept = adapter.validate_json(path.read_bytes())
-            if not kept.limits.was_busy or time.time() - path.stat().st_mtime < BUSY_FIGURES_LAST_S:
-                return replace(kept, ram_bytes=total, os=system)
-    import cpuinfo
-
+    kept = None if refresh else _load(path)
+    if kept and not _is_worth_measuring_again(kept):
+        return replace(kept.machine, ram_bytes=total, os=system)
     cpu, caches = cpuinfo.get_cpu_info(), facts.cache_sizes()
     ram_set = min(working_set("RAM", caches), available // 2)
     start = conditions.read_counters()
     limits = measure_limits(ram_set, max(caches.values(), default=ASSUMED_CACHE), usable_cpus())
+    limits.was_busy = bool(conditions.conditions_since(start).troubles())
+    limits.numba_settings = list(_numba_settings())
     machine = Machine(
         cpu=cpu.get("brand_raw", platform.machine()),
         instruction_sets=sorted(
@@ -67,9 +112,9 @@ def describe_machine(
         gpus=facts.gpus(),
         limits=limits,
     )
-    limits.was_busy = bool(conditions.conditions_since(start).troubles())
+    retried_at = time.time() if kept else 0.0
     try:
-        write_together({path: adapter.dump_json(machine)})
+        write_verified(path, TypeAdapter(Kept).dump_json(Kept(machine, retried_at)))
     except OSError:
         say(f"Cannot write to {cache_folder()}, so nothing is kept after all; set QRUN_CACHE_DIR")
     return machine
