@@ -4,14 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, wraps
-from typing import Any, TypeVar
+from typing import Any
 
+from qrun.runner.analyse.bounds import is_users_op
 from qrun.runner.analyse.rows import Row, rows_of
 from qrun.runner.results.records import CaseResult, Results
 from qrun.runner.statistics import Estimate
-
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 
 def grouped[Item, Key: Hashable](
@@ -43,11 +41,8 @@ class Entry:
 
     @cached_property
     def timed(self) -> dict[str, Row]:
-        return {row.impl.label: row for row in self.rows if row.time and not row.impl.later}
-
-    @property
-    def is_shown(self) -> bool:
-        return bool(self.timed) or any(row.impl.status != "skipped" for row in self.rows)
+        """The rows that compete."""
+        return {row.impl.label: row for row in self.rows if row.is_ranked and not row.impl.later}
 
     @property
     def is_crowded(self) -> bool:
@@ -68,9 +63,8 @@ class Entry:
     @property
     def field(self) -> tuple[str, ...]:
         """Who competes. The user's ops each have their own field, whatever the labels."""
-        op = self.values["ops"]
         return (
-            op if ":" in op else "",
+            self.values["ops"] if is_users_op(self.case) else "",
             *(impl.label for impl in self.case.impls if not impl.later),
         )
 

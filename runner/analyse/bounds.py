@@ -2,20 +2,37 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from qrun.runner.results.records import CaseResult, Machine, Rates, Work
+from qrun.runner.results.records import PATTERNS, CaseResult, Machine, Rates, Work
+from qrun.runner.statistics import Estimate
 
 OVERHEAD, ARITHMETIC, RAM = "overhead", "arithmetic", "RAM"
 NATIVE_CALL_NS = 2.0  # a call and return through a pointer, with a loop to enter
-# A result this far beyond a limit does not do the work that was counted: x[0] reads one element.
-BEYOND_BELIEF = 1.3
+AT_LIMIT = 0.85
+# Limits are measurements too: honest kernels pass that of a shared cache by up to 30%. A result is
+# above the limit from the first of these shares, or from the second if the limits may be too low.
+ABOVE_LIMIT, ABOVE_DOUBTFUL_LIMIT = 1.5, 4.0
 
 
 class Bound(NamedTuple):
     name: str
     share: float
+
+
+def is_users_op(case: CaseResult) -> bool:
+    return ":" in case.keys["ops"]
+
+
+def are_limits_known(machine: Machine) -> bool:
+    """Those measured beside other programs, or with slower code, are not the machine's."""
+    return not (machine.limits.was_busy or machine.limits.numba_settings)
+
+
+def has_known_limit(case: CaseResult, machine: Machine) -> bool:
+    """qrun knows neither the arithmetic of a user's op, nor how much of its inputs it reads."""
+    return are_limits_known(machine) and not is_users_op(case)
 
 
 def level_of(working_set: int, machine: Machine, threads: int = 1) -> str:
@@ -62,27 +79,50 @@ def pattern_of(case: CaseResult, work: Work) -> str:
     return "add" if work.bytes_read > 1.5 * work.bytes_written else "copy"
 
 
+def _working_set(case: CaseResult, work: Work, machine: Machine) -> tuple[str, int]:
+    """Where the operands lie, and the size at which to look up the bandwidth."""
+    if case.keys["cache"] == "cold":
+        return RAM, machine.limits.working_sets[-1]
+    return level_of(work.working_set, machine, case.threads), work.working_set
+
+
 def floors_of(case: CaseResult, work: Work, machine: Machine) -> dict[str, float]:
-    """The least nanoseconds that each limit allows."""
-    is_cold = case.keys["cache"] == "cold"
-    working_set = machine.limits.working_sets[-1] if is_cold else work.working_set
-    level = RAM if is_cold else level_of(working_set, machine, case.threads)
+    """The least nanoseconds that bandwidth and arithmetic allow."""
+    level, working_set = _working_set(case, work, machine)
     # Gaps within a cache line travel with the elements.
     moved = max(work.bytes_read + work.bytes_written, work.working_set)
     return {
-        OVERHEAD: NATIVE_CALL_NS if case.keys["calls"] == "native" else machine.limits.call_ns,
         level: 1e9 * moved / bandwidth(machine, working_set, pattern_of(case, work), case.threads),
         ARITHMETIC: 1e9 * (work.flops or 0) / peak_flops(machine, work.item_size, case.threads),
     }
 
 
-def bound_of(case: CaseResult, nanoseconds: float, machine: Machine) -> Bound | None:
+def _tightest(floors: Mapping[str, float], nanoseconds: float) -> Bound:
+    name = max(floors, key=floors.__getitem__)
+    return Bound(name, floors[name] / nanoseconds)
+
+
+def bound_of(case: CaseResult, time: Estimate, machine: Machine) -> Bound | None:
     """The roofline model: the limit that allows the least speed is the one that binds."""
-    if case.work is None:
+    if case.work is None or not has_known_limit(case, machine):
         return None
-    floors = floors_of(case, case.work, machine)
-    believable = {
-        name: floor for name, floor in floors.items() if 0 < floor <= BEYOND_BELIEF * nanoseconds
-    }
-    name = max(believable, key=believable.__getitem__, default=OVERHEAD)
-    return Bound(name, floors[name] / nanoseconds if believable else 1.0)
+    call_ns = NATIVE_CALL_NS if case.keys["calls"] == "native" else machine.limits.call_ns
+    bound = _tightest({OVERHEAD: call_ns} | floors_of(case, case.work, machine), time.value)
+    # Short of the limit, what binds may well be the arithmetic that was not counted.
+    is_unexplained = case.work.flops is None and bound.share < AT_LIMIT
+    is_outrun = bound.share * time.value / time.high > ABOVE_LIMIT
+    return None if is_unexplained or is_outrun else bound
+
+
+def exceeded_limit(case: CaseResult, time: Estimate, machine: Machine) -> Bound | None:
+    """The limit that the counted work would break in this time: `x.any()` may read one element."""
+    if (work := case.work) is None:
+        return None
+    if has_known_limit(case, machine):
+        floors = floors_of(case, work, machine)
+    else:
+        level, working_set = _working_set(case, work, machine)
+        best = max(bandwidth(machine, working_set, pattern, case.threads) for pattern in PATTERNS)
+        floors = {level: 1e9 * (work.bytes_read + work.bytes_written) / best}
+    most = ABOVE_LIMIT if are_limits_known(machine) else ABOVE_DOUBTFUL_LIMIT
+    return _tightest(floors, time.value) if _tightest(floors, time.high).share > most else None

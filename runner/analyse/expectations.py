@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped, once
+from qrun.runner.analyse.caveats import cores_text, error_text, overflow_text
 from qrun.runner.analyse.rows import Row
 from qrun.runner.statistics import Estimate, geometric_mean_of
 from qrun.runner.units import counted, format_bytes, format_ratio
 
 ARGUMENT_BYTES = 1024  # no call from Python holds nothing at all
+NOT_MEASURED = "it was not measured"
 
 
 class Miss(NamedTuple):
@@ -31,7 +33,19 @@ def _subjects(entry: Entry) -> list[Row]:
     return [row for row in others or ours if row.impl.status == "ok"]
 
 
+def _unequal_threads(entry: Entry, row: Row) -> str:
+    """Who spoils this row's ratio. The fastest peer is not known while one of them does."""
+    over_peers = entry.case.expect.get("over") == "peers"
+    for own in entry.rows:
+        is_rival = own.is_peer if over_peers else own.impl.label == entry.case.baseline
+        if own.impl.excess_cores and (own is row or is_rival):
+            return f"there is no speedup, as {own.impl.label} {cores_text([own])}"
+    return ""
+
+
 def _speedup(entry: Entry, row: Row) -> Estimate | None:
+    if _unequal_threads(entry, row):
+        return None
     if entry.case.expect.get("over") == "peers":
         lead = entry.lead_of(row.impl.label, peers_only=True)
         return lead[0] if lead else None
@@ -55,14 +69,18 @@ def _row_misses(entry: Entry, row: Row) -> Iterator[Miss]:
     if "min_speedup" in expect:
         floor, speedup = float(expect["min_speedup"]), _speedup(entry, row)
         if speedup is None or speedup.value < floor:
-            yield miss("min_speedup", f"{floor:g}x", _spelt(speedup, floor))
-    for key, found, slack, spell in (
-        ("max_abs_error", row.impl.max_abs_error, 0, "{:.3g}".format),
-        ("max_memory", row.impl.peak_memory_bytes, ARGUMENT_BYTES, format_bytes),
-    ):
-        if key in expect and (found is None or not found <= max(float(expect[key]), slack)):
-            spelt = "it was not measured" if found is None else spell(found)
-            yield miss(key, spell(float(expect[key])), spelt)
+            found = _unequal_threads(entry, row) or _spelt(speedup, floor)
+            yield miss("min_speedup", f"{floor:g}x", found)
+    if "max_abs_error" in expect:
+        ceiling, error = float(expect["max_abs_error"]), row.impl.max_abs_error
+        if error is None or not error <= ceiling:
+            found = overflow_text(row) or error_text([row], digits=3) or NOT_MEASURED
+            yield miss("max_abs_error", f"{ceiling:.3g}", found)
+    if "max_memory" in expect:
+        ceiling, peak = float(expect["max_memory"]), row.impl.peak_memory_bytes
+        if peak is None or peak > max(ceiling, ARGUMENT_BYTES):
+            found = NOT_MEASURED if peak is None else format_bytes(peak)
+            yield miss("max_memory", format_bytes(ceiling), found)
 
 
 def _cases_without_ours(stated: Sequence[Entry]) -> Iterator[Miss]:
@@ -93,9 +111,11 @@ def _mean_misses(subjects: Sequence[tuple[Entry, Row]]) -> Iterator[Miss]:
     for (label, floor, _), group in grouped(averaged, mean_of).items():
         speedups = [speedup for pair in group if (speedup := _speedup(*pair))]
         mean = geometric_mean_of(speedups) if speedups else None
-        if mean is None or mean.value < floor:
+        unequal = next(filter(None, (_unequal_threads(*pair) for pair in group)), "")
+        if unequal or mean is None or mean.value < floor:
             entries = [entry for entry, _ in group]
-            text = f"{_benchmark(entries)}: {label} misses {key} {floor:g}x: {_spelt(mean, floor)}"
+            found = unequal or _spelt(mean, floor)
+            text = f"{_benchmark(entries)}: {label} misses {key} {floor:g}x: {found}"
             yield Miss(text, entries, key, label)
 
 

@@ -1,14 +1,15 @@
 """One row for each case and implementation, with its estimates and verdict."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import mul
 from typing import NamedTuple
 
-from qrun.runner.analyse.bounds import Bound, bound_of
-from qrun.runner.results.records import CaseResult, ImplResult, Machine
+from qrun.runner.analyse.bounds import Bound, bound_of, exceeded_limit, is_users_op
+from qrun.runner.results.records import CaseResult, Fidelity, ImplResult, Machine
 from qrun.runner.statistics import Estimate, Verdict, speedup_of, time_of, verdict_of
+from qrun.runner.suite.functions import KERNELS
 
 
 class Slices(NamedTuple):
@@ -30,9 +31,44 @@ class Row:
     speedup: Estimate | None = None
     verdict: Verdict | None = None
 
+    @property
+    def is_ranked(self) -> bool:
+        """Whether its time may be compared with another: no ratio spans unequal thread counts."""
+        return self.time is not None and self.impl.excess_cores is None
+
+    @property
+    def overflow(self) -> str:
+        return self.case.work.overflow if self.case.work else ""
+
     @cached_property
     def bound(self) -> Bound | None:
-        return self.time and bound_of(self.case, self.time.value, self.machine)
+        """The limits are for the case's thread count and dtype, so it must have kept to both."""
+        if not (self.time and self.is_ranked) or self.impl.lower_precision:
+            return None
+        return bound_of(self.case, self.time, self.machine)
+
+    @cached_property
+    def exceeded_limit(self) -> Bound | None:
+        if not self.time:
+            return None
+        # Work on more cores is held to the limits of them all.
+        case = self.case if self.is_ranked else replace(self.case, threads=self.machine.cores)
+        return exceeded_limit(case, self.time, self.machine)
+
+    @property
+    def skips_work(self) -> bool:
+        """Of the user's code. qrun's kernels and the peers are known to do what is counted."""
+        is_users = is_users_op(self.case) or (self.impl.ours and self.impl.label != KERNELS)
+        return is_users and self.exceeded_limit is not None
+
+    @property
+    def bytes_per_s(self) -> float | None:
+        return None if self.skips_work else self.per_second(self.bytes_moved)
+
+    @property
+    def flops_per_s(self) -> float | None:
+        work = self.case.work
+        return self.per_second(work.flops) if work and not self.skips_work else None
 
     def per_second(self, count: float | None) -> float | None:
         return count * 1e9 / self.time.value if self.time and count else None
@@ -93,18 +129,24 @@ class Row:
         )
 
 
+def _without_errors(impl: ImplResult) -> ImplResult:
+    """Where the format overflows, agreeing with the reference or decoding well means nothing."""
+    fidelity = impl.fidelity and Fidelity(impl.fidelity.same_bytes, None, None, None, None)
+    return replace(impl, max_abs_error=None, max_rel_error=None, fidelity=fidelity)
+
+
 def rows_of(case: CaseResult, machine: Machine) -> list[Row]:
+    impls = map(_without_errors, case.impls) if case.work and case.work.overflow else case.impls
     rows = [
         Row(case, impl, machine, time_of(impl.replicates) if impl.replicates else None)
-        for impl in case.impls
+        for impl in impls
     ]
-    baseline = next(
-        (row.impl for row in rows if row.impl.label == case.baseline and row.time), None
-    )
-    for row in rows:
+    ranked = [row for row in rows if row.is_ranked]
+    baseline = next((row.impl for row in ranked if row.impl.label == case.baseline), None)
+    for row in ranked:
         if row.impl is baseline:
             row.speedup, row.verdict = Estimate(1.0, 0.0), "baseline"
-        elif baseline and row.time:
+        elif baseline:
             row.speedup = speedup_of(row.impl.replicates, baseline.replicates)
             row.verdict = verdict_of(row.speedup, case.margin)
     return rows

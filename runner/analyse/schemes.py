@@ -27,6 +27,12 @@ class Score(NamedTuple):
     max_abs_error: float
     rate: Estimate | None  # values a second
     memory: int | None
+    overflows: bool = False
+
+    @property
+    def is_usable(self) -> bool:
+        """Whether it may be recommended. Results that are not finite have no SNR."""
+        return not self.overflows and self.snr_db > -math.inf
 
     def is_faster(self, other: Score) -> bool:
         if not (self.rate and other.rate):
@@ -60,7 +66,11 @@ def score_of(scheme: str, rows: Sequence[Row]) -> Score:
     # By ratios, since one small tensor of large values would otherwise hide the others' error.
     noise = mean(_noise_ratio)
     snr = -10 * math.log10(noise) if noise else math.inf
-    times = [row.time for row in rows if row.time and row.case.work and row.case.work.bytes_read]
+    times = [
+        row.time
+        for row in rows
+        if row.time and row.is_ranked and row.case.work and row.case.work.bytes_read
+    ]
     rate = None
     if len(times) == len(rows) and len({row.machine.kind for row in rows}) == 1:
         total = sum(time.value for time in times)
@@ -76,6 +86,7 @@ def score_of(scheme: str, rows: Sequence[Row]) -> Score:
         max(math.inf if error is None else error for error in errors),
         rate,
         max(peaks, default=None),
+        any(row.overflow for row in rows),
     )
 
 
@@ -86,19 +97,23 @@ class Ranking:
     tensors: Collection[str]
     scores: list[Score]
 
+    @cached_property
+    def usable(self) -> list[Score]:
+        return [score for score in self.scores if score.is_usable]
+
     def unbeaten(self, aspect: int) -> list[Score]:
         """By its place in `Score.advantages`."""
-        return [s for s in self.scores if not any(o.advantages(s)[aspect] for o in self.scores)]
+        return [s for s in self.usable if not any(o.advantages(s)[aspect] for o in self.usable)]
 
     @cached_property
     def front(self) -> list[Score]:
         """Those that no other beats in one respect and equals in the rest, smallest first."""
 
         def is_dominated(own: Score) -> bool:
-            return any(any(o.advantages(own)) and not any(own.advantages(o)) for o in self.scores)
+            return any(any(o.advantages(own)) and not any(own.advantages(o)) for o in self.usable)
 
         return sorted(
-            (s for s in self.scores if not is_dominated(s)), key=lambda s: (s.bits, s.snr_db)
+            (s for s in self.usable if not is_dominated(s)), key=lambda s: (s.bits, s.snr_db)
         )
 
     def choice(
@@ -107,10 +122,9 @@ class Ranking:
         """The smallest that is accurate enough, or with no floor the most accurate that fits."""
         fitting = [
             s
-            for s in self.scores
+            for s in self.usable
             if (min_snr_db is None or s.snr_db >= min_snr_db)
             and (max_bits is None or s.bits <= max_bits + SAME_BITS)
-            and s.snr_db > -math.inf
         ]
         if min_snr_db is None:
             return max(fitting, key=lambda s: (s.snr_db, -s.bits), default=None)
@@ -152,11 +166,7 @@ class Study:
                     shared = both
                     members.add(scheme)
             ranked |= members
-            scores = [
-                score_of(s, [rows[name] for name in shared])
-                for s, rows in self.rows.items()
-                if s in members
-            ]
+            scores = [self._score(scheme, shared) for scheme in self.rows if scheme in members]
             found.append(Ranking(shared, self._comparable(scores)))
         return found
 
@@ -168,6 +178,12 @@ class Study:
             widest.tensors,
             [score_of(s.scheme, list(self.rows[s.scheme].values())) for s in widest.scores],
         )
+
+    def _score(self, scheme: str, tensors: Collection[str]) -> Score:
+        """An overflow counts even in a tensor that the ranking leaves out."""
+        rows = self.rows[scheme]
+        score = score_of(scheme, [rows[name] for name in tensors])
+        return score._replace(overflows=any(row.overflow for row in rows.values()))
 
     def _comparable(self, scores: list[Score]) -> list[Score]:
         is_one_machine = len({entry.machine for entry in self.entries}) == 1

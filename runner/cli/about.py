@@ -5,13 +5,18 @@ from pathlib import Path
 
 import click
 
+lazy from qrun.runner.machine.facts import versions
+lazy from qrun.runner.measure.local import this_machine
+lazy from qrun.runner.measure.process import Workers
+lazy from qrun.runner.report import machine_facts
+lazy from qrun.runner.report.catalogue import HEADINGS, catalogue
+lazy from qrun.runner.report.terminal import make_console, print_table
+lazy from qrun.runner.suite.model import Suite
+
 
 @click.command()
 def ops() -> None:
     """List the built-in ops."""
-    from qrun.runner.report.catalogue import HEADINGS, catalogue
-    from qrun.runner.report.terminal import make_console, print_table
-
     print_table(make_console(), HEADINGS, catalogue())
 
 
@@ -19,12 +24,6 @@ def ops() -> None:
 @click.option("--refresh", is_flag=True, help="Measure the limits again.")
 def machine(refresh: bool) -> None:
     """Describe this machine and its measured limits."""
-    from qrun.runner.machine.facts import versions
-    from qrun.runner.measure.local import this_machine
-    from qrun.runner.measure.process import Workers
-    from qrun.runner.report import machine_facts
-    from qrun.runner.report.terminal import make_console, print_table
-
     with Workers(Path.cwd()) as workers:
         found = this_machine(workers, make_console(stderr=True).print, refresh)
     print_table(make_console(), ["", ""], machine_facts.describe(found, versions()).items())
@@ -34,7 +33,5 @@ def machine(refresh: bool) -> None:
 @click.command()
 def schema() -> None:
     """Print the JSON Schema of suites, for editors."""
-    from qrun.runner.suite.model import Suite
-
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     click.echo(json.dumps(dialect | Suite.model_json_schema(), indent=2))

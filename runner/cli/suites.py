@@ -11,7 +11,15 @@ import click
 
 from qrun.runner.cli.options import FOLDER, destination_of, planning_options, report_options
 from qrun.runner.cli.status import exit_status
-from qrun.runner.errors import QrunError
+from qrun.runner.errors import QrunError, without_controls
+lazy from qrun.kernels.files import write_together
+lazy from qrun.runner.machine.capacity import beyond_this_machine
+lazy from qrun.runner.plan.estimate import estimate
+lazy from qrun.runner.planning import Options, Plan, make_plans
+lazy from qrun.runner.report.notices import skip_lines
+lazy from qrun.runner.running import run_suites
+lazy from qrun.runner.suite.load import BUNDLED
+lazy from qrun.runner.units import counted, format_bytes, format_duration
 
 
 @click.command()
@@ -40,9 +48,6 @@ def run(
     A SUITE is a path or a bundled name. A run with -k, --tag, --set or --quick, or one that is
     interrupted, writes NAME.partial.* and leaves the whole run's reports alone.
     """
-    from qrun.runner.planning import Options
-    from qrun.runner.running import run_suites
-
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
     destination, chosen = destination_of(out, templates, readme), Options(**options)
@@ -53,11 +58,7 @@ def run(
 @click.command()
 @planning_options
 def plan(suites: tuple[str, ...], **options: Any) -> None:
-    """Check suites and list their case ids."""
-    from qrun.runner.plan.estimate import estimate
-    from qrun.runner.planning import Options, make_plans
-    from qrun.runner.units import counted, format_bytes, format_duration
-
+    """Check suites and list their case ids, and why any rows will be skipped."""
     with ExitStack() as resources:
         plans = make_plans(suites, Options(**options), resources)
     broken = [
@@ -69,26 +70,31 @@ def plan(suites: tuple[str, ...], **options: Any) -> None:
     if broken:
         raise QrunError("\n".join(broken))
     for planned in plans:
-        cases = planned.cases
-        click.echo("\n".join(case.id for case in cases))
-        rows, (seconds, memory) = sum(len(case.runnable()) for case in cases), estimate(cases)
-        skipped = sum(len(case.impls) for case in cases) - rows
-        click.echo(
-            f"{planned.suite.name}: {counted(len(cases), 'case')}, "
-            f"{counted(rows, 'row')} to measure, {skipped:,} skipped; "
-            f"about {format_duration(seconds)} plus compiling, "
-            f"and {format_bytes(memory)} for the largest case",
-            err=True,
-        )
+        click.echo("\n".join(case.id for case in planned.cases))
+        click.echo(without_controls(_summary(planned)), err=True)
+
+
+def _summary(planned: Plan) -> str:
+    fitting, skipped = [], []
+    for case in planned.cases:
+        reason = case.skip or beyond_this_machine(case, planned.world.cpus)
+        if not reason:
+            fitting.append(case)
+        skipped += [(impl.label, reason or impl.skip) for impl in case.impls if reason or impl.skip]
+    rows, (seconds, memory) = sum(len(case.runnable()) for case in fitting), estimate(fitting)
+    totals = (
+        f"{planned.suite.name}: {counted(len(planned.cases), 'case')}, "
+        f"{counted(rows, 'row')} to measure, {len(skipped):,} skipped; "
+        f"about {format_duration(seconds)} plus compiling, "
+        f"and {format_bytes(memory)} for the largest case"
+    )
+    return "\n".join([*skip_lines(skipped), totals])
 
 
 @click.command()
 @click.argument("folder", type=FOLDER, default=".")
 def init(folder: Path) -> None:
     """Write a starter suite and kernel file."""
-    from qrun.kernels.files import write_together
-    from qrun.runner.suite.load import BUNDLED
-
     files = {
         folder / name: (BUNDLED / "examples" / name).read_bytes()
         for name in ("starter.yaml", "my_kernels.py")

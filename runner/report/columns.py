@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
+from qrun.runner.analyse.bounds import has_known_limit
+from qrun.runner.analyse.caveats import caveats_of
 from qrun.runner.analyse.rows import Row
 
 type Column = Callable[[Row], Any]
@@ -39,6 +41,13 @@ def _of_round_trip(name: str) -> Column:
     return lambda row: row.impl.fidelity and getattr(row.impl.fidelity, name)
 
 
+def _share_of_limit(row: Row) -> float | None:
+    """Above the limit, nothing is known to bind the row, but the share shows by how much."""
+    is_known = row.is_ranked and has_known_limit(row.case, row.machine)
+    bound = row.bound or (row.exceeded_limit if is_known else None)
+    return bound.share if bound else None
+
+
 def _memory_per_element(row: Row) -> float | None:
     peak = row.impl.peak_memory_bytes
     return peak / row.elements if peak is not None and row.elements else None
@@ -66,8 +75,8 @@ COLUMNS: dict[str, Column] = {
     "verdict": lambda row: row.verdict,
     "elements": lambda row: row.case.work and row.elements,
     "elements_per_s": lambda row: row.per_second(row.elements),
-    "bytes_per_s": lambda row: row.per_second(row.bytes_moved),
-    "flops_per_s": lambda row: row.per_second(row.case.work.flops if row.case.work else None),
+    "bytes_per_s": lambda row: row.bytes_per_s,
+    "flops_per_s": lambda row: row.flops_per_s,
     "cycles": lambda row: _cycles(row, row.time.value if row.time else None),
     "min_cycles_per_32": _per_32_values("min_ns"),
     "mean_cycles_per_32": _per_32_values("mean_ns"),
@@ -76,7 +85,7 @@ COLUMNS: dict[str, Column] = {
     "bits_per_value": _bits,
     **{name: _of_round_trip(name) for name in ("same_bytes", "mse", "psnr_db", "snr_db", "cosine")},
     "bound": lambda row: row.bound and row.bound.name,
-    "share_of_limit": lambda row: row.bound and row.bound.share,
+    "share_of_limit": _share_of_limit,
     "peak_memory_bytes": lambda row: row.impl.peak_memory_bytes,
     "memory_per_element": _memory_per_element,
     "max_abs_error": lambda row: row.impl.max_abs_error,
@@ -89,6 +98,11 @@ COLUMNS: dict[str, Column] = {
     ),
     "replicates": _timed(lambda row: len(row.impl.replicates)),
     "timed_calls": _timed(lambda row: row.slices.calls),
+    "lower_precision": lambda row: row.impl.lower_precision or None,
+    "compared_share": lambda row: row.impl.compared_share,
+    "excess_cores": lambda row: row.impl.excess_cores,
+    "overflow": lambda row: row.overflow or None,
+    "note": lambda row: "; ".join(caveats_of(row)) or None,
 }
 
 

@@ -11,7 +11,8 @@ from qrun.runner.analyse.advice.formats import (
     subject_of,
 )
 from qrun.runner.analyse.analysis import Analysis
-from qrun.runner.analyse.schemes import Ranking, Study
+from qrun.runner.analyse.caveats import precision_text
+from qrun.runner.analyse.schemes import Ranking, Score, Study
 from qrun.runner.report.tables import Grid
 from qrun.runner.units import format_bits, format_bytes, format_count, format_decibels, plus_minus
 
@@ -28,6 +29,7 @@ HEADINGS = (
     "Pareto front",
     "coverage",
     "suffers most",
+    "note",
 )
 
 
@@ -37,6 +39,12 @@ class FormatTable(NamedTuple):
     grid: Grid
 
 
+def _snr(score: Score) -> str:
+    if score.is_usable:
+        return format_decibels(score.snr_db)
+    return "overflows" if score.overflows else "not finite"
+
+
 def _grid(study: Study, ranking: Ranking) -> Grid:
     rows = []
     for score in sorted(ranking.scores, key=lambda score: (round(score.bits, 2), score.scheme)):
@@ -44,16 +52,18 @@ def _grid(study: Study, ranking: Ranking) -> Grid:
         if len(study.sizes) > 1:
             coverage = f"{share_of(study, own)} ({len(own)} of {len(study.sizes)})"
             name, least = next(
-                pair for pair in study.by_tensor(score.scheme).items() if pair[0] in ranking.tensors
+                (name, least)
+                for name, least in study.by_tensor(score.scheme).items()
+                if name in ranking.tensors or least.overflows
             )
-            worst = f"{name}, {format_decibels(least.snr_db)}"
+            worst = f"{name}, {_snr(least)}"
         rows.append(
             [
                 score.scheme,
                 format_bits(score.bits),
-                format_decibels(score.snr_db),
-                f"{score.mse:.3g}",
-                f"{score.max_abs_error:.2g}",
+                _snr(score),
+                f"{score.mse:.3g}" * score.is_usable,
+                f"{score.max_abs_error:.2g}" * score.is_usable,
                 f"{format_count(score.rate.value, 2)} {plus_minus(score.rate.spread)}"
                 if score.rate
                 else "",
@@ -61,6 +71,7 @@ def _grid(study: Study, ranking: Ranking) -> Grid:
                 "yes" * (score in ranking.front),
                 coverage,
                 worst,
+                precision_text(own.values()),
             ]
         )
     return Grid(HEADINGS, rows).without_empty_columns()
@@ -69,27 +80,24 @@ def _grid(study: Study, ranking: Ranking) -> Grid:
 def _worst_tensors(study: Study) -> Grid:
     """By their mean SNR under the formats of the widest ranking."""
     widest = study.rankings[0]
-    snrs = {
-        s.scheme: {n: own.snr_db for n, own in study.by_tensor(s.scheme).items()}
-        for s in widest.scores
-    }
-    by_tensor = {name: [own.get(name) for own in snrs.values()] for name in study.sizes}
+    scores = {s.scheme: study.by_tensor(s.scheme) for s in widest.scores}
+    by_tensor = {name: [own.get(name) for own in scores.values()] for name in study.sizes}
     known = {
-        name: [min(snr, EXACT_DB) for snr in own if snr is not None]
+        name: [min(score.snr_db, EXACT_DB) for score in own if score]
         for name, own in by_tensor.items()
     }
     ordered = sorted(filter(known.get, known), key=lambda name: sum(known[name]) / len(known[name]))
     rows = [
-        [name, *("" if snr is None else format_decibels(snr) for snr in by_tensor[name])]
+        [name, *(_snr(score) if score else "" for score in by_tensor[name])]
         for name in ordered[:WORST_TENSORS]
     ]
-    return Grid(["tensor", *snrs], rows)
+    return Grid(["tensor", *scores], rows)
 
 
 def format_tables(study: Study, analysis: Analysis) -> Iterator[FormatTable]:
     subject = subject_of(study, analysis)
     for ranking in study.rankings:
-        sentences = [bests_sentence(ranking)] * (len(ranking.scores) > 1)
+        sentences = [bests_sentence(ranking)] * (len(ranking.usable) > 1)
         if study.constraints and ranking is study.rankings[0]:
             sentences.insert(0, choice_sentence(study)[0])
         title = "; ".join(filter(None, [subject, coverage_of(study, ranking.tensors)]))

@@ -32,8 +32,13 @@ def describe(machine: Machine, versions: Mapping[str, str]) -> dict[str, str]:
             f"{format_rate(rate, 'FLOP')} in {dtype}" for dtype, rate in rates.flops_per_s.items()
         )
         lines[f"Peak arithmetic, {counted(rates.threads, 'thread')}"] = ", ".join(peaks)
-    if limits.was_busy:
-        lines["Note"] = "the machine was busy when its limits were measured, so they may be low"
+    doubts = ["while the machine was busy"] * limits.was_busy
+    doubts += [f"under {setting}" for setting in limits.numba_settings]
+    if doubts:
+        lines["Note"] = (
+            f"these limits were measured {' and '.join(doubts)}, so they may be low, and no result "
+            "is given a bound or a share of them"
+        )
     return lines
 
 

@@ -3,46 +3,63 @@
 from collections.abc import Sequence
 
 from qrun.runner.analyse.analysis import grouped
+from qrun.runner.analyse.caveats import cores_text, precision_text
+from qrun.runner.analyse.rows import Row
 from qrun.runner.report.tables import Grid, Table
 from qrun.runner.results.records import FAILED
 from qrun.runner.statistics import geometric_mean_of
-from qrun.runner.units import format_ratio
+from qrun.runner.units import counted, format_ratio
+
+VERDICTS = ("faster", "tie", "slower", "unclear")
+HEADINGS = (
+    "benchmark",
+    "implementation",
+    "over",
+    "mean speedup",
+    "worst",
+    "best",
+    *VERDICTS,
+    "wrong or failed",
+    "skipped",
+    "note",
+)
+
+
+def _note(own: Sequence[Row], baselines: Sequence[Row]) -> str:
+    """The caveats that bear on these rows' speedups."""
+    notes = []
+    for rows, subject in ((own, ""), (baselines, "the baseline: ")):
+        if precision := precision_text(rows):
+            notes.append(subject + precision)
+        if unranked := [row for row in rows if row.impl.excess_cores]:
+            count = counted(len(unranked), "case")
+            notes.append(f"{subject}not ranked in {count}, {cores_text(unranked)}")
+    if overflowing := sum(bool(row.overflow) for row in own):
+        notes.append(f"overflow in {counted(overflowing, 'case')}")
+    return "; ".join(notes)
+
+
+def _figures(own: Sequence[Row], baselines: Sequence[Row]) -> list[str]:
+    speedups = [row.speedup for row in own if row.speedup and row.verdict != "baseline"]
+    verdicts = [row.verdict for row in own]
+    ratios = (
+        format_ratio(pick(speedups).value) if speedups else ""
+        for pick in (geometric_mean_of, min, max)
+    )
+    counts = (str(verdicts.count(kind)) if speedups else "" for kind in VERDICTS)
+    failed = sum(row.impl.status in FAILED for row in own)
+    skipped = sum(row.impl.status == "skipped" for row in own)
+    return [*ratios, *counts, str(failed or ""), str(skipped or ""), _note(own, baselines)]
 
 
 def overview_of(tables: Sequence[Table]) -> Grid:
-    rows = []
+    """A line for each implementation that has a speedup, or a reason for having none."""
+    lines = []
     for table in tables:
-        compared = (
-            row
-            for line in table.lines
-            for row in line.entry.rows
-            if row.verdict != "baseline" and not row.impl.later
-        )
-        for label, own in grouped(compared, lambda row: row.impl.label).items():
-            speedups = [row.speedup for row in own if row.speedup]
-            if (failed := sum(row.impl.status in FAILED for row in own)) or speedups:
-                verdicts = [row.verdict for row in own]
-                ratios = (
-                    format_ratio(pick(speedups).value) if speedups else ""
-                    for pick in (geometric_mean_of, min, max)
-                )
-                counts = (
-                    str(verdicts.count(kind)) for kind in ("faster", "tie", "slower", "unclear")
-                )
-                rows.append(
-                    [table.title, label, table.baseline, *ratios, *counts, str(failed or "")]
-                )
-    headings = [
-        "benchmark",
-        "implementation",
-        "over",
-        "mean speedup",
-        "worst",
-        "best",
-        "faster",
-        "tie",
-        "slower",
-        "unclear",
-        "wrong or failed",
-    ]
-    return Grid(headings, rows).without_empty_columns()
+        rows = (row for line in table.lines for row in line.entry.rows if not row.impl.later)
+        by_label = grouped(rows, lambda row: row.impl.label)
+        for label, own in by_label.items():
+            baselines = [] if label == table.baseline else by_label.get(table.baseline, [])
+            if any(figures := _figures(own, baselines)):
+                lines.append([table.title, label, table.baseline, *figures])
+    return Grid(HEADINGS, lines).without_empty_columns()

@@ -13,6 +13,7 @@ from qrun.runner.report.charts import charts_of
 from qrun.runner.report.charts.geometry import Chart, Colours, colours_of
 from qrun.runner.report.columns import render_csv
 from qrun.runner.report.format_tables import FormatTable, format_tables
+from qrun.runner.report.notices import skip_notice, thread_notice
 from qrun.runner.report.overview import overview_of
 from qrun.runner.report.ownership import marked
 from qrun.runner.report.tables import (
@@ -98,6 +99,11 @@ class Report:
         if is_idle and not results.shard and not any(impl.ours for _, impl in results.failures()):
             return f"no function was timed both now and at {results.against}"
         return ""
+
+    @cached_property
+    def omissions(self) -> list[str]:
+        """The rows that were skipped or are not ranked, which every summary opens with."""
+        return list(filter(None, [skip_notice(self.analysis), thread_notice(self.analysis)]))
 
     @property
     def notices(self) -> list[str]:

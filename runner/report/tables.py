@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from qrun.runner.analyse.advice.phrases import labelled, listing, scope
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped, varying_keys
+from qrun.runner.analyse.caveats import caveats_of, error_text
 from qrun.runner.analyse.rows import Row
 from qrun.runner.report.columns import COLUMNS, KEY_COLUMNS
 from qrun.runner.results.records import FAILED
@@ -73,7 +74,7 @@ def cell_of(row: Row | None) -> Cell:
             "" if row is None else "checked" if row.impl.status == "ok" else row.impl.status
         )
     digits = min(3, digits_for(row.time.spread))
-    rate = row.per_second(row.bytes_moved)
+    rate = row.bytes_per_s
     cell = Cell(
         row.verdict or "",
         format_time(row.time.value, digits),
@@ -97,6 +98,11 @@ def _memory(row: Row) -> str:
     return f"{format_bytes(peak)}: allocates {each} B per element"
 
 
+def _note(row: Row) -> str:
+    overwrites = ["overwrites its input, which is restored"] * row.impl.overwrites_input
+    return "; ".join([*caveats_of(row), *overwrites])
+
+
 def _figure(column: str, spell: Callable[[Any], str]) -> Callable[[Row], str]:
     return lambda row: "" if (value := COLUMNS[column](row)) is None else spell(value)
 
@@ -115,11 +121,11 @@ DETAILS: dict[str, Callable[[Row], str]] = {
     "cosine": _figure("cosine", "{:.6f}".format),
     "reference's bytes": _figure("same_bytes", lambda same: "yes" if same else "no"),
     "extra memory": _memory,
-    "max error": lambda row: "" if (error := row.impl.max_abs_error) is None else f"{error:.2g}",
+    "max error": lambda row: "overflows" if row.overflow else error_text([row]),
     "compile time": lambda row: format_duration(row.impl.compile_s) if row.impl.compile_s else "",
     "pays back after": lambda row: counted(row.payback_calls, "call") if row.payback_calls else "",
     "vectorized": lambda row: {True: "yes", False: "no", None: ""}[row.impl.vectorized],
-    "note": lambda row: "overwrites its input, which is restored" * row.impl.overwrites_input,
+    "note": _note,
 }
 
 
@@ -127,6 +133,7 @@ class Line(NamedTuple):
     entry: Entry
     keys: list[str]
     cells: list[Cell]
+    caveats: list[list[str]]  # for each cell
 
 
 @dataclass
@@ -144,7 +151,7 @@ class Table:
 
     @property
     def is_timed(self) -> bool:
-        return any(line.entry.timed for line in self.lines)
+        return any(cell.time for line in self.lines for cell in line.cells)
 
     @cached_property
     def details(self) -> Grid:
@@ -177,11 +184,9 @@ def _table(entries: Sequence[Entry]) -> Table:
         if key not in keys and value not in (UNREMARKABLE.get(key), "null")
     ]
     constant += [first.case.tensor_file] * ("data" in keys and bool(first.case.tensor_file))
-    impls = list(
-        dict.fromkeys(
-            row.impl.label for e in entries for row in e.rows if row.impl.status != "skipped"
-        )
-    )
+    listed = [row.impl for entry in entries for row in entry.rows]
+    ran = [impl for impl in listed if impl.status != "skipped"]
+    impls = list(dict.fromkeys(impl.label for impl in ran or listed))
     is_ambiguous = len({entry.case.tensor_file for entry in entries}) > 1
     lines = []
     for entry in entries:
@@ -191,6 +196,7 @@ def _table(entries: Sequence[Entry]) -> Table:
                 entry,
                 [_key_cell(entry, key, is_ambiguous) for key in keys],
                 [cell_of(rows.get(label)) for label in impls],
+                [caveats_of(rows[label]) if label in rows else [] for label in impls],
             )
         )
     title = first.case.benchmark or listing(labelled("ops", e.values["ops"]) for e in entries)
@@ -207,11 +213,8 @@ def _table(entries: Sequence[Entry]) -> Table:
 
 
 def tables_of(analysis: Analysis) -> list[Table]:
-    shown = [entry for entry in analysis.entries if entry.is_shown]
-    return [
-        _table(group)
-        for group in grouped(shown, lambda e: (e.case.benchmark, e.case.baseline, e.field)).values()
-    ]
+    groups = grouped(analysis.entries, lambda e: (e.case.benchmark, e.case.baseline, e.field))
+    return list(map(_table, groups.values()))
 
 
 class Fault(NamedTuple):

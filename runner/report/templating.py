@@ -45,6 +45,10 @@ def html_cells(texts: Iterable[str]) -> Markup:
     return Markup("<td>" + "<td>".join(map(_escaped, texts)))
 
 
+def html_caveats(texts: Iterable[str]) -> Markup:
+    return Markup("".join(f' <span class="caveat">{_escaped(text)}</span>' for text in texts))
+
+
 def number_runs(numbers: Iterable[int]) -> str:
     """Such as `0-3,7`."""
     runs = (
@@ -75,6 +79,7 @@ class Templates:
             "md_code": markdown_code,
             "runs": number_runs,
             "cells": html_cells,
+            "caveats": html_caveats,
         }
         return environment
 

@@ -60,14 +60,11 @@ def print_table(
     console.print()
 
 
-def _cell(cell: Cell) -> Text:
+def _cell(cell: Cell, caveats: Sequence[str]) -> Text:
     verdict = f"{cell.speedup} {cell.kind}" if cell.speedup else "" if cell.time else cell.kind
-    return Text(" ").join(
-        filter(
-            None,
-            [Text(cell.time), Text(cell.spread, "dim"), Text(verdict, STYLES.get(cell.kind, ""))],
-        )
-    )
+    parts = Text(cell.time), Text(cell.spread, "dim"), Text(verdict, STYLES.get(cell.kind, ""))
+    figures = Text(" ").join(filter(None, parts))
+    return Text("\n").join([figures, *(plain(caveat, "yellow") for caveat in caveats)])
 
 
 def _print_grid(console: Console, title: str, grid: Grid) -> None:
@@ -95,7 +92,10 @@ def _print_results(console: Console, report: Report) -> None:
     else:
         for table in report.tables:
             say(console, table.description, "bold")
-            rows = ([*map(plain, line.keys), *map(_cell, line.cells)] for line in table.lines)
+            rows = (
+                [*map(plain, line.keys), *map(_cell, line.cells, line.caveats, strict=True)]
+                for line in table.lines
+            )
             print_table(console, [*table.headings, *table.impls], rows)
     if sum(len(table.grid.rows) for table in report.formats) <= MOST_LINES:
         for formats in report.formats:
@@ -106,6 +106,8 @@ def _print_results(console: Console, report: Report) -> None:
 
 
 def print_summary(console: Console, report: Report) -> None:
+    for omission in report.omissions:
+        say(console, omission, "yellow")
     if not report.changes:
         _print_results(console, report)
     for fault in report.faults[:MOST_FAULTS]:
@@ -116,8 +118,6 @@ def print_summary(console: Console, report: Report) -> None:
         )
         if fault.detail:
             say(console, fault.detail)
-    for reason, impls, cases in report.skips.rows[:MOST_FAULTS]:
-        say(console, f"Skipped {impls} for {cases}: {reason}.", "dim")
     for miss in report.misses[:MOST_LINES]:
         say(console, miss.text, "red")
     if report.misses[MOST_LINES:]:

@@ -44,7 +44,8 @@ def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) 
         bytes_read=read,
         bytes_written=written,
         working_set=sum(spans),
-        flops=op.flop_count(shapes, params) or None if op else None,
+        # Nobody has counted the arithmetic of a user's op, or of packing and unpacking.
+        flops=op.flop_count(shapes, params) if op and not bits else None,
         item_size=max((arithmetic_type(array.dtype).itemsize for array in arrays), default=8),
         bits_per_value=bits,
         shapes=[*(operand.shape for operand in case.inputs), *(part.shape for part in expected)],

@@ -6,17 +6,51 @@ from collections.abc import Iterator, Sequence
 from qrun.runner.analyse.advice.phrases import importance, listing, ratios, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
+from qrun.runner.analyse.bounds import is_users_op
+from qrun.runner.analyse.caveats import error_text
 from qrun.runner.analyse.rows import Row
 from qrun.runner.statistics import verdict_of
+from qrun.runner.suite.functions import REFERENCE
 from qrun.runner.units import format_decibels
 
 WORSE, WORSE_MSE = 8, 1.25
-# A few units in the last place are rounding, not a trade.
-ROUNDING = {"float16": 2**-10, "bfloat16": 2**-7, "float32": 2**-23, "float64": 2**-52}
+ROUNDING_ULPS = 8  # so many units in the last place are rounding, not a trade
+DOUBLE_EPSILON = 2**-52
+NARROW_EPSILONS = {"float16": 2**-10, "bfloat16": 2**-7, "float32": 2**-23, "complex64": 2**-23}
 
 
-def _is_less_accurate(entry: Entry, row: Row, other: Row) -> bool:
-    own, theirs = row.impl, other.impl
+def _epsilon(entry: Entry) -> float:
+    """Of the case's coarsest dtype. NumPy takes integers and bool to float64."""
+    dtypes = entry.values["dtypes"].split("/")
+    return max(NARROW_EPSILONS.get(dtype, DOUBLE_EPSILON) for dtype in dtypes)
+
+
+def _has_yardstick(entry: Entry) -> bool:
+    """Whether errors are against something more exact than the reference's own result.
+
+    If they are not, the reference has no error, and a better function shows the reference's.
+    """
+    is_narrow, is_builtin = _epsilon(entry) > DOUBLE_EPSILON, not is_users_op(entry.case)
+    errors = {row.impl.label: row.impl.max_abs_error for row in entry.rows}
+    if 0 in errors.values():
+        return is_narrow and is_builtin
+    return is_narrow or is_builtin or errors.get(REFERENCE) is not None
+
+
+def _is_beyond_rounding(entry: Entry, row: Row) -> bool:
+    """By the result's largest value, since rounding makes a relative error large beside a zero."""
+    error, work = row.impl.max_abs_error or 0, entry.case.work
+    size = work.largest_result if work else None
+    if size is None:
+        size = max(error / (row.impl.max_rel_error or math.inf), 1)
+    # Without a yardstick the reference's own rounding is in the figure, however much that is.
+    # So only results that differ in half of their digits are worth a word.
+    epsilon = _epsilon(entry)
+    return error > size * (ROUNDING_ULPS * epsilon if _has_yardstick(entry) else math.sqrt(epsilon))
+
+
+def _is_further_off(entry: Entry, row: Row, rival: Row) -> bool:
+    own, theirs = row.impl, rival.impl
     if own.fidelity and theirs.fidelity:
         # Matching the reference is as accurate as the scheme is.
         return not own.fidelity.same_bytes and (own.fidelity.mse or 0) > WORSE_MSE * (
@@ -24,48 +58,49 @@ def _is_less_accurate(entry: Entry, row: Row, other: Row) -> bool:
         )
     if own.max_abs_error is None or theirs.max_abs_error is None:
         return False
-    rounding = max(ROUNDING.get(dtype, 0) for dtype in entry.values["dtypes"].split("/"))
-    return (
-        own.max_abs_error > WORSE * theirs.max_abs_error
-        and (own.max_rel_error or 0) > WORSE * rounding
-    )
+    is_worse = own.max_abs_error > WORSE * theirs.max_abs_error
+    return is_worse and _is_beyond_rounding(entry, row)
 
 
-def _errors(rough: Sequence[Row], fine: Sequence[Row]) -> str:
-    sides = [[row.impl for row in rows] for rows in (rough, fine)]
+def _errors(rough: Sequence[Row], fine: Sequence[Row], has_yardstick: bool) -> str:
+    """The rest of the sentence that says how much faster the first rows are."""
     if rough[0].impl.fidelity:
         snrs = (
-            [i.fidelity.snr_db for i in side if i.fidelity and i.fidelity.snr_db is not None]
-            for side in sides
+            [fit.snr_db for row in side if (fit := row.impl.fidelity) and fit.snr_db is not None]
+            for side in (rough, fine)
         )
         ours, theirs = (format_decibels(min(own, default=math.inf)) for own in snrs)
-        return f"less accurate, with an SNR down to {ours} against {theirs}"
-    own, other = (max(impl.max_abs_error or 0 for impl in side) for side in sides)
-    relative = max(row.impl.max_rel_error or 0 for row in rough)
-    # With no error at all, the other may just round as the reference does, and no better.
+        return f" but less accurate, with an SNR down to {ours} against {theirs}"
+    if has_yardstick:
+        ours, theirs = error_text(rough), error_text(fine)
+        return f" but less accurate, with a max error of {ours} against {theirs}"
     return (
-        f"less accurate, with an error up to {own:.2g} against {other:.2g}"
-        if other
-        else f"differs from the reference by up to {own:.2g}, a relative error of {relative:.2g}"
+        f". Its results and the reference's are {error_text(rough)} apart, and nothing more exact "
+        "shows which is nearer the truth"
     )
 
 
 @rule
 def faster_but_less_accurate(analysis: Analysis) -> Iterator[Advice]:
-    """The fastest of a case, beside the fastest of those that are more accurate."""
+    """The fastest of a case, beside the fastest of those with a much smaller error."""
     trades = []
     for entry in analysis.timed:
         fastest, *others = sorted(entry.timed.values(), key=lambda row: row.time or ())
-        better = next((row for row in others if _is_less_accurate(entry, fastest, row)), None)
+        better = next((row for row in others if _is_further_off(entry, fastest, row)), None)
         if better and verdict_of(fastest.over(better), entry.case.margin) == "faster":
             trades.append((entry, fastest, better))
-    for (_, _, fast), group in grouped(
-        trades, lambda t: (t[0].field[0], t[0].values["dtypes"], t[1].impl.label)
-    ).items():
+
+    def kind(trade: tuple[Entry, Row, Row]) -> tuple[str, str, str, bool]:
+        entry, row, _ = trade
+        # Lower precision than the reference's is known to be the less accurate side.
+        is_sure = bool(row.impl.lower_precision) or _has_yardstick(entry)
+        return entry.field[0], entry.values["dtypes"], row.impl.label, is_sure
+
+    for (_, _, fast, is_sure), group in grouped(trades, kind).items():
         entries, rough, fine = zip(*group, strict=True)
         gains = [row.over(other) for _, row, other in group]
         exact = listing((row.impl.label for row in fine), conjunction="or")
-        text = f"{fast} is {ratios(gains)} faster than {exact} but {_errors(rough, fine)}."
+        text = f"{fast} is {ratios(gains)} faster than {exact}{_errors(rough, fine, is_sure)}."
         yield Advice(
             scope(entries, analysis),
             text,

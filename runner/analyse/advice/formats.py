@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from qrun.runner.analyse.advice.phrases import listing, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
-from qrun.runner.analyse.analysis import Analysis, grouped
+from qrun.runner.analyse.analysis import Analysis, Entry, grouped
 from qrun.runner.analyse.schemes import Ranking, Score, Study, studies_of
 from qrun.runner.units import counted, format_bits, format_count, format_decibels, plus_minus
 
@@ -51,8 +51,10 @@ def choice_sentence(study: Study) -> tuple[str, Score | None]:
     widest, wanted = study.candidates, _wanted(study.constraints)
     if chosen := widest.choice(**study.constraints):
         return f"for {wanted}, choose {_names([chosen])}, which gives {_figures(chosen)}", chosen
-    nearest = widest.choice(max_bits=study.constraints.get("max_bits")) or widest.unbeaten(0)[0]
-    text = f"no format gives {wanted}; the nearest is {_names([nearest])}, with {_figures(nearest)}"
+    text = f"no format gives {wanted}"
+    if widest.usable:
+        nearest = widest.choice(max_bits=study.constraints.get("max_bits")) or widest.unbeaten(0)[0]
+        text += f"; the nearest is {_names([nearest])}, with {_figures(nearest)}"
     for narrower in study.rankings[1:]:
         if partial := narrower.choice(**study.constraints):
             return (
@@ -68,7 +70,7 @@ def bests_sentence(ranking: Ranking) -> str:
     parts = [
         f"most accurate {_names(finest)} ({format_decibels(max(s.snr_db for s in finest))})",
     ]
-    if len(smallest) < len(ranking.scores):
+    if len(smallest) < len(ranking.usable):
         parts.append(f"smallest {_names(smallest)} ({format_bits(smallest[0].bits)} bits)")
     if rates := [score.rate for score in fastest if score.rate]:
         rate = f"{format_count(max(rates).value, 2)} values/s {plus_minus(max(rates).spread)}"
@@ -87,6 +89,22 @@ def _where(study: Study, analysis: Analysis, chosen: Score | None = None) -> str
         study, study.rows[chosen.scheme] if chosen else study.rankings[0].tensors
     )
     return subject_of(study, analysis) + f" ({coverage})" * bool(coverage)
+
+
+@rule
+def overflowing_formats(analysis: Analysis) -> Iterator[Advice]:
+    if entries := [entry for entry in analysis.entries if entry.rows[0].overflow]:
+
+        def name(entry: Entry) -> str:
+            own, culprit = entry.case.format or entry.rows[0].overflow, entry.rows[0].overflow
+            return own if own == culprit else f"{own} (its dot product, in {culprit})"
+
+        text = (
+            f"the values are too large for {listing(map(name, entries), MOST_ON_FRONT)}, and "
+            "overflow. These cases have no accuracy figures; scale the values down, or use "
+            "another format."
+        )
+        yield Advice(scope(entries, analysis, ["format"]), text, 40, entries)
 
 
 @rule
@@ -133,7 +151,7 @@ def format_choices(analysis: Analysis) -> Iterator[Advice]:
 @rule
 def best_formats(analysis: Analysis) -> Iterator[Advice]:
     """For the largest study of each benchmark and file. The report's tables have the others."""
-    studies = (study for study in studies_of(analysis) if len(study.rankings[0].scores) > 1)
+    studies = (study for study in studies_of(analysis) if len(study.rankings[0].usable) > 1)
     for alike in grouped(
         studies, lambda study: (study.entries[0].case.benchmark, study.file)
     ).values():

@@ -1,18 +1,19 @@
-"""Where tuning can gain little, and where it has the most room."""
+"""Where tuning can gain little, where it has the most room, and what is too fast to be true."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from statistics import median
 
-from qrun.runner.analyse.advice.phrases import listing, ratios, scope
+from qrun.runner.analyse.advice.phrases import listing, plural, ratios, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
-from qrun.runner.analyse.bounds import ARITHMETIC, OVERHEAD, Bound
+from qrun.runner.analyse.bounds import AT_LIMIT, OVERHEAD, Bound
+from qrun.runner.analyse.caveats import limit_name
 from qrun.runner.analyse.rows import Row
 from qrun.runner.statistics import Estimate
-from qrun.runner.units import plus_minus
+from qrun.runner.units import format_ratio, plus_minus
 
-AT_LIMIT, FAR_FROM_LIMIT = 0.85, 0.5
-OUTRUN = 0.9
+FAR_FROM_LIMIT, OUTRUN = 0.5, 0.9
+ABOVE_LIMIT_WEIGHT = 20  # it bears on what the other sentences mean
 
 
 def _best_of_ours(analysis: Analysis) -> Iterator[tuple[Entry, Row, Bound, Estimate]]:
@@ -29,8 +30,35 @@ def _is_outrun(entry: Entry, row: Row) -> bool:
     return bool(lead and lead[0].value < OUTRUN)
 
 
-def _limit(name: str) -> str:
-    return "peak arithmetic" if name == ARITHMETIC else f"{name} bandwidth"
+def _limits(bounds: Iterable[Bound]) -> str:
+    return listing(sorted({limit_name(bound) for bound in bounds}), conjunction="or")
+
+
+@rule
+def above_the_limit(analysis: Analysis) -> Iterator[Advice]:
+    found = [
+        (entry, row, row.exceeded_limit)
+        for entry in analysis.timed
+        for row in entry.timed.values()
+        if row.exceeded_limit
+    ]
+    for skips_work, group in grouped(found, lambda own: own[1].skips_work).items():
+        entries, rows, bounds = zip(*group, strict=True)
+        who = plural([row.impl.label for row in rows], "is", "are")
+        most = format_ratio(max(bound.share for bound in bounds), 2)
+        text = (
+            f"{who} above this machine's limit: the work that qrun counts would take "
+            f"{'up to ' * (len(bounds) > 1)}{most} the measured {_limits(bounds)}. "
+        )
+        if skips_work:
+            text += (
+                "Code that exits early or returns a view does less than that work, so no "
+                "throughput is shown. Check that the data is typical of yours."
+            )
+        else:
+            text += "The limit may be too low: run `qrun machine --refresh` on a quiet machine."
+        weight = ABOVE_LIMIT_WEIGHT if skips_work else 2
+        yield Advice(scope(entries, analysis), text, weight, list(dict.fromkeys(entries)))
 
 
 @rule
@@ -46,8 +74,7 @@ def at_the_limit(analysis: Analysis) -> Iterator[Advice]:
             median(bound.share for bound in bounds),
             median(time.spread for time in times),
         )
-        limits = listing(sorted({_limit(bound.name) for bound in bounds}), conjunction="or")
-        reached = f"{min(share, 1):.0%} ({plus_minus(spread)}) of {limits}"
+        reached = f"{share:.0%} ({plus_minus(spread)}) of {_limits(bounds)}"
         text = f"{label} is at this machine's limit, {reached}, so tuning can gain little"
         yield Advice(
             scope(entries, analysis),
@@ -74,6 +101,6 @@ def furthest_from_the_limit(analysis: Analysis) -> Iterator[Advice]:
             room = ratios([most])
             text = (
                 f"{row.impl.label} is furthest from its limit here, {room} short of "
-                f"{_limit(bound.name)}"
+                f"{limit_name(bound)}"
             )
             yield Advice(scope([entry], analysis), f"{text}.", 1.2, [entry])

@@ -1,9 +1,11 @@
 """What a rule gives, and how the rules' sentences are ranked."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from qrun.runner.analyse.analysis import Analysis, Entry
+from qrun.runner.analyse.analysis import Analysis, Entry, grouped
+from qrun.runner.analyse.caveats import precision_text
 
 MOST_SENTENCES = 10
 # Each further sentence of one rule counts this much less, so that no rule crowds out the rest.
@@ -27,9 +29,7 @@ class Advice(NamedTuple):
 
     @property
     def first_row(self) -> int:
-        """The number of its first case that a table shows."""
-        shown = (entry for entry in self.entries if entry.is_shown)
-        return min((entry.number for entry in shown), default=self.entries[0].number)
+        return min(entry.number for entry in self.entries)
 
 
 type Rule = Callable[[Analysis], Iterable[Advice]]
@@ -39,6 +39,22 @@ RULES: list[Rule] = []
 def rule(function: Rule) -> Rule:
     RULES.append(function)
     return function
+
+
+def _with_precisions(advice: Advice) -> Advice:
+    """Done here, so that no rule can name a row of lower precision without its error."""
+    rough = (
+        row
+        for entry in advice.entries
+        for row in entry.rows
+        if row.impl.lower_precision and row.impl.status == "ok"
+    )
+    additions = [
+        f"{label} has {precision_text(rows)}."
+        for label, rows in grouped(rough, lambda row: row.impl.label).items()
+        if re.search(rf"(?<!\w){re.escape(label)}(?!\w)", advice.finding)
+    ]
+    return advice._replace(finding=" ".join([advice.finding, *additions]))
 
 
 def recommend(analysis: Analysis, most: int = MOST_SENTENCES) -> list[Advice]:
@@ -56,4 +72,4 @@ def recommend(analysis: Analysis, most: int = MOST_SENTENCES) -> list[Advice]:
             for said in kept
         ):
             kept.append(advice)
-    return kept
+    return list(map(_with_precisions, kept))

@@ -23,7 +23,7 @@ def charts_of(
         heat_map(table, colours)
         or (
             None
-            if all(line.entry in drawn for line in table.lines)
+            if all(line.entry in drawn for line in table.lines if line.entry.timed)
             else speedup_chart(table, colours)
         )
         for table in sorted(tables, key=lambda table: -len(table.lines))[:MOST_OF_A_KIND]

@@ -87,7 +87,7 @@ def format_charts(studies: Sequence[Study], analysis: Analysis, colours: Colours
         :MOST_STUDIES
     ]:
         ranking = study.rankings[0]
-        scores = [score for score in ranking.scores if math.isfinite(score.snr_db)]
+        scores = [score for score in ranking.usable if math.isfinite(score.snr_db)]
         if len(scores) < FEWEST_SCHEMES:
             continue
         subtitle = "; ".join(

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from itertools import chain, cycle
 from typing import NamedTuple
 
-from qrun.runner.analyse.analysis import Analysis
+from qrun.runner.analyse.analysis import Analysis, grouped
+from qrun.runner.analyse.caveats import precision_text
+from qrun.runner.analyse.rows import Row
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and then four of Tol's.
 LIBRARY_COLOURS = {
@@ -101,12 +103,19 @@ class Chart:
     series: list[Series] = field(default_factory=list)
     tiles: list[Tile] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
+    footnotes: list[str] = field(default_factory=list)
 
     width, top, right = WIDTH, TOP, WIDTH - RIGHT
 
     @property
     def bottom(self) -> float:
         return self.height - self.below
+
+    def note_precisions(self, rows: Iterable[Row]) -> None:
+        """A footnote for each implementation among the rows drawn that has lower precision."""
+        for label, own in grouped(rows, lambda row: row.impl.label).items():
+            if precision := precision_text(own):
+                self.footnotes.append(f"{shortened(label, 24)} has {precision}")
 
     @property
     def legend(self) -> list[tuple[int, int, str, str]]:

@@ -129,4 +129,6 @@ def heat_map(table: Table, colours: Colours) -> Chart | None:
             )
     chart.series = [Series(f"{name} faster", colours[name]) for name in (label, *rivals)]
     chart.series.append(Series("tie or unclear", TIE_COLOUR))
+    shown = (row for entry in leads for row in entry.timed.values())
+    chart.note_precisions(row for row in shown if row.impl.label in (label, *rivals))
     return chart

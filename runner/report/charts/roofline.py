@@ -19,8 +19,9 @@ def _intensity(row: Row) -> float:
 
 
 def _is_drawable(entry: Entry) -> bool:
-    row = next(iter(entry.timed.values()))
-    is_counted = bool(_flops(row) and row.bytes_moved and row.bound and row.bound.name != OVERHEAD)
+    row = entry.rows[0]
+    is_bound = any(own.bound and own.bound.name != OVERHEAD for own in entry.timed.values())
+    is_counted = bool(_flops(row) and row.bytes_moved and is_bound)
     return (
         is_counted
         and entry.values["dtypes"] in ("float32", "float64")
@@ -36,7 +37,10 @@ def roofline(analysis: Analysis, colours: Colours) -> Chart | None:
     )
     entries = max(groups.values(), key=len, default=[])
     rows = [
-        row for entry in entries[:: len(entries) // MOST_CASES + 1] for row in entry.timed.values()
+        row
+        for entry in entries[:: len(entries) // MOST_CASES + 1]
+        for row in entry.timed.values()
+        if row.flops_per_s
     ]
     if len(set(map(_intensity, rows))) < FEWEST_INTENSITIES:
         return None
@@ -60,9 +64,7 @@ def roofline(analysis: Analysis, colours: Colours) -> Chart | None:
         dashed_label="bandwidth and peak arithmetic",
     )
     x = LogScale([*map(_intensity, rows), 2 * peak / max(roofs.values())], chart.left, chart.right)
-    y = LogScale(
-        [1.2 * peak, *(row.per_second(_flops(row)) or 1 for row in rows)], chart.bottom, chart.top
-    )
+    y = LogScale([1.2 * peak, *(row.flops_per_s or 1 for row in rows)], chart.bottom, chart.top)
     chart.x_ticks, chart.y_ticks = x.ticks(), y.ticks(lambda rate: f"{rate / 1e9:g}")
     for level in (level for level in (*machine.caches, RAM) if level in roofs):
         rate = roofs[level]
@@ -75,7 +77,7 @@ def roofline(analysis: Analysis, colours: Colours) -> Chart | None:
     chart.dashed.append([(x(peak / max(roofs.values())), y(peak)), (chart.right, y(peak))])
 
     def dot(row: Row) -> Dot:
-        rate = row.per_second(_flops(row)) or 1
+        rate = row.flops_per_s or 1
         return Dot(
             x(_intensity(row)),
             y(rate),
@@ -86,4 +88,5 @@ def roofline(analysis: Analysis, colours: Colours) -> Chart | None:
     chart.series = [
         Series(label, colours[label], list(map(dot, own))) for label, own in by_label.items()
     ]
+    chart.note_precisions(rows)
     return chart

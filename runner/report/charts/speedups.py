@@ -50,4 +50,5 @@ def speedup_chart(table: Table, colours: Colours) -> Chart | None:
                 Dot(x(speedup.value), y, hover, [(x(speedup.low), y), (x(speedup.high), y)])
             )
         chart.series.append(Series(label, colours[label], dots))
+    chart.note_precisions(row for line in lines for row in line.entry.rows if row.speedup)
     return chart

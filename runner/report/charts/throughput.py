@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from qrun.runner.analyse.advice.phrases import scope
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
-from qrun.runner.analyse.bounds import OVERHEAD, floors_of
+from qrun.runner.analyse.bounds import floors_of, has_known_limit
 from qrun.runner.analyse.rows import Row
 from qrun.runner.report.charts.geometry import Chart, Colours, Dot, LogScale, Scale, Series, Tick
 from qrun.runner.report.tables import cell_of
@@ -19,8 +19,7 @@ def _limit(entry: Entry, in_flops: bool) -> float:
     """The lower of bandwidth and arithmetic, in the chart's unit."""
     case, row = entry.case, entry.rows[0]
     assert case.work is not None
-    floors = floors_of(case, case.work, row.machine)
-    nanoseconds = max(floor for name, floor in floors.items() if name != OVERHEAD)
+    nanoseconds = max(floors_of(case, case.work, row.machine).values())
     return 1e9 * ((case.work.flops or 0) if in_flops else row.bytes_moved) / nanoseconds
 
 
@@ -36,17 +35,14 @@ def _chart(series: Sequence[Entry], analysis: Analysis, colours: Colours) -> Cha
         f"{where}, from {shapes} up" if "/" in shapes else where,  # who broadcasts, and how
         "elements",
         f"G{unit}/s",
-        dashed_label="limit",
     )
 
     def rate(row: Row) -> float:
-        return (
-            row.per_second(row.case.work.flops if in_flops and row.case.work else row.bytes_moved)
-            or 1
-        )
+        return (row.flops_per_s if in_flops else row.bytes_per_s) or 1
 
-    rows = [row for entry in series for row in entry.timed.values()]
-    limits = [_limit(entry, in_flops) for entry in series]
+    rows = [row for entry in series for row in entry.timed.values() if row.bytes_per_s]
+    limited = [entry for entry in series if has_known_limit(entry.case, entry.rows[0].machine)]
+    limits = [_limit(entry, in_flops) for entry in limited]
     is_narrow = last.elements < 2 * first.elements
     x = (Scale if is_narrow else LogScale)((e.elements for e in series), chart.left, chart.right)
     y = LogScale([*limits, *map(rate, rows)], chart.bottom, chart.top)
@@ -54,9 +50,9 @@ def _chart(series: Sequence[Entry], analysis: Analysis, colours: Colours) -> Cha
         x.ticks("{:,.0f}".format if is_narrow else format_count),
         y.ticks(lambda value: f"{value / 1e9:g}"),
     )
-    chart.dashed = [
-        [(x(entry.elements), y(limit)) for entry, limit in zip(series, limits, strict=True)]
-    ]
+    if limited:
+        line = [(x(e.elements), y(limit)) for e, limit in zip(limited, limits, strict=True)]
+        chart.dashed, chart.dashed_label = [line], "limit"
     edges = {
         level: size * last.elements / last.working_set
         for level, size in rows[0].machine.caches.items()
@@ -79,16 +75,17 @@ def _chart(series: Sequence[Entry], analysis: Analysis, colours: Colours) -> Cha
     chart.series = [
         Series(label, colours[label], list(map(dot, own)), True) for label, own in by_label.items()
     ]
+    chart.note_precisions(rows)
     return chart
 
 
 def size_charts(analysis: Analysis, colours: Colours, most: int) -> tuple[list[Chart], set[Entry]]:
     """And the cases that they show. Where there are too many, each op comes before any repeats."""
-    sweeps = [
-        s
-        for s in analysis.size_series
-        if len(s) >= FEWEST_SIZES and s[0].elements and s[0].rows[0].bytes_moved
-    ]
+    with_rates = (
+        [entry for entry in series if any(row.bytes_per_s for row in entry.timed.values())]
+        for series in analysis.size_series
+    )
+    sweeps = [series for series in with_rates if len(series) >= FEWEST_SIZES and series[0].elements]
     by_op = grouped(sweeps, lambda series: (series[0].case.benchmark, series[0].values["ops"]))
     turns = sorted(
         (
