@@ -79,6 +79,7 @@ class Work:
     bits_per_value: float | None = None  # in an op on packed values
     # Of the inputs, with None for a Python number, and then of the results.
     shapes: list[tuple[int, ...] | None] = field(default_factory=list)
+    largest_result: float | None = None  # the largest finite magnitude among the right values
     overflow: str = ""  # the block format, or result type, for which the values are too large
 
 
