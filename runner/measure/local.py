@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Sequence
 from qrun.runner.errors import QrunError
 from qrun.runner.machine import conditions, facts
 from qrun.runner.machine.describe import describe_machine, machine_key
-from qrun.runner.measure.process import Workers
+from qrun.runner.measure.process import WORKERS, Workers
 from qrun.runner.measure.schedule import Schedule
 from qrun.runner.measure.scrub import Scrubber
 from qrun.runner.plan.case import Case
@@ -17,12 +17,14 @@ from qrun.runner.worker.messages import Failure
 def this_machine(workers: Workers, say: Callable[[str], object], refresh: bool = False) -> Machine:
     def measure(*arguments: int) -> Limits:
         say("Measuring this machine's limits, which are kept for later runs")
+        worker = workers[WORKERS - 1]  # the first has imported code that may have set up numba
         try:
-            limits: Limits = workers[0].ask("limits", *arguments)
+            limits: Limits = worker.ask("limits", *arguments)
         except Failure as failure:
             raise QrunError(
                 f"cannot measure this machine's limits: {failure.reason}\n{failure.detail}"
             ) from None
+        worker.stop()
         return limits
 
     return describe_machine(measure, say, refresh)
