@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from qrun.runner.analyse.analysis import Analysis, grouped
+from qrun.runner.analyse.caveats import cores_text, error_text, overflow_text, precision_text
 from qrun.runner.analyse.rows import Row
 from qrun.runner.errors import QrunError
 from qrun.runner.results.records import FAILED, NOT_IMPORTABLE, SELECTED, Host, ImplResult, Results
@@ -97,7 +98,7 @@ def _notes(old: Row, new: Row) -> Iterator[str]:
     if before.max_abs_error is not None and after.max_abs_error is not None:
         least, most = sorted((before.max_abs_error, after.max_abs_error))
         if most > ERROR_FACTOR * least:
-            yield f"max error {before.max_abs_error:.2g} to {after.max_abs_error:.2g}"
+            yield f"max error {error_text([old])} to {error_text([new])}"
     snrs = [impl.fidelity.snr_db for impl in (before, after) if impl.fidelity]
     if (
         len(snrs) == 2
@@ -129,11 +130,16 @@ def _change(old: Row | None, new: Row | None) -> Change:
         change.notes.append(f"was {was}: {old.impl.reason}")
     elif old and new:
         change.notes += _notes(old, new)
+        for when, row in (("before", old), ("after", new)):
+            caveats = [precision_text([row]), overflow_text(row)]
+            caveats += [cores_text([row])] if row.impl.excess_cores else []
+            change.notes += [f"{when}: {caveat}" for caveat in caveats if caveat]
     return change
 
 
 def _timed(changes: Sequence[Change]) -> list[tuple[Change, Row, Row]]:
-    return [(c, c.old, c.new) for c in changes if c.old and c.new and c.old.time and c.new.time]
+    pairs = [(c, c.old, c.new) for c in changes if c.old and c.new]
+    return [(change, old, new) for change, old, new in pairs if old.is_ranked and new.is_ranked]
 
 
 def compare_revisions(analysis: Analysis) -> Comparison:

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from qrun.runner.analyse.analysis import Entry
+from qrun.runner.analyse.caveats import caveats_of
 from qrun.runner.analyse.rows import Row
 from qrun.runner.report.render import Report
 from qrun.runner.results.records import Machine
@@ -29,6 +30,7 @@ def _context(report: Report, machine: Machine) -> dict[str, Any]:
 
 def _repetitions(entry: Entry, row: Row, family: int) -> Iterator[dict[str, Any]]:
     name = f"{entry.case.id}/{row.impl.label}" + f"/machine:{entry.machine}" * bool(entry.machine)
+    label = "; ".join(caveats_of(row))
     for index, replicate in enumerate(row.impl.replicates):
         yield {
             "name": name,
@@ -44,8 +46,13 @@ def _repetitions(entry: Entry, row: Row, family: int) -> Iterator[dict[str, Any]
             "real_time": replicate.median,
             "cpu_time": replicate.median,
             "time_unit": "ns",
-            "bytes_per_second": row.bytes_moved * 1e9 / replicate.median,
+            **(
+                {}
+                if row.skips_work
+                else {"bytes_per_second": row.bytes_moved * 1e9 / replicate.median}
+            ),
             "items_per_second": row.elements * 1e9 / replicate.median,
+            **({"label": label} if label else {}),
         }
 
 

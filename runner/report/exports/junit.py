@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from qrun.runner.analyse.caveats import caveats_of
 from qrun.runner.analyse.comparing import what_is_missing
 from qrun.runner.analyse.rows import Row
 from qrun.runner.report.changes import regression_text
@@ -54,7 +55,7 @@ def render(report: Report) -> str:
             cell = cell_of(row)
             test.set("time", f"{row.time.value / 1e9:.9f}")
             SubElement(test, "system-out").text = " ".join(
-                filter(None, [cell.time, cell.spread, cell.speedup, cell.kind])
+                filter(None, [cell.time, cell.spread, cell.speedup, cell.kind, *caveats_of(row)])
             )
     for miss in (miss for miss in report.misses if not miss.row):
         first = miss.entries[0].case

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from operator import mul
 
+from qrun.runner.analyse.caveats import caveats_of
 from qrun.runner.analyse.rows import Row
 from qrun.runner.report.columns import COLUMNS, spreadsheet_cell
 from qrun.runner.report.render import Report
@@ -72,7 +73,7 @@ def _line(row: Row) -> list[object]:
     shown = inputs[:1] if len(set(inputs)) == 1 else inputs
     times = (COLUMNS[column](row) for column in TIMES.values())
     return [
-        f"{case.id}/{row.impl.label}",
+        "; ".join([f"{case.id}/{row.impl.label}", *caveats_of(row)]),
         zlib.crc32(keys["ops"].encode()) % 100_000,
         case.warmup,
         COLUMNS["timed_calls"](row),
