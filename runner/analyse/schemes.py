@@ -24,7 +24,6 @@ class Score(NamedTuple):
     bits: float
     mse: float
     snr_db: float
-    max_abs_error: float
     rate: Estimate | None  # values a second
     memory: int | None
     overflows: bool = False
@@ -76,14 +75,12 @@ def score_of(scheme: str, rows: Sequence[Row]) -> Score:
         total = sum(time.value for time in times)
         rate = Estimate(1e9 * size / total, sum(time.value * time.spread for time in times) / total)
     peaks = [row.impl.peak_memory_bytes for row in rows if row.impl.peak_memory_bytes is not None]
-    errors = (row.impl.max_abs_error for row in rows)
     return Score(
         scheme,
         rows[0].impl.label,
         mean(lambda row: row.case.work.bits_per_value if row.case.work else None),
         mse,
         snr,
-        max(math.inf if error is None else error for error in errors),
         rate,
         max(peaks, default=None),
         any(row.overflow for row in rows),

@@ -11,7 +11,7 @@ from qrun.runner.analyse.advice.formats import (
     subject_of,
 )
 from qrun.runner.analyse.analysis import Analysis
-from qrun.runner.analyse.caveats import precision_text
+from qrun.runner.analyse.caveats import error_text, precision_text
 from qrun.runner.analyse.schemes import Ranking, Score, Study
 from qrun.runner.report.tables import Grid
 from qrun.runner.units import format_bits, format_bytes, format_count, format_decibels, plus_minus
@@ -63,7 +63,7 @@ def _grid(study: Study, ranking: Ranking) -> Grid:
                 format_bits(score.bits),
                 _snr(score),
                 f"{score.mse:.3g}" * score.is_usable,
-                f"{score.max_abs_error:.2g}" * score.is_usable,
+                error_text([own[name] for name in ranking.tensors]) * score.is_usable,
                 f"{format_count(score.rate.value, 2)} {plus_minus(score.rate.spread)}"
                 if score.rate
                 else "",

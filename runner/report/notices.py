@@ -24,9 +24,8 @@ def skip_notice(analysis: Analysis) -> str:
     impls = (row.impl for row in analysis.rows)
     lines = skip_lines([(impl.label, impl.reason) for impl in impls if impl.status == "skipped"])
     if rest := lines[MOST_REASONS:]:
-        lines[MOST_REASONS:] = [
-            f"The report lists {counted(len(rest), 'more reason')} under Skipped."
-        ]
+        more = counted(len(rest), "more reason")
+        lines[MOST_REASONS:] = [f"The report lists {more} under Skipped."]
     return " ".join(lines)
 
 

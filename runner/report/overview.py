@@ -41,7 +41,7 @@ def _note(own: Sequence[Row], baselines: Sequence[Row]) -> str:
 
 def _figures(own: Sequence[Row], baselines: Sequence[Row]) -> list[str]:
     speedups = [row.speedup for row in own if row.speedup and row.verdict != "baseline"]
-    verdicts = [row.verdict for row in own]
+    verdicts: list[str | None] = [row.verdict for row in own]
     ratios = (
         format_ratio(pick(speedups).value) if speedups else ""
         for pick in (geometric_mean_of, min, max)

@@ -10,11 +10,18 @@ from qrun.kernels.dtypes import arithmetic_type
 from qrun.runner.plan.case import Case, Layout
 from qrun.runner.results.records import Work
 from qrun.runner.worker.buffers import LINE
+from qrun.runner.worker.comparison import Expected
 from qrun.runner.worker.oracle import Expectation
 
 
 def _line_bytes(count: int, item_size: int, layout: Layout) -> int:
     return count * min(item_size * abs(layout.stride), max(LINE, item_size))
+
+
+def _largest_result(expected: Sequence[Expectation]) -> float | None:
+    exact = (part.exact.values for part in expected if isinstance(part, Expected))
+    sizes = (np.abs(values) for values in exact if values.dtype.kind in "fc")
+    return max((float(own.max(initial=0, where=np.isfinite(own))) for own in sizes), default=None)
 
 
 def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) -> Work:
@@ -48,5 +55,6 @@ def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) 
         flops=op.flop_count(shapes, params) if op and not bits else None,
         item_size=max((arithmetic_type(array.dtype).itemsize for array in arrays), default=8),
         bits_per_value=bits,
+        largest_result=_largest_result(expected),
         shapes=[*(operand.shape for operand in case.inputs), *(part.shape for part in expected)],
     )

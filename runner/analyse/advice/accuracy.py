@@ -73,7 +73,8 @@ def _errors(rough: Sequence[Row], fine: Sequence[Row], has_yardstick: bool) -> s
         return f" but less accurate, with an SNR down to {ours} against {theirs}"
     if has_yardstick:
         ours, theirs = error_text(rough), error_text(fine)
-        return f" but less accurate, with a max error of {ours} against {theirs}"
+        extent = "of" if any(row.impl.compared_share for row in rough) else "up to"
+        return f" but less accurate, with an error {extent} {ours} against {theirs}"
     return (
         f". Its results and the reference's are {error_text(rough)} apart, and nothing more exact "
         "shows which is nearer the truth"
