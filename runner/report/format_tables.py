@@ -97,7 +97,7 @@ def _worst_tensors(study: Study) -> Grid:
 def format_tables(study: Study, analysis: Analysis) -> Iterator[FormatTable]:
     subject = subject_of(study, analysis)
     for ranking in study.rankings:
-        sentences = [bests_sentence(ranking)] * (len(ranking.usable) > 1)
+        sentences = [bests_sentence(ranking)] if len(ranking.usable) > 1 else []
         if study.constraints and ranking is study.rankings[0]:
             sentences.insert(0, choice_sentence(study)[0])
         title = "; ".join(filter(None, [subject, coverage_of(study, ranking.tensors)]))

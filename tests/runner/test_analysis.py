@@ -22,7 +22,7 @@ def advice(*cases):
         ({"size": 2**16, "cache": "cold"}, 2**19 / 10, "RAM", 0.5),
         ({"size": 2**25}, 2**28 / 20, "RAM", 1.0),
         ({"size": 2**16, "flops": 100}, 2**18, "arithmetic", 0.25),
-        ({"size": 2**25}, 400, "overhead", 0.5),
+        ({"size": 2**25}, 2**28 / 24, "RAM", 1.2),
     ],
 )
 def test_a_result_is_bound_by_the_limit_that_allows_the_least(options, nanoseconds, bound, share):

@@ -1,12 +1,14 @@
 """Built-in ops and their peers, run for real in workers."""
 
 import importlib.util
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from ggml_library import needs_ggml
+from made_up_results import MACHINE
 from suite_tools import by_impl, measure, one, plan, write
 
 from qrun.kernels import OPS
@@ -15,6 +17,7 @@ from qrun.kernels.elementwise import Elementwise
 from qrun.kernels.op import Unsupported
 from qrun.kernels.reduction import Reduction
 from qrun.runner.peers import ggml_peer, numpy_peer
+from qrun.runner.results.records import PATTERNS, Limits, Rates
 from qrun.runner.worker import subjects
 from qrun.runner.worker.bench import Bench
 from qrun.runner.worker.checking import check_case
@@ -155,7 +158,11 @@ def test_a_sum_that_cancels_still_needs_its_terms(dtype):
 
 
 def test_a_timed_row_has_every_figure():
-    rows = by_impl("ops: add, shapes: 100x100/100x1, impls: [numba, numpy]")
+    results = measure(one("ops: add, shapes: 100x100/100x1, impls: [numba, numpy]"))
+    # Limits of 1 TB/s at every size, at which this case's bytes take 80.4 ns.
+    rates = Rates(1, {name: [1e12] for name in PATTERNS}, {"float32": 1e13, "float64": 1e13})
+    results.hosts[0].machine = replace(MACHINE, limits=Limits([2**28], [rates], 1.0, None))
+    rows = {row["impl"]: row for row in results.rows()}
     row = rows["numba"]
     assert row["min_ns"] <= row["median_ns"] <= row["max_ns"]
     assert row["min_ns"] <= row["mean_ns"] <= row["max_ns"]
@@ -164,7 +171,7 @@ def test_a_timed_row_has_every_figure():
     assert row["bytes_per_s"] * row["median_ns"] == pytest.approx(80_400e9)
     assert row["elements_per_s"] == row["flops_per_s"] == pytest.approx(1e13 / row["median_ns"])
     assert row["stdev_ns"] > 0
-    assert 0 < row["share_of_limit"] <= 1.3
+    assert (row["bound"], row["share_of_limit"]) == ("L2", pytest.approx(80.4 / row["median_ns"]))
     assert (rows["numpy"]["verdict"], rows["numpy"]["speedup"]) == ("baseline", 1)
 
 

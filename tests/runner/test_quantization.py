@@ -8,10 +8,12 @@ from safetensors.numpy import save_file
 from suite_tools import complaint, measure, one, write
 
 from qrun import kernels as k
+from qrun.kernels.blocks.formats import FORMATS
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.schemes import studies_of
 from qrun.runner.report.render import Report
 from qrun.runner.report.templating import Templates
+from qrun.runner.worker.overflow import ALWAYS_FITS, overflows
 
 CHECK = "settings: {time: 0}\n"
 
@@ -114,3 +116,45 @@ def test_tensors_whose_error_would_say_nothing_are_skipped():
         "the tensor holds NaN or infinity",
         "the tensor is already quantized, as",
     ]
+
+
+def test_overflow_is_reported_in_every_op_in_place_of_the_errors():
+    expected = {
+        ("quantize", "q8_1", 2100): "q8_1",
+        ("quantize", "q8_1", 2040): None,
+        ("quantize", "q4_1", 2100): None,
+        ("quantize", "q8_0", 8.4e6): "q8_0",
+        ("quantize", "q8_0", 8.3e6): None,
+        ("quantize_dot", "q4_1", 2100): "q8_1",
+        ("dequantize", "q8_0", 8.4e6): "q8_0",
+        ("dequantize", "f16", 1e5): "f16",
+        ("vec_dot", "q4_1", 2100): "q8_1",
+        ("vec_dot", "q8_0", 2100): None,
+        ("vec_dot", "bf16", 1e20): "float32",
+        ("matvec", "q4_1", 2100): "q8_1",
+        ("quantize", "int8", 3e38): None,
+    }
+    rows = ", ".join(
+        f"{{ops: {op}, shapes: {'2x32/32' if op == 'matvec' else 32}, data: {{value: {value}}}, params: {{format: {name}}}}}"
+        for op, name, value in expected
+    )
+    found = measure(one(f"impls: numba, rows: [{rows}]", CHECK)).rows()
+    assert [(row["status"], row["overflow"]) for row in found] == [
+        ("ok", name) for name in expected.values()
+    ]
+    for row in found:
+        figures = {row[name] for name in ("snr_db", "mse", "max_abs_error", "max_rel_error")}
+        assert (figures == {None}) == bool(row["overflow"])
+
+
+@pytest.mark.parametrize("format", FORMATS.values(), ids=FORMATS)
+def test_values_of_any_size_either_survive_a_format_or_are_said_to_overflow(format):
+    shape = np.random.default_rng(0).uniform(-1, 1, 512).astype(np.float32)
+    for size in np.geomspace(1, 3e38, 40, dtype=np.float32):
+        x = size * shape
+        snr = k.accuracy(x, k.dequantize(k.quantize(x, format.name), format.name)).snr_db
+        # q8_1's values outlast its sum.
+        assert overflows(x, format) == (not snr > 1) or (format.name == "q8_1" and snr > 1)
+    assert not overflows(np.where(shape > 0, np.inf, shape), format)
+    packed = k.quantize(np.full(256, ALWAYS_FITS, np.float32), format.name).view(format.layout)
+    assert all(np.isfinite(packed[name]).all() for name in format.fields)

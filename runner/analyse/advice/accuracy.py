@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from qrun.runner.analyse.advice.phrases import importance, listing, ratios, scope
+from qrun.runner.analyse.advice.phrases import importance, labelled, listing, ratios, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
 from qrun.runner.analyse.bounds import is_users_op
@@ -34,7 +34,8 @@ def _has_yardstick(entry: Entry) -> bool:
     errors = {row.impl.label: row.impl.max_abs_error for row in entry.rows}
     if 0 in errors.values():
         return is_narrow and is_builtin
-    return is_narrow or is_builtin or errors.get(REFERENCE) is not None
+    names = REFERENCE, labelled("ops", entry.values["ops"])
+    return is_narrow or is_builtin or any(errors.get(name) for name in names)
 
 
 def _is_beyond_rounding(entry: Entry, row: Row) -> bool:
@@ -93,15 +94,14 @@ def faster_but_less_accurate(analysis: Analysis) -> Iterator[Advice]:
 
     def kind(trade: tuple[Entry, Row, Row]) -> tuple[str, str, str, bool]:
         entry, row, _ = trade
-        # Lower precision than the reference's is known to be the less accurate side.
-        is_sure = bool(row.impl.lower_precision) or _has_yardstick(entry)
-        return entry.field[0], entry.values["dtypes"], row.impl.label, is_sure
+        return entry.field[0], entry.values["dtypes"], row.impl.label, _has_yardstick(entry)
 
-    for (_, _, fast, is_sure), group in grouped(trades, kind).items():
+    for (_, _, fast, has_yardstick), group in grouped(trades, kind).items():
         entries, rough, fine = zip(*group, strict=True)
         gains = [row.over(other) for _, row, other in group]
         exact = listing((row.impl.label for row in fine), conjunction="or")
-        text = f"{fast} is {ratios(gains)} faster than {exact}{_errors(rough, fine, is_sure)}."
+        errors = _errors(rough, fine, has_yardstick)
+        text = f"{fast} is {ratios(gains)} faster than {exact}{errors}."
         yield Advice(
             scope(entries, analysis),
             text,
