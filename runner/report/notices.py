@@ -39,6 +39,6 @@ def thread_notice(analysis: Analysis) -> str:
     return (
         f"Not ranked, in {counted(len(rows), 'row')}: {who}. "
         + "Where that is the baseline, no row has a speedup. " * is_baseline
-        + "To get a ratio, make the code keep to the case's thread count, or raise `threads` so "
-        "that every implementation may use as many cores."
+        + "To get a ratio, make the code keep to the case's thread count, or raise the suite's "
+        "threads so that every implementation may use as many cores."
     )

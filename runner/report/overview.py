@@ -59,7 +59,7 @@ def overview_of(tables: Sequence[Table]) -> Grid:
         rows = (row for line in table.lines for row in line.entry.rows if not row.impl.later)
         by_label = grouped(rows, lambda row: row.impl.label)
         for label, own in by_label.items():
-            baselines = [] if label == table.baseline else by_label.get(table.baseline, [])
-            if any(figures := _figures(own, baselines)):
-                lines.append([table.title, label, table.baseline, *figures])
+            over = "" if label == table.baseline else table.baseline
+            if any(figures := _figures(own, by_label.get(over, []))):
+                lines.append([table.title, label, over, *figures])
     return Grid(HEADINGS, lines).without_empty_columns()

@@ -267,3 +267,12 @@ def test_a_format_that_overflows_on_any_tensor_is_not_recommended():
     for made in cases:
         made.work.overflow = made.scheme
     assert "no format gives at most 5 bits." in outputs(results(*cases))["terminal"]
+
+
+def test_skipped_tensors_do_not_push_the_formats_out_of_a_summary():
+    cases = [
+        quantized(scheme, bits, snr if number else None, tensor=f"t{number}")
+        for scheme, bits, snr in (("q4", 4, 20), ("q8", 8, 40))
+        for number in range(20)
+    ]
+    assert "Pareto front" in outputs(results(*cases))["summary"]

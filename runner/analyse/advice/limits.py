@@ -56,7 +56,7 @@ def above_the_limit(analysis: Analysis) -> Iterator[Advice]:
                 "throughput is shown. Check that the data is typical of yours."
             )
         else:
-            text += "The limit may be too low: run `qrun machine --refresh` on a quiet machine."
+            text += "The limit may be too low: run qrun machine --refresh on a quiet machine."
         weight = ABOVE_LIMIT_WEIGHT if skips_work else 2
         yield Advice(scope(entries, analysis), text, weight, list(dict.fromkeys(entries)))
 
