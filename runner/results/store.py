@@ -34,6 +34,9 @@ _RESULTS = TypeAdapter(Results)
 
 def encode(results: Results) -> bytes:
     head = {"format": FORMAT, **_RESULTS.dump_python(replace(results, cases=[]), exclude={"cases"})}
+    for limits in (host["machine"]["limits"] for host in head["hosts"]):
+        if not limits["numba_settings"]:  # so that an older file is written as it was read
+            del limits["numba_settings"]
     lines = [f"{json.dumps(key)}: {json.dumps(value)},".encode() for key, value in head.items()]
     cases = b",\n".join(CASE.dump_json(case, exclude_defaults=True) for case in results.cases)
     return b"\n".join([b"{", *lines, b'"cases": [', cases, b"]}\n"])
