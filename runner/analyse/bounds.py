@@ -91,8 +91,12 @@ def floors_of(case: CaseResult, work: Work, machine: Machine) -> dict[str, float
     level, working_set = _working_set(case, work, machine)
     # Gaps within a cache line travel with the elements.
     moved = max(work.bytes_read + work.bytes_written, work.working_set)
+    pattern = pattern_of(case, work)
+    if level == RAM and level_of(work.working_set, machine, case.threads) != RAM:
+        # A cold cache is only filled during the call. What it writes goes back to RAM later.
+        moved, pattern = work.working_set, "read"
     return {
-        level: 1e9 * moved / bandwidth(machine, working_set, pattern_of(case, work), case.threads),
+        level: 1e9 * moved / bandwidth(machine, working_set, pattern, case.threads),
         ARITHMETIC: 1e9 * (work.flops or 0) / peak_flops(machine, work.item_size, case.threads),
     }
 

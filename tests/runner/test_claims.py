@@ -94,6 +94,15 @@ def test_a_share_is_never_clamped():
     assert said_by("at_the_limit", of(3)) == said_by("above_the_limit", of(3), machine=BUSY) == []
 
 
+def test_filling_a_cold_cache_is_held_to_the_rate_of_reading():
+    (rates,) = LIMITS.rates
+    slow_writes = replace(rates, bytes_per_s=rates.bytes_per_s | {"copy": [10e9] * 4})
+    machine = replace(MACHINE, limits=replace(LIMITS, rates=[slow_writes]))
+    cold = case(impl("numba", 2**19 / 20), size=2**16, cache="cold")
+    (row,) = results(cold, machine=machine).rows()
+    assert (row["bound"], row["share_of_limit"]) == ("RAM", pytest.approx(1, rel=0.01))
+
+
 def test_a_call_that_is_cheaper_than_numpys_breaks_no_limit():
     (row,) = results(case(impl("numba", 50), size=8)).rows()
     assert (row["bound"], row["share_of_limit"], row["note"]) == (None, None, None)
