@@ -14,7 +14,7 @@ from qrun.runner.suite.functions import (
 from qrun.runner.suite.nodes import Fields, Node, Text, one_or_many, scalar
 from qrun.runner.suite.scalars import choice, read_number, read_share
 from qrun.runner.suite.sweeps import noting
-from qrun.runner.tensor_files import FORMATS
+from qrun.runner.tensor_files import SUFFIXES
 
 DEFAULT = "default"  # whatever suits the op and dtype
 DISTRIBUTIONS = {
@@ -29,7 +29,6 @@ DISTRIBUTIONS = {
 }
 PARAMETERS = ("low", "high", "mean", "std", "value")
 SHARES = ("nan", "inf", "zero", "subnormal", "outliers")
-TENSOR_SUFFIXES = tuple(FORMATS)
 
 _read_distribution = choice("distribution", DISTRIBUTIONS, {"gaussian": "normal"})
 
@@ -92,7 +91,7 @@ def _refuse_other_keys(node: Fields, known: tuple[str, ...]) -> None:
 
 
 def _read_source(node: Node) -> Source:
-    if isinstance(node, Text) and node.lower().endswith(TENSOR_SUFFIXES):
+    if isinstance(node, Text) and node.lower().endswith(SUFFIXES):
         return TensorFile(tidy_path(node), (), node.mark)
     if names_a_function(node):
         return read_function(node)
@@ -103,8 +102,8 @@ def _read_source(node: Node) -> Source:
         return _read_made_up(node)
     _refuse_other_keys(node, ("file", "tensors"))
     path = scalar(node["file"], "a path")
-    if not path.lower().endswith(TENSOR_SUFFIXES):
-        raise Problem(path.mark, f"a data file ends in {', '.join(TENSOR_SUFFIXES)}")
+    if not path.lower().endswith(SUFFIXES):
+        raise Problem(path.mark, f"a data file ends in {', '.join(SUFFIXES)}")
     patterns = one_or_many(node["tensors"]) if "tensors" in node else []
     return TensorFile(
         tidy_path(path), tuple(str(scalar(p, "a pattern")) for p in patterns), path.mark
