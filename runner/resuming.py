@@ -16,13 +16,17 @@ from qrun.runner.results.journal import Journal
 from qrun.runner.results.records import CaseResult, Host, Status
 from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import in_folder
+from qrun.runner.tensor_files import files_of
 from qrun.runner.worker.code_fingerprint import file_stamp
 
 
 def fingerprints(plan: Plan, where: str) -> dict[str, str]:
     """By case id: a hash of the case, its code and data, and where it is measured."""
     setting = repr((where, source_hash()))
-    stamps = {path: file_stamp(in_folder(plan.suite.folder, path)) for path in plan.world.tensors}
+    stamps = {
+        path: [file_stamp(file) for file in files_of(in_folder(plan.suite.folder, path))]
+        for path in plan.world.tensors
+    }
     prints = {}
     for case in plan.cases:
         code = [plan.world.functions[function].fingerprint for function in case.functions()]

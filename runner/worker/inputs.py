@@ -9,7 +9,7 @@ import numpy as np
 
 from qrun.kernels.affine.extremes import NotFinite
 from qrun.kernels.dtypes import Array, is_float, is_number, storage
-from qrun.kernels.op import Op
+from qrun.kernels.op import Op, Unsupported
 from qrun.runner.plan.case import Case, Operand
 from qrun.runner.suite.data import Distribution, Tensor
 from qrun.runner.suite.functions import Function, in_folder
@@ -50,6 +50,8 @@ def notes_on_inputs(case: Case, values: list[Any]) -> list[str]:
 def _tensor_values(source: Tensor, folder: Path) -> Array:
     try:
         values = read_tensor(in_folder(folder, source.path), source.name)
+    except Unsupported as refusal:
+        raise Failure(BUILDING_INPUTS, "skipped", str(refusal)) from None
     except AttributeError, TypeError, NotImplementedError:  # NumPy or gguf lacks its type
         values = np.empty(0, object)
     if not (values.dtype.kind in "biuf" or is_float(values.dtype)):
