@@ -4,10 +4,10 @@ import ctypes
 import math
 from collections.abc import Sequence
 from ctypes import c_int64, c_void_p
-from functools import cache
 from typing import Any
 
 import numpy as np
+lazy import ggml
 
 from qrun.kernels.blocks.formats import FORMATS, find_format, partner_of
 from qrun.kernels.call import Call
@@ -15,20 +15,13 @@ from qrun.kernels.dtypes import FLOAT32, Array
 from qrun.kernels.op import Params, Repeater, Unsupported
 from qrun.kernels.thread_limit import LIMIT
 from qrun.runner.peers.peer import Peer
+lazy from qrun.kernels.probes import call_repeater
 
 CONTEXT_BYTES = 2**14  # for three tensors' headers and a graph
 
 
-@cache
-def _library() -> Any:
-    import ggml
-
-    ggml.ggml_cpu_init()
-    return ggml
-
-
 def _type(name: str) -> int:
-    if (number := getattr(_library(), f"GGML_TYPE_{name.upper()}", None)) is None:
+    if (number := getattr(ggml, f"GGML_TYPE_{name.upper()}", None)) is None:
         raise Unsupported(f"this ggml has no {name}")
     return int(number)
 
@@ -45,7 +38,7 @@ def _call(function: Any, *arguments: Array | int | None, keeps: Any = None) -> C
 
 def _matvec(name: str, packed: Array, x: Array, out: Array) -> Call:
     """As ggml's users do it: a graph of one product, which packs the vector and uses threads."""
-    ggml, memory = _library(), np.zeros(CONTEXT_BYTES, np.uint8)
+    memory = np.zeros(CONTEXT_BYTES, np.uint8)
     context = ggml.ggml_init(ggml.ggml_init_params(memory.nbytes, memory.ctypes.data, True))
     matrix = ggml.ggml_new_tensor_2d(context, _type(name), x.size, len(packed))
     vector = ggml.ggml_new_tensor_1d(context, _type("f32"), x.size)
@@ -63,7 +56,8 @@ def _matvec(name: str, packed: Array, x: Array, out: Array) -> Call:
 
 
 def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
-    ggml, format, x = _library(), find_format(params["format"]), inputs[0]
+    ggml.ggml_cpu_init()  # it does its work once
+    format, x = find_format(params["format"]), inputs[0]
     if not all(array.flags.c_contiguous and array.flags.aligned for array in (*inputs, out)):
         raise Unsupported("ggml needs contiguous, aligned rows")
     if op.startswith("quantize") and x.dtype != FLOAT32:
@@ -88,8 +82,6 @@ def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
 
 
 def repeater(call: Call) -> Repeater:
-    from qrun.kernels.probes import call_repeater
-
     address = ctypes.cast(call.function, c_void_p).value  # type: ignore[arg-type]
     return call_repeater(address or 0, [word.value for word in call.args])
 

@@ -5,10 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy from scipy import special
 
 from qrun.kernels.call import Call
 from qrun.kernels.dtypes import Array
 from qrun.kernels.op import OPS, Params
+from qrun.runner.peers.casting import ACCUMULATING, ROUNDING, buffer_for, then_cast
 from qrun.runner.peers.numpy_arrays import BINDERS
 from qrun.runner.peers.peer import Peer
 
@@ -112,7 +114,21 @@ CALLS: dict[str, Callable[..., Any]] = {
 }
 
 
+# Given an output of another dtype, these would raise, or wrap or round before their last step.
+MAY_NEED_BUFFER = {
+    *("fuse_add_relu", "fuse_mul_add3", "min", "max", "argmin", "argmax"),
+    *ACCUMULATING,
+    *ROUNDING,
+}
+
+
 def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
+    buffer = buffer_for(op, inputs, out) if op in MAY_NEED_BUFFER else out
+    call = _bind(op, inputs, buffer, params)
+    return call if buffer is out else then_cast(call, partial(np.copyto, out, buffer, "unsafe"))
+
+
+def _bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
     if op in BINDERS:
         return BINDERS[op](*inputs, out=out, **params)
     if op not in CALLS:
@@ -123,9 +139,7 @@ def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
     if op == "relu":
         return Call(np.maximum, (*inputs, 0), {"out": out})
     if op in ("erf", "gelu"):
-        from scipy.special import erf
-
-        function = erf if op == "erf" else partial(gelu, erf)
+        function = special.erf if op == "erf" else partial(gelu, special.erf)
     return Call(function, inputs, {"out": out, **params})
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+lazy import torch
+
 from qrun.kernels.call import Call
 from qrun.kernels.dtypes import storage
 from qrun.kernels.op import Unsupported
@@ -13,48 +15,52 @@ type Tensor = Any
 PRODUCTS = {(2, 2): ("mm", "addmm"), (2, 1): ("mv", "addmv"), (3, 3): ("bmm", "baddbmm")}
 
 
-def _signed(torch: Any, out: Tensor) -> Tensor:
+def _signed(out: Tensor) -> Tensor:
     """torch totals unsigned integers as int64, which has the same bits."""
     return out.view(torch.int64) if out.dtype == torch.uint64 else out
 
 
-def _of_floats(function: Callable[..., Any], x: Tensor, *args: Any, **options: Any) -> Call:
-    if x.is_floating_point():
+def _in_dtype_of_out(
+    function: Callable[..., Any], x: Tensor, *args: Any, out: Tensor, **options: Any
+) -> Call:
+    """For functions that take only floats, and give the same dtype."""
+    options["out"] = out
+    if x.dtype == out.dtype:
         return Call(function, (x, *args), options)
     return Call(
-        lambda x, *args, **options: function(x.double(), *args, **options), (x, *args), options
+        lambda x, *args, **options: function(x.to(out.dtype), *args, **options), (x, *args), options
     )
 
 
-def _sum(torch: Any, x: Tensor, out: Tensor, axis: Any = None) -> Call:
-    return Call(torch.sum, (x, axis), {"out": _signed(torch, out)})
+def _sum(x: Tensor, out: Tensor, axis: Any = None) -> Call:
+    return Call(torch.sum, (x, axis), {"out": _signed(out)})
 
 
-def _mean(torch: Any, x: Tensor, out: Tensor, axis: Any = None) -> Call:
+def _mean(x: Tensor, out: Tensor, axis: Any = None) -> Call:
     return Call(torch.mean, (x, axis), {"out": out, "dtype": out.dtype})
 
 
-def _prod(torch: Any, x: Tensor, out: Tensor, axis: Any = None) -> Call:
-    out = _signed(torch, out)
+def _prod(x: Tensor, out: Tensor, axis: Any = None) -> Call:
+    out = _signed(out)
     if isinstance(axis, int):
-        return Call(torch.prod, (x, axis), {"out": out})
+        return Call(torch.prod, (x, axis), {"out": out, "dtype": out.dtype})
     if axis is None:
-        return Call(lambda x, out: out.copy_(x.prod()), (x, out))
+        return Call(lambda x, out: out.copy_(x.prod(dtype=out.dtype)), (x, out))
     *inner, last = sorted((i % x.ndim for i in axis), reverse=True)
 
     def prod(x: Tensor, out: Tensor) -> None:
         for i in inner:
-            x = x.prod(i)
+            x = x.prod(i, dtype=out.dtype)
         torch.prod(x, last, out=out)
 
     return Call(prod, (x, out))
 
 
-def _extreme(name: str, torch: Any, x: Tensor, out: Tensor, axis: Any = None) -> Call:
+def _extreme(name: str, x: Tensor, out: Tensor, axis: Any = None) -> Call:
     return Call(getattr(torch, name), (x, () if axis is None else axis), {"out": out})
 
 
-def _place(name: str, torch: Any, x: Tensor, out: Tensor, axis: Any = None) -> Call:
+def _place(name: str, x: Tensor, out: Tensor, axis: Any = None) -> Call:
     if isinstance(axis, tuple):
         raise Unsupported("torch finds an index along one axis or all")
     if axis is None:
@@ -65,15 +71,15 @@ def _place(name: str, torch: Any, x: Tensor, out: Tensor, axis: Any = None) -> C
     )
 
 
-def _spread(name: str, torch: Any, x: Tensor, out: Tensor, ddof: float, axis: Any = None) -> Call:
-    return _of_floats(getattr(torch, name), x, axis, correction=ddof, out=out)
+def _spread(name: str, x: Tensor, out: Tensor, ddof: float, axis: Any = None) -> Call:
+    return _in_dtype_of_out(getattr(torch, name), x, axis, correction=ddof, out=out)
 
 
-def _norm(order: int, torch: Any, x: Tensor, out: Tensor, axis: Any = None) -> Call:
-    return _of_floats(torch.linalg.vector_norm, x, order, axis, out=out)
+def _norm(order: int, x: Tensor, out: Tensor, axis: Any = None) -> Call:
+    return _in_dtype_of_out(torch.linalg.vector_norm, x, order, axis, out=out)
 
 
-def _matmul(torch: Any, a: Tensor, b: Tensor, out: Tensor, alpha: float, beta: float) -> Call:
+def _matmul(a: Tensor, b: Tensor, out: Tensor, alpha: float, beta: float) -> Call:
     is_whole = not out.is_floating_point()
     if a.dtype != b.dtype or out.dtype != (torch.int32 if is_whole else a.dtype):
         raise Unsupported("torch multiplies matrices of one dtype")
@@ -89,7 +95,7 @@ def _matmul(torch: Any, a: Tensor, b: Tensor, out: Tensor, alpha: float, beta: f
     if scaled and not is_whole:
         return Call(getattr(out, f"{scaled}_"), (a, b), {"alpha": alpha, "beta": beta})
     if (a.ndim, b.ndim) == (1, 2):
-        return _matmul(torch, b.T, a, out, alpha, beta)
+        return _matmul(b.T, a, out, alpha, beta)
     if is_whole:
         alpha, beta = int(alpha), int(beta)
     if beta:
@@ -103,15 +109,13 @@ def _allocating(function: Callable[..., Tensor], arguments: tuple[Any, ...], out
     return Call(function, arguments, result=lambda made: made.double().numpy().astype(dtype))
 
 
-def _softmax(torch: Any, x: Tensor, out: Tensor, axis: int = -1) -> Call:
+def _softmax(x: Tensor, out: Tensor, axis: int = -1) -> Call:
     if out.is_contiguous() and out.dtype == x.dtype:
         return Call(torch.softmax, (x, axis), {"out": out})
     return _allocating(torch.softmax, (x, axis, out.dtype), out)
 
 
-def _layer_norm(
-    torch: Any, x: Tensor, weight: Any, bias: Any, out: Tensor, eps: float, axis: int = -1
-) -> Call:
+def _layer_norm(x: Tensor, weight: Any, bias: Any, out: Tensor, eps: float, axis: int = -1) -> Call:
     length = (x.shape[axis],)
     is_last = axis % x.ndim == x.ndim - 1
     weight, bias = (torch.as_tensor(v, dtype=x.dtype) for v in (weight, bias))
@@ -126,7 +130,7 @@ def _layer_norm(
     return Call(layer_norm, (x, out))
 
 
-def _gather(torch: Any, x: Tensor, indices: Any, out: Tensor, axis: int = 0) -> Call:
+def _gather(x: Tensor, indices: Any, out: Tensor, axis: int = 0) -> Call:
     indices, axis = torch.as_tensor(indices), axis % x.ndim
     if indices.ndim != 1:
         if not (out.is_contiguous() and indices.is_contiguous()):
@@ -135,7 +139,7 @@ def _gather(torch: Any, x: Tensor, indices: Any, out: Tensor, axis: int = 0) -> 
     return Call(torch.index_select, (x, axis, indices), {"out": out})
 
 
-def _permute(torch: Any, x: Tensor, out: Tensor, order: Any) -> Call:
+def _permute(x: Tensor, out: Tensor, order: Any) -> Call:
     order = order or tuple(reversed(range(x.ndim)))
     return Call(lambda x, out: out.copy_(x.permute(order)), (x, out))
 

@@ -6,11 +6,13 @@ from operator import attrgetter
 from typing import Any
 
 import numpy as np
+lazy import torch
 
 from qrun.kernels.call import Call
 from qrun.kernels.dtypes import Array
 from qrun.kernels.op import Params
 from qrun.runner.peers import torch_quantization
+from qrun.runner.peers.casting import ACCUMULATING, ROUNDING, buffer_for, result_dtype, then_cast
 from qrun.runner.peers.numpy_peer import BELOW_HALF
 from qrun.runner.peers.peer import Peer
 from qrun.runner.peers.tensors import Tensor, as_tensor
@@ -19,13 +21,13 @@ from qrun.runner.peers.torch_arrays import BINDERS
 TAKES_NUMBERS = ("pow",)  # it has faster paths for them; for the rest a tensor saves a conversion
 
 
-def fast_tanh(torch: Any, x: Tensor, out: Tensor) -> None:
+def fast_tanh(x: Tensor, out: Tensor) -> None:
     square = x * x
     torch.mul(x, (square + 27).div_(square.mul_(9).add_(27)), out=out)
 
 
 def requantizing(function: Callable[..., Tensor], signed: bool = False) -> Callable[..., None]:
-    def apply(torch: Any, *codes: Tensor, out: Tensor, scale_in: float, scale_out: float) -> None:
+    def apply(*codes: Tensor, out: Tensor, scale_in: float, scale_out: float) -> None:
         values = [q.float().mul_(scale_in) for q in codes]
         result = function(*values).div_(scale_out).clamp_(-128, 127)
         out.copy_(
@@ -35,46 +37,59 @@ def requantizing(function: Callable[..., Tensor], signed: bool = False) -> Calla
     return apply
 
 
-# A name is a function in torch that takes `out`; a callable is given torch first.
+# A name is a function in torch that takes `out`.
 CALLS: dict[str, str | Callable[..., Any]] = {
     **{name: name for name in ("neg", "abs", "sqrt", "exp", "log", "tanh", "sigmoid", "erf")},
     **{name: name for name in ("add", "sub", "mul", "div", "pow", "minimum", "maximum")},
-    "copy": lambda torch, x, out: out.copy_(x),
-    "relu": lambda torch, x, out: torch.clamp_min(x, 0, out=out),
-    "leaky_relu": lambda torch, x, out, slope: torch._C._nn.leaky_relu(x, slope, out=out),
+    "copy": lambda x, out: out.copy_(x),
+    "relu": lambda x, out: torch.clamp_min(x, 0, out=out),
+    "leaky_relu": lambda x, out, slope: torch._C._nn.leaky_relu(x, slope, out=out),
     "fast_tanh": fast_tanh,
     "gelu": "_C._nn.gelu",
     "silu": "_C._nn.silu",
     "h_swish": "_C._nn.hardswish",
-    "fuse_add_relu": lambda torch, x, y, out: torch.add(x, y, out=out).relu_(),
-    "fuse_add_sigmoid": lambda torch, x, y, out: torch.add(x, y, out=out).sigmoid_(),
-    "fuse_add_tanh": lambda torch, x, y, out: torch.add(x, y, out=out).tanh_(),
-    "fuse_mul_add3": lambda torch, x, y, z, out: torch.addcmul(z, x, y, out=out),
+    "fuse_add_relu": lambda x, y, out: torch.add(x, y, out=out).relu_(),
+    "fuse_add_sigmoid": lambda x, y, out: torch.add(x, y, out=out).sigmoid_(),
+    "fuse_add_tanh": lambda x, y, out: torch.add(x, y, out=out).tanh_(),
+    "fuse_mul_add3": lambda x, y, z, out: torch.addcmul(z, x, y, out=out),
     "qrelu": requantizing(lambda x: x.relu_()),
     "qabs": requantizing(lambda x: x.abs_()),
     "qadd": requantizing(lambda x, y: x + y, signed=True),
 }
+# Given an output of another dtype, these would raise, or wrap or round before their last step.
+MAY_NEED_BUFFER = {
+    *("neg", "abs", "relu", "leaky_relu", "gelu", "silu", "h_swish", "fuse_add_relu"),
+    *("min", "max", "argmin", "argmax"),
+    *ACCUMULATING,
+    *ROUNDING,
+}
 
 
 def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
-    import torch
-
     if op in torch_quantization.OPS:
         return torch_quantization.bind(op, inputs, params)
-    target = as_tensor(out)
+    buffer = buffer_for(op, inputs, out) if op in MAY_NEED_BUFFER else out
+    call = _bind(op, inputs, as_tensor(buffer), params)
+    if buffer is out:
+        return call
+    return then_cast(call, partial(as_tensor(out).copy_, as_tensor(buffer)))
+
+
+def _bind(op: str, inputs: Sequence[Any], target: Tensor, params: Params) -> Call:
     if op in BINDERS:
         tensors = [as_tensor(x) if isinstance(x, np.ndarray) else x for x in inputs]
-        return BINDERS[op](torch, *tensors, out=target, **params)
+        return BINDERS[op](*tensors, out=target, **params)
+    number_dtype = getattr(torch, result_dtype(op, inputs).name)
     operands = [
         as_tensor(x)
         if isinstance(x, np.ndarray)
         else x
         if op in TAKES_NUMBERS
-        else torch.tensor(x, dtype=target.dtype)
+        else torch.tensor(x, dtype=number_dtype)
         for x in inputs
     ]
     how = CALLS[op]
-    function = attrgetter(how)(torch) if isinstance(how, str) else partial(how, torch)
+    function = attrgetter(how)(torch) if isinstance(how, str) else how
     return Call(function, operands, {"out": target, **params})
 
 

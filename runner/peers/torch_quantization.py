@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
+lazy import torch
+lazy from torch.ao.quantization import observer as observers
 
 from qrun.kernels.affine.targets import TARGETS, Target
 from qrun.kernels.call import Call
@@ -22,6 +25,23 @@ OBSERVERS = {
     "mse": ("HistogramObserver",),
 }
 OWN_NAMES = {"bins": "bins", "averaging": "averaging_constant"}
+# What each op uses of the quantization that torch has deprecated, and is going to remove.
+DEPRECATED = {
+    "observe": ("torch.qint8", "torch.ao.quantization.observer"),
+    "quantize": ("torch.qint8", "torch.quantize_per_tensor", "torch.quantize_per_channel"),
+    "dequantize": (
+        "torch._make_per_tensor_quantized_tensor",
+        "torch._make_per_channel_quantized_tensor",
+    ),
+}
+
+
+def _require(names: Sequence[str]) -> None:
+    for name in names:
+        try:
+            resolve_name(name)
+        except ImportError, AttributeError:
+            raise Unsupported(f"this version of torch has no {name}") from None
 
 
 def refusal(op: str, params: Params) -> str:
@@ -37,15 +57,10 @@ def refusal(op: str, params: Params) -> str:
 
 
 def _dtype(target: Target) -> Any:
-    import torch
-
     return torch.qint8 if target.lowest < 0 else torch.quint8
 
 
 def _observer(params: Params, target: Target) -> Any:
-    import torch
-    from torch.ao.quantization import observer
-
     axis = params.get("axis")
     scheme = f"per_{'tensor' if axis is None else 'channel'}_"
     scheme += "symmetric" if params["symmetric"] else "affine"
@@ -53,7 +68,7 @@ def _observer(params: Params, target: Target) -> Any:
     options |= {} if axis is None else {"ch_axis": axis}
     if target.bits < 8:
         options |= {"quant_min": target.lowest, "quant_max": target.highest}
-    kind = getattr(observer, OBSERVERS[params["observer"]][axis is not None])
+    kind = getattr(observers, OBSERVERS[params["observer"]][axis is not None])
     made = kind(dtype=_dtype(target), qscheme=getattr(torch, scheme), **options)
     made.dst_nbins = 2**target.bits  # it would count the dtype's levels
     return made
@@ -77,7 +92,7 @@ def _observe(x: Array, params: Params) -> Call:
     return phase_call(params["phase"], batches, observer.forward, qparams, _resetter(observer))
 
 
-def _per_tensor(torch: Any, target: Target, dtype: Any, symmetric: bool, x: Tensor) -> Tensor:
+def _per_tensor(target: Target, dtype: Any, symmetric: bool, x: Tensor) -> Tensor:
     """Without an observer, whose own arithmetic on tensors would cost several times as much."""
     low, high = torch.aminmax(x)
     low, high = min(low.item(), 0.0), max(high.item(), 0.0)
@@ -89,9 +104,7 @@ def _per_tensor(torch: Any, target: Target, dtype: Any, symmetric: bool, x: Tens
     return torch.quantize_per_tensor(x, scale, zero, dtype)
 
 
-def _per_channel(
-    torch: Any, target: Target, dtype: Any, symmetric: bool, x: Tensor, axis: int
-) -> Tensor:
+def _per_channel(target: Target, dtype: Any, symmetric: bool, x: Tensor, axis: int) -> Tensor:
     others = [own for own in range(x.dim()) if own != axis]
     low, high = (x.amin(others), x.amax(others)) if others else (x.clone(), x.clone())
     low, high = low.clamp_max_(0).neg_(), high.clamp_min_(0)
@@ -104,7 +117,7 @@ def _per_channel(
     return torch.quantize_per_channel(x, scales, zeros, axis, dtype)
 
 
-def _searched(torch: Any, observer: Any, dtype: Any, x: Tensor) -> Tensor:
+def _searched(observer: Any, dtype: Any, x: Tensor) -> Tensor:
     observer.forward(x)
     scale, zero = observer.calculate_qparams()
     return torch.quantize_per_tensor(x, scale.item(), zero.item(), dtype)
@@ -124,25 +137,22 @@ def _channels(x: Array, axis: int | None, group: int | None) -> tuple[Tensor, in
 
 
 def _quantize(x: Array, params: Params) -> Call:
-    import torch
-
     if x.dtype != FLOAT32 or not x.size:
         raise Unsupported("torch quantizes float32 tensors that are not empty")
     target, result = TARGETS[params["format"]], partial(_as_arrays, x.shape)
     tensor, axis = _channels(x, params.get("axis"), params["group"])
     if params["observer"] == "mse":
+        _require(DEPRECATED["observe"])
         observer = _observer(params, target)
-        args = torch, observer, _dtype(target), tensor
+        args = observer, _dtype(target), tensor
         return Call(_searched, args, reset=_resetter(observer), result=result)
-    shared = torch, target, _dtype(target), params["symmetric"], tensor
+    shared = target, _dtype(target), params["symmetric"], tensor
     if axis is None:
         return Call(_per_tensor, shared, result=result)
     return Call(_per_channel, (*shared, axis), result=result)
 
 
 def _dequantize(value: Any) -> Call:
-    import torch
-
     codes, axis = _channels(value.codes, value.axis, value.group)
     scales, zeros = value.scales.ravel().astype(np.float64), value.zero_points.ravel().astype(int)
     if axis is None:
@@ -157,6 +167,7 @@ def _dequantize(value: Any) -> Call:
 
 
 def bind(op: str, inputs: Sequence[Any], params: Params) -> Call:
+    _require(DEPRECATED[op])
     if op == "dequantize":
         return _dequantize(inputs[0])
     return (_observe if op == "observe" else _quantize)(inputs[0], params)
