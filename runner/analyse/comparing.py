@@ -11,13 +11,15 @@ from qrun.runner.analyse.rows import Row
 from qrun.runner.errors import QrunError
 from qrun.runner.results.records import FAILED, NOT_IMPORTABLE, SELECTED, Host, ImplResult, Results
 from qrun.runner.statistics import Estimate, geometric_mean_of, verdict_of, widening_for
-from qrun.runner.units import format_bytes
+from qrun.runner.units import counted, format_bytes
 
 ERROR_FACTOR, MEMORY_FACTOR, MEMORY_BYTES, SNR_DB = 2, 1.1, 4096, 0.1  # changes worth a mention
 FEWEST_FOR_SCATTER = 8
+ALIKE_CORES = 1.25  # two counts of busy cores within this factor are about the same
 VERDICTS = (
     "fails",
     "slower",
+    "not compared",
     "faster",
     "tie",
     "unclear",
@@ -47,6 +49,15 @@ class Change:
     def is_regression(self) -> bool:
         return self.row.impl.ours and self.verdict in ("slower", "fails") and not self.is_excused
 
+    @property
+    def is_untested(self) -> bool:
+        """It may have regressed, and nothing shows whether it did."""
+        return self.row.impl.ours and self.verdict == "not compared"
+
+    def rule_out(self, why: str) -> None:
+        self.verdict = "not compared"
+        self.notes.insert(0, why)
+
     def judge(self, speedup: Estimate, margin: float, widening: float) -> None:
         """Faster or slower must hold with the whole suite's widening; a tie need not."""
         self.speedup = Estimate(speedup.value, speedup.spread * widening)
@@ -72,6 +83,10 @@ class Comparison:
     @property
     def regressions(self) -> list[Change]:
         return [change for change in self.changes if change.is_regression]
+
+    @property
+    def untested(self) -> list[Change]:
+        return [change for change in self.changes if change.is_untested]
 
 
 def is_unimportable(impl: ImplResult) -> bool:
@@ -134,12 +149,36 @@ def _change(old: Row | None, new: Row | None) -> Change:
             caveats = [precision_text([row]), overflow_text(row)]
             caveats += [cores_text([row])] if row.impl.excess_cores else []
             change.notes += [f"{when}: {caveat}" for caveat in caveats if caveat]
+        if obstacle := _obstacle(old, new):
+            change.rule_out(obstacle)
     return change
 
 
+def _obstacle(old: Row, new: Row) -> str:
+    """Why two rows that both passed have no ratio."""
+    if not (old.time and new.time):
+        return "it was timed before, but now only checked" if old.time else ""
+    before, after = old.impl.excess_cores, new.impl.excess_cores
+    if before and after:
+        is_alike = max(before, after) <= ALIKE_CORES * min(before, after)
+    else:
+        is_alike = not (before or after)
+    return "" if is_alike else f"it used {_cores(old)} before, and {_cores(new)} now"
+
+
+def _cores(row: Row) -> str:
+    allowed = counted(row.case.threads, "thread")
+    cores = row.impl.excess_cores
+    return f"{cores:.1f} cores with {allowed} allowed" if cores else f"at most {allowed}"
+
+
 def _timed(changes: Sequence[Change]) -> list[tuple[Change, Row, Row]]:
-    pairs = [(c, c.old, c.new) for c in changes if c.old and c.new]
-    return [(change, old, new) for change, old, new in pairs if old.is_ranked and new.is_ranked]
+    """Those whose two times can be compared."""
+    return [
+        (c, c.old, c.new)
+        for c in changes
+        if c.old and c.new and c.old.time and c.new.time and c.verdict != "not compared"
+    ]
 
 
 def compare_revisions(analysis: Analysis) -> Comparison:
@@ -178,7 +217,8 @@ def _facts(hosts: Sequence[Host]) -> dict[str, str]:
 def _libraries(results: Results, row: Row) -> Mapping[str, str]:
     """Those whose upgrade would change this peer. `reference` is written in NumPy."""
     versions = results.hosts[row.case.host].versions
-    named = {name: version for name, version in versions.items() if name.startswith(row.impl.label)}
+    library = row.impl.label.removesuffix("_reference")
+    named = {name: version for name, version in versions.items() if name.startswith(library)}
     return named or {"numpy": versions.get("numpy", "")}
 
 
@@ -208,11 +248,13 @@ def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: flo
         peers = [(a, b) for a, b in by_case.get(now.case.id, ()) if b is not now]
         beside = [now.over(b).divided_by(then.over(a)) for a, b in peers]
         if then.machine.kind != now.machine.kind or then.elements != now.elements:
-            change.notes.append(
-                "unlike machines or sizes" + ": judged beside the peers" * bool(peers)
-            )
             if peers and now.impl.ours:
+                change.notes.append("unlike machines or sizes: judged beside the peers")
                 change.judge(geometric_mean_of(beside), margin, widening)
+            elif now.impl.ours:
+                change.rule_out("unlike machines or sizes, and no unchanged peer to judge it by")
+            else:
+                change.notes.append("unlike machines or sizes")
             continue
         change.judge(own, margin, widening)
         if change.verdict == "slower" and now.impl.ours and drift:

@@ -3,22 +3,26 @@
 import gc
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from qrun.runner.cli.options import FILE, destination_of, page_options, report_options
 from qrun.runner.cli.status import REGRESSED, exit_status
-from qrun.runner.errors import QrunError
+from qrun.runner.errors import Mark, QrunError
 from qrun.runner.report.exports import EXPORTS, renderer_of
-
-if TYPE_CHECKING:
-    from qrun.runner.results.records import Results
+lazy from qrun.kernels.files import write_together
+lazy from qrun.runner.analyse.comparing import compare_runs
+lazy from qrun.runner.report.changes import Changes
+lazy from qrun.runner.report.render import Report
+lazy from qrun.runner.results import merging
+lazy from qrun.runner.results.records import Results
+lazy from qrun.runner.results.store import load
+lazy from qrun.runner.suite.nodes import Text
+lazy from qrun.runner.suite.scalars import read_share
 
 
 def _load(file: Path) -> Results:
-    from qrun.runner.results.store import load
-
     # What these commands build lasts until they end, so looking for garbage in it is wasted time.
     gc.disable()
     for step in (gc.enable, gc.freeze):  # the last is called first
@@ -31,8 +35,6 @@ def _load(file: Path) -> Results:
 @report_options
 def report(files: tuple[Path, ...], **where: Any) -> None:
     """Render result files again, without measuring."""
-    from qrun.runner.report.render import Report
-
     destination, reports = destination_of(**where), [Report(_load(file)) for file in files]
     destination.check(list(dict.fromkeys(own.results.name for own in reports)))
     for own in reports:
@@ -48,14 +50,9 @@ def report(files: tuple[Path, ...], **where: Any) -> None:
 def compare(old: Path, new: Path, margin: str, **where: Any) -> None:
     """Compare two runs.
 
-    Exit with 3 on a regression or a new failure, and with 2 if NEW was interrupted.
+    Exit with 3 on a regression or a new failure, and with 2 if NEW is unfinished or your times
+    cannot be compared.
     """
-    from qrun.runner.analyse.comparing import compare_runs
-    from qrun.runner.errors import Mark
-    from qrun.runner.report.changes import Changes
-    from qrun.runner.suite.nodes import Text
-    from qrun.runner.suite.scalars import read_share
-
     share, before, after = read_share(Text(margin, Mark("--margin"))), _load(old), _load(new)
     names = (
         (old.name, new.name)
@@ -63,13 +60,22 @@ def compare(old: Path, new: Path, margin: str, **where: Any) -> None:
         else (f"the old {old.name}", f"the new {new.name}")
     )
     comparison, destination = compare_runs(before, after, names, share), destination_of(**where)
-    destination.publish_changes(after.name, Changes(comparison))
+    changes = Changes(comparison)
+    destination.publish_changes(after.name, changes)
     if comparison.missing:
         raise QrunError(
             f"{new} is unfinished ({comparison.missing}), so the cases that it lacks may have "
             "regressed; finish it with --resume, or merge all of its shards"
         )
-    sys.exit(REGRESSED if comparison.regressions else 0)
+    if comparison.regressions:
+        sys.exit(REGRESSED)
+    if changes.doubt:
+        raise QrunError(changes.doubt)
+    if not comparison.has_times:
+        raise QrunError(
+            "no time of yours could be compared: neither numba nor any function of yours was "
+            "timed in both runs, in the same case and under the same label"
+        )
 
 
 @click.command()
@@ -77,8 +83,6 @@ def compare(old: Path, new: Path, margin: str, **where: Any) -> None:
 @report_options
 def merge(files: tuple[Path, ...], **where: Any) -> None:
     """Join the result files of a run's shards, and write its reports."""
-    from qrun.runner.results import merging
-
     results, missing = merging.merge({str(file): _load(file) for file in files})
     destination = destination_of(**where)
     destination.check([results.name])
@@ -100,9 +104,6 @@ def merge(files: tuple[Path, ...], **where: Any) -> None:
 )
 def export(file: Path, kind: str, out: Path | None) -> None:
     """Print results in another tool's format."""
-    from qrun.kernels.files import write_together
-    from qrun.runner.report.render import Report
-
     content = renderer_of(kind)(Report(_load(file))).encode()
     if out is None:
         click.echo(content, nl=False)

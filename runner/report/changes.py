@@ -30,6 +30,15 @@ def regression_text(change: Change) -> str:
     return "; ".join([f"{change.row.case.id}: {change.row.impl.label} {what}", *change.notes])
 
 
+def _untested_text(untested: Sequence[Change]) -> str:
+    first = untested[0]
+    others = f"; {counted(len(untested) - 1, 'more row')} could not either" * bool(untested[1:])
+    return (
+        f"{first.row.case.id}: {first.row.impl.label} may have regressed, since its times could "
+        f"not be compared ({first.notes[0]}){others}"
+    )
+
+
 def _grid(changes: Sequence[Change]) -> Grid:
     rows = [
         [
@@ -56,8 +65,18 @@ class Changes:
         tally = ", ".join(
             f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS if counts[verdict]
         )
-        nothing = "No regression" if comparison.has_times else "No time of yours could be compared"
-        found = counted(len(regressions), "regression") if regressions else nothing
+        if regressions:
+            found = counted(len(regressions), "regression")
+        elif not comparison.has_times:
+            found = "No time of yours could be compared"
+        elif comparison.untested:
+            found = f"{len(comparison.untested):,} of your times could not be compared"
+        else:
+            found = "No regression"
+        # Why a gate cannot pass, if no regression fails it already.
+        self.doubt = (
+            _untested_text(comparison.untested) if comparison.untested and not regressions else ""
+        )
         self.headline = (
             "The new run is unfinished. " * bool(comparison.missing)
             + f"{found} in {counted(len(changes), 'row')}"

@@ -6,7 +6,8 @@ import pytest
 from made_up_results import MACHINE, case, impl, results
 from suite_tools import qrun, write
 
-from qrun.runner.analyse.comparing import compare_runs
+from qrun.runner.analyse.analysis import Analysis
+from qrun.runner.analyse.comparing import compare_revisions, compare_runs
 from qrun.runner.report.changes import Changes
 from qrun.runner.results.records import ImplResult, Shard
 from qrun.runner.results.store import encode
@@ -206,3 +207,77 @@ def test_a_lone_shard_passes_only_against_the_same_shard():
     assert qrun("compare", "shard.json", "shard.json").returncode == 0
     refused = qrun("compare", "whole.json", "shard.json")
     assert refused.returncode == 2 and "only shard 1 of 2" in refused.stderr
+
+
+def status_of(old, new):
+    result = qrun("compare", write("old.json", encode(old)), write("new.json", encode(new)))
+    return result.returncode, result.stderr
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (impl("torch", 500), impl("torch", 1500)),
+        (impl("mine", 500), impl("renamed", 1500)),
+        (impl("mine", 500), ImplResult("mine", True, "skipped", "no memory")),
+        (ImplResult("mine", True), ImplResult("mine", True)),
+        (BROKEN, BROKEN),
+    ],
+    ids=["peers", "renamed", "skipped", "untimed", "failing"],
+)
+def test_a_gate_does_not_pass_on_the_peers_times_alone(before, after):
+    status, message = status_of(*(results(case(impl("numpy", 1), own)) for own in (before, after)))
+    assert (status, "no time of yours could be compared" in message) == (2, True)
+
+
+def test_a_new_failure_is_a_regression_even_with_no_time_to_compare():
+    assert status_of(run_of(500), results(case(impl("numpy", 1000), BROKEN)))[0] == 3
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        (None, 3.9, "not compared"),
+        (3.9, None, "not compared"),
+        (2.0, 3.9, "not compared"),
+        (3.7, 3.9, "slower"),
+    ],
+)
+def test_unequal_numbers_of_cores_give_no_ratio(before, after, verdict):
+    then, now = impl("mine", 1000, excess_cores=before), impl("mine", 2000, excess_cores=after)
+    earlier = replace(then, label="mine@main", later="mine", ours=False)
+    for comparison in (
+        compared(results(case(then)), results(case(now))),
+        compare_revisions(Analysis(results(case(now, earlier), against="main"))),
+    ):
+        (change,) = comparison.changes
+        assert (change.verdict, bool(change.speedup)) == (verdict, verdict == "slower")
+
+
+def test_a_peer_that_changed_its_cores_excuses_nothing():
+    old = results(case(impl("numpy", 500, excess_cores=2.0), impl("mine", 500)))
+    assert len(compared(old, run_of(1000)).regressions) == 1
+
+
+def test_one_time_that_cannot_be_compared_holds_the_gate_though_the_others_tie():
+    def of(second, **options):
+        return results(case(impl("numpy", 9), impl("mine", 1)), case(second, size=2), **options)
+
+    old, greedy = of(impl("mine", 1)), impl("mine", 1, excess_cores=2.0)
+    for new, why in [
+        (of(greedy), "at most 1 thread before, and 2.0 cores with 1 thread allowed now"),
+        (of(ImplResult("mine", True)), "now only checked"),
+        (of(impl("mine", 1), machine=replace(MACHINE, cpu="Another")), "no unchanged peer"),
+    ]:
+        status, message = status_of(old, new)
+        assert (status, "exp:2: mine may have regressed" in message, why in message) == (
+            2,
+            True,
+            True,
+        )
+        assert "1 of your times could not" in Path("reports/made up.compare.md").read_text()
+    then = replace(impl("mine@main", 1, later="mine"), ours=False)
+    cases = case(impl("mine", 1), then), case(greedy, then, size=2)
+    shard = results(*cases, against="main", shard=Shard(1, 1, ""))
+    merged = qrun("merge", write("r.json", encode(shard)))
+    assert (merged.returncode, "exp:2: mine may have regressed" in merged.stderr) == (2, True)
