@@ -95,6 +95,8 @@ class Report:
         for _, impl in results.failures():
             if (impl.ours or impl.later) and is_unimportable(impl):
                 return f"{impl.label} could not be loaded: {impl.reason}"
+        if self.changes and self.changes.doubt:
+            return self.changes.doubt
         is_idle = self.changes and not self.changes.comparison.has_times
         if is_idle and not results.shard and not any(impl.ours for _, impl in results.failures()):
             return f"no function was timed both now and at {results.against}"
