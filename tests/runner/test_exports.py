@@ -50,6 +50,26 @@ def test_google_benchmark_has_a_row_for_each_repetition_of_what_was_timed():
     )
 
 
+def test_google_benchmarks_overall_mean_weighs_rows_alike_whatever_their_replicates():
+    few, many = impl("few", 10, noise=0.1), impl("many", 1000)
+    few.replicates, many.replicates = few.replicates[:3], many.replicates * 3
+    file = write("r.json", encode(results(case(few, many))))
+    rows = json.loads(qrun("export", file, "--format", "gbench").stdout)["benchmarks"]
+    averaged = [row["real_time"] for row in rows if row["run_type"] != "aggregate"]
+    assert averaged == [sorted(r.median for r in few.replicates)[1], pytest.approx(1000, rel=1e-3)]
+    assert len(rows) == 3 + 36
+
+
+def test_junit_gives_the_reason_in_the_body():
+    (suite,) = ElementTree.fromstring(exported("junit").encode())
+    outcomes = [child for test in suite for child in test if child.tag != "system-out"]
+    assert [child.text.partition("\n")[0] for child in outcomes] == [
+        child.get("message") for child in outcomes
+    ]
+    assert suite.find("*/error").text.endswith("<b>\n\na traceback")
+    assert "min_speedup" in suite.find("*/failure").text
+
+
 def test_junit_fails_just_what_fails_the_run():
     (suite,) = ElementTree.fromstring(exported("junit").encode())
     outcomes = {

@@ -3,12 +3,9 @@
 from collections.abc import Callable
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING
 
 from qrun.runner.errors import QrunError, unknown
-
-if TYPE_CHECKING:
-    from qrun.runner.report.render import Report
+lazy from qrun.runner.report.render import Report
 
 EXPORTS = {module.name.replace("_", "-"): module.name for module in iter_modules(__path__)}
 ALIASES = {"gbench": "google-benchmark"}

@@ -1,6 +1,7 @@
 """Google Benchmark's JSON, with a replicate for each of its repetitions."""
 
 from collections.abc import Iterator
+from statistics import median_low
 from typing import Any
 
 from pydantic_core import to_json
@@ -10,6 +11,9 @@ from qrun.runner.analyse.caveats import caveats_of
 from qrun.runner.analyse.rows import Row
 from qrun.runner.report.render import Report
 from qrun.runner.results.records import Machine
+
+ITERATION = {"run_type": "iteration"}
+AGGREGATE = {"run_type": "aggregate", "aggregate_name": "median", "aggregate_unit": "time"}
 
 
 def _context(report: Report, machine: Machine) -> dict[str, Any]:
@@ -30,15 +34,19 @@ def _context(report: Report, machine: Machine) -> dict[str, Any]:
 
 def _repetitions(entry: Entry, row: Row, family: int) -> Iterator[dict[str, Any]]:
     name = f"{entry.case.id}/{row.impl.label}" + f"/machine:{entry.machine}" * bool(entry.machine)
-    label = "; ".join(caveats_of(row))
-    for index, replicate in enumerate(row.impl.replicates):
+    label, replicates = "; ".join(caveats_of(row)), row.impl.replicates
+    # compare.py's overall mean weighs a benchmark by its number of iterations, and rows have
+    # different numbers of replicates. So only the middle one is called an iteration. The others
+    # are aggregates, which that mean leaves out and its U test still uses.
+    middle = median_low((replicate.median, index) for index, replicate in enumerate(replicates))[1]
+    for index, replicate in enumerate(replicates):
         yield {
             "name": name,
             "family_index": family,
             "per_family_instance_index": 0,
             "run_name": name,
-            "run_type": "iteration",
-            "repetitions": len(row.impl.replicates),
+            **(ITERATION if index == middle else AGGREGATE),
+            "repetitions": len(replicates),
             "repetition_index": index,
             "threads": entry.case.threads,
             "iterations": replicate.calls,

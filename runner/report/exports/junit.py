@@ -30,7 +30,9 @@ def _add_test(
 ) -> Element:
     test = SubElement(suite, "testcase", classname=group, name=name)
     if outcome:
-        SubElement(test, outcome[0], message=outcome[1]).text = detail
+        kind, reason = outcome
+        # GitLab, for one, shows the body and ignores the message.
+        SubElement(test, kind, message=reason).text = f"{reason}\n\n{detail}".strip()
     return test
 
 
