@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from qrun.runner.cli.status import FAILED
+lazy from qrun.runner.quantize_perf import SIZES, lines, measure
 
 
 @click.command("quantize-perf")
@@ -32,8 +33,6 @@ from qrun.runner.cli.status import FAILED
 )
 def quantize_perf(sizes: tuple[int, ...], levels: int | None, **options: Any) -> None:
     """Time the block formats, with the flags of ggml's test-quantize-perf."""
-    from qrun.runner.quantize_perf import SIZES, lines, measure
-
     results = measure([*sizes, *SIZES[: levels or 0]] or SIZES[:1], **options)
     click.echo("\n".join(lines(results)))
     sys.exit(FAILED if any(impl.ours for _, impl in results.failures()) else 0)

@@ -55,7 +55,9 @@ def _matvec(name: str, packed: Array, x: Array, out: Array) -> Call:
     return _call(ggml.ggml.lib.ggml_graph_compute, *addresses, keeps=(memory, plan, work))
 
 
-def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
+def bind(
+    op: str, inputs: Sequence[Any], out: Array, params: Params, is_reference: bool = False
+) -> Call:
     ggml.ggml_cpu_init()  # it does its work once
     format, x = find_format(params["format"]), inputs[0]
     if not all(array.flags.c_contiguous and array.flags.aligned for array in (*inputs, out)):
@@ -69,13 +71,12 @@ def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
         return _matvec(format.name, x, inputs[1], out)
     if LIMIT.get() > 1:
         raise Unsupported("ggml's row functions use one thread")
+    portable = ggml.ggml_get_type_traits(_type(format.name)).contents
     if op in ("quantize", "quantize_dot"):
-        return _call(on_cpu.from_float, x, out, x.size)
+        return _call(portable.from_float_ref if is_reference else on_cpu.from_float, x, out, x.size)
     if op == "dequantize":
-        own = ggml.ggml_get_type_traits(_type(format.name)).contents.to_float
-        return _call(
-            own or getattr(ggml.ggml.lib, f"dequantize_row_{format.name}", None), x, out, out.size
-        )
+        unlisted = getattr(ggml.ggml.lib, f"dequantize_row_{format.name}", None)
+        return _call(portable.to_float or unlisted, x, out, out.size)
     if op == "vec_dot" and math.prod(x.shape[:-1]) != 1:
         raise Unsupported("ggml's vec_dot takes one row")
     return _call(on_cpu.vec_dot, format.unpacked_length(x.shape[-1]), out, 0, x, 0, inputs[1], 0, 1)

@@ -20,4 +20,5 @@ class Peer:
     # Why it lacks an op of its own with these parameters, if it does.
     refusal: Callable[[str, Params], str] = lambda op, params: ""
     distribution: str = ""  # whose version is reported, where it is not named as the module is
+    is_default: bool = True  # timed where a suite lists no `impls`
     rank: float = math.inf  # its place in reports; by name among equals
