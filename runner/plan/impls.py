@@ -31,7 +31,7 @@ def default_impls(op: str | Function, baseline: str | None, world: World) -> lis
         return [Impl(REFERENCE, REFERENCE)]
     names = [
         KERNELS,
-        *(name for name in PEERS if name in world.installed and op in PEERS[name].ops),
+        *(n for n, p in PEERS.items() if p.is_default and n in world.installed and op in p.ops),
     ]
     names += [name for name in LIBRARIES if name == str(baseline).lower() and name not in names]
     return [Impl(name, name) for name in names]
@@ -64,7 +64,7 @@ def reason_to_skip(
             return ""  # reported as an error, not passed over
         has_out, is_compiled = facts.has_out, facts.is_njit
     elif target in PEERS and target not in world.installed:
-        return f"{target} is not installed"
+        return f"{PEERS[str(target)].module} is not installed"
     elif isinstance(op, Function):
         return f"{target} runs built-in ops only; for your own op, list reference or functions"
     elif target in PEERS and op not in PEERS[target].ops:

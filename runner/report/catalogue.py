@@ -36,7 +36,9 @@ def catalogue() -> list[list[str]]:
                 ]
             ),
             f"{op.ulps:g}" if "float32" in op.dtypes and op.ulps else "",
-            ", ".join(name for name, peer in PEERS.items() if op.name in peer.ops),
+            ", ".join(
+                peer.name for peer in PEERS.values() if peer.is_default and op.name in peer.ops
+            ),
         ]
         for op in OPS.values()
     ]
