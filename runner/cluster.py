@@ -1,31 +1,39 @@
-"""`--cluster`: batches of cases as tasks on an existing Dask cluster, which does the scheduling."""
+"""`--cluster`: batches of cases as tasks on an existing Dask cluster."""
 
 import logging
 import math
 import pickle
 import socket
 import sys
+import time
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock
+lazy from distributed import Client
+lazy from distributed.comm import get_address_host
 
-from qrun.kernels.cache_folder import cache_folder, source_hash
+from qrun.kernels.cache_folder import cache_folder
 from qrun.runner.errors import QrunError
 from qrun.runner.measure.local import ThisHost
 from qrun.runner.measure.scratch import Scratch
+from qrun.runner.own_version import code_hash
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.estimate import estimate
 from qrun.runner.planning import Options, Plan, make_plans
 from qrun.runner.results.records import CaseResult, Host
 from qrun.runner.suite.functions import in_folder
+from qrun.runner.tensor_files import files_of
 from qrun.runner.worker.code_fingerprint import import_root, is_installed
 
 CONNECT_S, FIRST_WORKER_S = 5, 60
 BATCH_S = 30  # long beside the start of its workers, and short enough to lose
+POLL_S = 0.2  # for finished batches and new workers
 LARGEST_SHIPPED = 64 * 2**20
 
 
@@ -35,15 +43,15 @@ class Parcel(NamedTuple):
     suite: str
     options: Options
     files: dict[str, bytes | None]  # None for one so large that each host must have it already
-    kernels: str
+    code_hash: str  # of the qrun that sent it
 
 
 def _parcel(plan: Plan, options: Options) -> Parcel:
     folder = plan.suite.folder.resolve()
     functions = plan.world.functions
     code = [file for facts in functions.values() for file in facts.files]
-    written = [*(f.module for f in functions if f.is_file), *plan.world.tensors]
-    named = [in_folder(folder, path) for path in written]
+    named = [in_folder(folder, f.module) for f in functions if f.is_file]
+    named += [file for path in plan.world.tensors for file in files_of(in_folder(folder, path))]
     suite = folder / plan.suite.path.name
     files = {
         path.as_posix(): path.read_bytes() if path.stat().st_size <= LARGEST_SHIPPED else None
@@ -53,7 +61,7 @@ def _parcel(plan: Plan, options: Options) -> Parcel:
     roots = [*searched, *(import_root(file) for file in code if file.name == "__init__.py")]
     imports = tuple(dict.fromkeys(root.as_posix() for root in roots if not is_installed(root)))
     return Parcel(
-        suite.as_posix(), replace(options, shard=None, imports=imports), files, source_hash()
+        suite.as_posix(), replace(options, shard=None, imports=imports), files, code_hash()
     )
 
 
@@ -67,8 +75,10 @@ def _host_lock() -> AbstractContextManager[object]:
 
 def measure_batch(parcel: Parcel, ids: Sequence[str]) -> list[tuple[Host, CaseResult]]:
     """Runs on a Dask worker, which plans again since its caches, cores and peers are its own."""
-    if parcel.kernels != source_hash():
-        raise QrunError("a worker of the cluster has another version of qrun")
+    if parcel.code_hash != code_hash():
+        raise QrunError(
+            "a worker has another version of qrun; install this one there, and restart the worker"
+        )
     with _host_lock(), ExitStack() as resources:
         scratch = resources.enter_context(Scratch()).path
 
@@ -92,11 +102,8 @@ def measure_batch(parcel: Parcel, ids: Sequence[str]) -> list[tuple[Host, CaseRe
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
-    try:
-        from distributed import Client
-        from distributed.comm import get_address_host
-    except ImportError:
-        raise QrunError("--cluster needs Dask: install qrun with its cluster extra") from None
+    if not find_spec("distributed"):
+        raise QrunError("--cluster needs Dask: install qrun with its cluster extra")
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its errors come as exceptions too
     try:
         get_address_host(address)  # a client that fails on this cannot be closed
@@ -128,31 +135,48 @@ class Cluster:
                 for case in cases[len(cases) * number // count : len(cases) * (number + 1) // count]
             ]
 
-    def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult]]:
-        from distributed import as_completed
+    def _measured_batches(self, cases: Sequence[Case]) -> Iterator[list[tuple[Host, CaseResult]]]:
+        """Each worker is given one batch at a time.
 
+        Left to itself, Dask fills all the threads of one worker, where batches only wait in line.
+        """
+        client, waiting = self._client, deque(self._batches(cases))
         # As a task's result the parcel is sent once, and made again if its worker is lost.
-        parcel = self._client.submit(pickle.loads, pickle.dumps(self._parcel), pure=False)
-        tasks = [
-            self._client.submit(measure_batch, parcel, ids, pure=False)
-            for ids in self._batches(cases)
-        ]
-        waiting = as_completed(tasks, loop=self._client.loop)
-        del tasks  # a result that is no longer wanted is not measured again when its worker is lost
-        for task in waiting:
-            try:
+        parcel = client.submit(pickle.loads, pickle.dumps(self._parcel), pure=False)
+        busy: dict[Any, str] = {}  # each task's worker
+        while waiting or busy:
+            for worker in client.nthreads():
+                if waiting and worker not in busy.values():
+                    task = client.submit(
+                        measure_batch,
+                        parcel,
+                        waiting.popleft(),
+                        workers=worker,
+                        allow_other_workers=True,  # if that one is lost
+                        pure=False,
+                    )
+                    busy[task] = worker
+            time.sleep(POLL_S)
+            for task in [task for task in busy if task.done()]:
+                del busy[task]
                 measured = task.result()
-            except QrunError as error:
-                raise QrunError(f"on the cluster: {error}") from None
-            except BaseException as error:
-                if isinstance(error, KeyboardInterrupt):
-                    raise
-                raise QrunError(
-                    f"the cluster failed: {type(error).__name__}: {error}\n"
-                    "Its scheduler and workers need qrun installed. To go on, repeat the command "
-                    "with --resume."
-                ) from None
-            yield from measured
+                task.release()  # or it would be measured again when its worker is lost
+                yield measured
+
+    def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult]]:
+        try:
+            for measured in self._measured_batches(cases):
+                yield from measured
+        except QrunError as error:
+            raise QrunError(f"on the cluster: {error}") from None
+        except KeyboardInterrupt, GeneratorExit:
+            raise
+        except BaseException as error:  # Dask's cancellations are not Exceptions
+            raise QrunError(
+                f"the cluster failed: {type(error).__name__}: {error}\n"
+                "Its scheduler and workers need qrun installed. To go on, repeat the command "
+                "with --resume."
+            ) from None
 
     def cut_short(self) -> list[tuple[Host, CaseResult]]:
         return []

@@ -92,7 +92,7 @@ def _matching_files(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
     folder = next(parent for parent in path.parents if parent.is_dir())  # it may have a [ too
-    pattern = path.relative_to(folder)
+    pattern = str(path.relative_to(folder))
     files = sorted(file for file in folder.glob(pattern) if not file.is_dir())
     if not files:
         raise ValueError("there is no such file; paths are relative to the suite")

@@ -88,7 +88,7 @@ def _read_fp8(path: Path, name: str) -> Array:
         entry = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
         start, end = entry["data_offsets"]
         codes = np.fromfile(file, np.uint8, end - start, offset=start)
-    values = codes.view(getattr(ml_dtypes, FP8_TYPES[entry["dtype"]]))
+    values: Array = codes.view(getattr(ml_dtypes, FP8_TYPES[entry["dtype"]]))
     return values.astype(np.float32).reshape(entry["shape"])
 
 

@@ -1,5 +1,7 @@
 """A real Dask cluster on loopback."""
 
+import os
+import shutil
 import socket
 import subprocess
 import time
@@ -9,7 +11,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+from safetensors.numpy import save_file
 from suite_tools import QRUN, one, qrun, read_csv, write
+
+from qrun import kernels, runner
 
 distributed = pytest.importorskip("distributed")
 
@@ -73,6 +78,54 @@ def test_a_suite_runs_whole_with_its_files_shipped_though_a_worker_is_killed(tmp
     assert len({worker for worker, size in zip(workers, sizes, strict=True) if size == "5"}) == 2
     assert len(list(groupby(batches))) == len(set(batches)) >= 4  # none overlaps another
     assert "qrun-" not in Path("reports/s.json").read_text().replace("qrun-bench", "")
+
+
+@pytest.fixture(scope="module")
+def threaded_cluster(tmp_path_factory):
+    with distributed.LocalCluster(
+        n_workers=3,
+        threads_per_worker=8,
+        host="127.0.0.1",
+        dashboard_address=None,
+        local_directory=tmp_path_factory.mktemp("dask"),
+    ) as cluster:
+        yield cluster.scheduler_address
+
+
+def test_every_worker_gets_batches_and_every_part_of_a_model(threaded_cluster, tmp_path):
+    log = tmp_path / "log"
+    write(
+        "k.py",
+        f"""
+        import os
+        def f(x):
+            with open({str(log)!r}, "a") as log:
+                print(os.getppid(), file=log)
+            return x + 1
+        """,
+    )
+    for n in range(1, 4):
+        save_file({f"t{n}": np.ones(n, np.float32)}, f"m-{n}-of-3.safetensors")
+    suite = one("ops: k.py:f, data: m-*.safetensors", "settings: {time: 0}\n")
+    result = qrun(write("s.yaml", suite), "--cluster", threaded_cluster)
+    assert result.returncode == 0, result.stderr
+    assert [row["shape"] for row in read_csv("reports/s.csv")] == ["1", "2", "3"]
+    assert len(set(log.read_text().split())) == 3
+
+
+def test_a_worker_whose_runner_differs_is_refused(threaded_cluster, tmp_path):
+    for package in (kernels, runner):
+        shutil.copytree(package.__path__[0], package.__name__.replace(".", "/"))
+    Path("qrun/__init__.py").touch()
+    with Path("qrun/runner/worker/sampling.py").open("a") as source:
+        source.write("# edited\n")
+    suite = write("s.yaml", one("ops: exp, shapes: 4, impls: numpy"))
+    result = qrun(
+        suite, "--cluster", threaded_cluster, env=os.environ | {"PYTHONPATH": str(tmp_path)}
+    )
+    assert (result.returncode, "another version of qrun" in result.stderr) == (2, True), (
+        result.stderr
+    )
 
 
 @pytest.mark.parametrize("scheme", ["tcp", "http"])
