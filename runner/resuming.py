@@ -7,8 +7,8 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from qrun.kernels.cache_folder import source_hash
 from qrun.runner.errors import QrunError
+from qrun.runner.own_version import code_hash
 from qrun.runner.plan.case import Reporting
 from qrun.runner.planning import Plan
 from qrun.runner.results import store
@@ -22,7 +22,7 @@ from qrun.runner.worker.code_fingerprint import file_stamp
 
 def fingerprints(plan: Plan, where: str) -> dict[str, str]:
     """By case id: a hash of the case, its code and data, and where it is measured."""
-    setting = repr((where, source_hash()))
+    setting = repr((where, code_hash()))
     stamps = {
         path: [file_stamp(file) for file in files_of(in_folder(plan.suite.folder, path))]
         for path in plan.world.tensors

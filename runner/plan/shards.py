@@ -5,7 +5,7 @@ import math
 import zlib
 from collections.abc import Sequence
 
-from qrun.kernels.cache_folder import source_hash
+from qrun.runner.own_version import code_hash
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.world import World
 from qrun.runner.results.records import Shard
@@ -39,7 +39,7 @@ def _plan_hash(cases: Sequence[Case], world: World) -> str:
         )
         for case in cases
     ]
-    return hashlib.sha256(repr((stated, code, source_hash())).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((stated, code, code_hash())).encode()).hexdigest()[:16]
 
 
 def take_shard(
