@@ -104,9 +104,10 @@ def measure_batch(parcel: Parcel, ids: Sequence[str]) -> list[tuple[Host, CaseRe
 def connected(address: str) -> Iterator[Any]:
     if not find_spec("distributed"):
         raise QrunError("--cluster needs Dask: install qrun with its cluster extra")
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its errors come as exceptions too
     try:
         get_address_host(address)  # a client that fails on this cannot be closed
+        # Its errors come as exceptions too. Importing it, on the line above, sets its own level.
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise QrunError(f"cannot reach a Dask scheduler at {address}: {error}") from None

@@ -128,6 +128,23 @@ def test_a_worker_whose_runner_differs_is_refused(threaded_cluster, tmp_path):
     )
 
 
+def test_a_lost_scheduler_exits_2_without_a_traceback(tmp_path):
+    began = tmp_path / "began"
+    write("k.py", f"import time\ndef f(x): open({str(began)!r}, 'w'); time.sleep(2); return x + 1")
+    suite = write("s.yaml", one("ops: k.py:f, shapes: 4"))
+    with distributed.LocalCluster(
+        n_workers=1, host="127.0.0.1", dashboard_address=None, local_directory=tmp_path
+    ) as cluster:
+        command = [*QRUN, suite, "--cluster", cluster.scheduler_address]
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        while process.poll() is None and not began.exists():
+            time.sleep(0.05)
+        cluster.sync(cluster.scheduler.close)
+        errors = process.communicate(timeout=60)[1]
+    assert (process.returncode, "Traceback" in errors) == (2, False), errors
+    assert "the cluster failed" in errors
+
+
 @pytest.mark.parametrize("scheme", ["tcp", "http"])
 def test_an_unreachable_cluster_exits_2(scheme):
     with socket.socket() as unused:
