@@ -17,33 +17,20 @@ from typing import IO, Any, Self
 
 import psutil
 
-from qrun.kernels.cpus import usable_cpus
 from qrun.runner.errors import QrunError
+from qrun.runner.measure.environment import worker_environment
 from qrun.runner.measure.janitor import kill_family
 from qrun.runner.measure.scratch import OWN_GROUP, Scratch
 from qrun.runner.suite.functions import Function
-from qrun.runner.worker import no_cache, pipes
+from qrun.runner.worker import pipes
 from qrun.runner.worker.heartbeat import Heartbeat
 from qrun.runner.worker.messages import Failure
 
 WORKERS = 4
 POLL_S = 0.05
 BLOATED_BYTES = 1_500_000_000
-# Idle pools spin for about half a millisecond: through a loop of calls, but not another's slice.
-SHORT_SPINS = {"GOMP_SPINCOUNT": "10000", "KMP_BLOCKTIME": "500us", "OPENBLAS_THREAD_TIMEOUT": "20"}
 FIRST_WINDOWS_EXCEPTION = 0x80000000
 HUNG_UP = object()
-
-
-def _environment(scratch: Path) -> dict[str, str]:
-    locator = no_cache.ThrowawayLocator
-    return {
-        **os.environ,
-        **SHORT_SPINS,
-        "NUMBA_NUM_THREADS": str(usable_cpus()),
-        "NUMBA_CACHE_LOCATOR_CLASSES": f"{locator.__module__}.{locator.__name__}",
-        no_cache.FOLDER_VARIABLE: str(scratch),
-    }
 
 
 def _cause_of_death(status: int) -> str:
@@ -59,7 +46,12 @@ def _cause_of_death(status: int) -> str:
 
 class Worker:
     def __init__(
-        self, folder: Path, scratch: Path, imports: Sequence[str], on_stop: Callable[[], None]
+        self,
+        folder: Path,
+        scratch: Path,
+        imports: Sequence[str],
+        threads: int,
+        on_stop: Callable[[], None],
     ) -> None:
         own = Path(tempfile.mkdtemp(dir=scratch))
         self._log, self._heartbeat = own / "log", Heartbeat.create(own / "heartbeat")
@@ -69,7 +61,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=_environment(scratch),
+                env=worker_environment(scratch, threads),
                 **OWN_GROUP,
             )
         assert self._process.stdin
@@ -162,6 +154,7 @@ class Workers:
     def __init__(self, folder: Path, imports: Sequence[str] = ()) -> None:
         """`imports` are folders to look in for modules before the usual ones."""
         self._folder, self._imports = folder, imports
+        self._threads = 1
         self._resources = ExitStack()
         self._workers: dict[int, Worker] = {}
 
@@ -179,10 +172,16 @@ class Workers:
     def __getitem__(self, place: int) -> Worker:
         if place not in self._workers or not self._workers[place].is_alive:
             self._workers[place] = Worker(
-                self._folder, self._scratch.path, self._imports, self._tell_janitor
+                self._folder, self._scratch.path, self._imports, self._threads, self._tell_janitor
             )
             self._tell_janitor()
         return self._workers[place]
+
+    def size_pools(self, threads: int) -> None:
+        """Some thread pools cannot be resized, so another count takes new workers."""
+        if threads != self._threads:
+            self._stop_all()
+            self._threads = threads
 
     def start(self, count: int, modules: Sequence[str], functions: Sequence[Function]) -> None:
         """Side by side, and all before any timing begins."""
@@ -197,12 +196,15 @@ class Workers:
         for worker in filter(Worker.is_bloated, self._living()):
             worker.stop()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
+    def _stop_all(self) -> None:
         for worker in self._living():
             kill_family(worker.pid)  # so that they die side by side
         for worker in self._living():
             worker.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stop_all()
         self._resources.close()

@@ -1,7 +1,9 @@
 """The order of work: a chunk of cases at a time, each pass over it in the next worker."""
 
+import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from time import monotonic
 
 from qrun.runner.measure.process import WORKERS, Workers
@@ -25,6 +27,14 @@ def _modules_to_preload(cases: Sequence[Case]) -> list[str]:
     return [*modules, *["ml_dtypes"] * has_bfloat16, "numpy.random", "threadpoolctl"]
 
 
+def _pool_size(case: Case) -> int:
+    """The thread count that a case's workers must have been started with.
+
+    qrun's kernels and the peers can change theirs at any time, but for Accelerate on macOS.
+    """
+    return case.threads if case.functions() or sys.platform == "darwin" else 1
+
+
 class Schedule:
     def __init__(self, workers: Workers, world: World, scrub: Scrubber) -> None:
         self.workers, self.world, self.scrub = workers, world, scrub
@@ -36,7 +46,12 @@ class Schedule:
 
     def run(self, cases: Sequence[Case]) -> Iterator[CaseResult]:
         """Each case's result as it finishes, which is not quite in order."""
-        if any(case.runnable() for case in cases):
+        for threads, group in groupby(sorted(cases, key=_pool_size), _pool_size):
+            self.workers.size_pools(threads)
+            yield from self._run_group(list(group))
+
+    def _run_group(self, cases: Sequence[Case]) -> Iterator[CaseResult]:
+        if any(case.runnable() and case.threads <= self.world.cpus for case in cases):
             is_timed = any(case.settings.time or case.settings.iterations for case in cases)
             named = dict.fromkeys(function for case in cases for function in case.functions())
             functions = [
