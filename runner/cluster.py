@@ -29,7 +29,8 @@ from qrun.runner.planning import Options, Plan, make_plans
 from qrun.runner.results.records import CaseResult, Host
 from qrun.runner.suite.functions import in_folder
 from qrun.runner.tensor_files import files_of
-from qrun.runner.worker.code_fingerprint import import_root, is_installed
+from qrun.runner.worker.code_fingerprint import import_root
+from qrun.runner.worker.installed import is_installed
 
 CONNECT_S, FIRST_WORKER_S = 5, 60
 BATCH_S = 30  # long beside the start of its workers, and short enough to lose
@@ -97,7 +98,7 @@ def measure_batch(parcel: Parcel, ids: Sequence[str]) -> list[tuple[Host, CaseRe
             (plan,) = make_plans([str(here(parcel.suite))], options, resources)
         except QrunError as error:
             raise QrunError(str(error).replace(str(scratch), "")) from None
-        return list(ThisHost(plan.workers, plan.world, plan.scrub, say=str).run(plan.cases))
+        return list(ThisHost(plan.workers, plan.world, say=str).run(plan.cases))
 
 
 @contextmanager

@@ -1,15 +1,16 @@
 """From suite files to plans: asks the world what the planner must know."""
 
 import logging
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from qrun.kernels.cpus import usable_cpus
 from qrun.runner.errors import QrunError, quote, unknown
 from qrun.runner.machine import facts
-from qrun.runner.measure.process import Workers
-from qrun.runner.measure.scrub import Scrubber
+from qrun.runner.measure.process import CHECKER, Workers
+from qrun.runner.measure.trial import require_own_code
 from qrun.runner.plan import checks
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.earlier import earlier_functions, with_earlier
@@ -17,15 +18,16 @@ from qrun.runner.plan.expand import plan_cases, refuse_oversized
 from qrun.runner.plan.select import LONG, Selection
 from qrun.runner.plan.shards import take_shard
 from qrun.runner.plan.world import FunctionFacts, World
-from qrun.runner.repository import checked_out
+from qrun.runner.repository import checked_out, fetch_large_files_named_in
 from qrun.runner.results.naming import file_stem
-from qrun.runner.results.records import NOT_IMPORTABLE, Shard
+from qrun.runner.results.records import Shard
 from qrun.runner.suite.data import TensorFile
 from qrun.runner.suite.functions import Function, Revision, in_folder
 from qrun.runner.suite.load import LoadedSuite, load_suite
 from qrun.runner.tensor_files import tensor_shapes
 from qrun.runner.worker.messages import Failure
 
+LOG = logging.getLogger("qrun")  # to stderr, unless set up otherwise
 IMPORT_LIMIT_S = 120
 QUICK_TIME_S, QUICK_PRECISION = 0.02, 0.05
 
@@ -62,22 +64,20 @@ class Plan:
     world: World
     cases: list[Case]
     workers: Workers  # one of which may have imported the user's code already
-    scrub: Scrubber
     places: dict[str, int] = field(default_factory=dict)  # by id, among all the shards' cases
     shard: Shard | None = None
 
 
-def _inspect(function: Function, workers: Workers, scrub: Scrubber) -> FunctionFacts:
+def _inspect(function: Function, workers: Workers) -> FunctionFacts:
     try:
-        found: FunctionFacts = workers[0].ask("inspect", function, IMPORT_LIMIT_S)
+        found: FunctionFacts = workers[CHECKER].ask("inspect", function, IMPORT_LIMIT_S)
     except Failure as failure:
-        found = FunctionFacts(
-            failure=f"{NOT_IMPORTABLE} {function}: {failure.reason}", detail=failure.detail
-        )
-    return replace(found, failure=scrub(found.failure), detail=scrub(found.detail))
+        reason = f"cannot import {function}: {failure.reason}"
+        return FunctionFacts(failure=reason, detail=failure.detail)
+    return found
 
 
-def _survey(suite: LoadedSuite, workers: Workers, scrub: Scrubber) -> World:
+def _survey(suite: LoadedSuite, workers: Workers) -> World:
     functions = dict.fromkeys(f for block in suite.blocks() for f in checks.named_functions(block))
     paths = {
         s.path
@@ -89,7 +89,7 @@ def _survey(suite: LoadedSuite, workers: Workers, scrub: Scrubber) -> World:
         cpus=usable_cpus(),
         caches=facts.cache_sizes(),
         installed=facts.installed_peers(),
-        functions={function: _inspect(function, workers, scrub) for function in functions},
+        functions={function: _inspect(function, workers) for function in functions},
         tensors={path: tensor_shapes(in_folder(suite.folder, path)) for path in paths},
     )
 
@@ -98,17 +98,18 @@ def make_plans(suites: Sequence[str], options: Options, resources: ExitStack) ->
     """Every suite is checked before any runs. Suites of which nothing is selected are left out."""
     selection = Selection(options.select, options.tags)
     plans, complaints = [], []
+    if os.environ.get("NUMBA_DISABLE_JIT", "0") != "0":
+        LOG.warning("NUMBA_DISABLE_JIT is set; qrun ignores it, and times numba's code compiled")
     for given in dict.fromkeys(suites):
         try:
             suite = load_suite(given, options.overrides)
             refuse_oversized(suite)
             workers = resources.enter_context(Workers(suite.folder, options.imports))
-            scrub = Scrubber(suite.folder)
-            world = _survey(suite, workers, scrub)
+            world = _survey(suite, workers)
             cases, doubts = plan_cases(suite, world, selection)
             for doubt in doubts:
-                logging.getLogger("qrun").warning("%s", doubt)  # to stderr, unless set up otherwise
-            plans.append(Plan(suite, world, cases, workers, scrub))
+                LOG.warning("%s", doubt)
+            plans.append(Plan(suite, world, cases, workers))
         except QrunError as error:
             complaints.append(str(error))
     if complaints:
@@ -130,18 +131,24 @@ def make_plans(suites: Sequence[str], options: Options, resources: ExitStack) ->
 
 def _add_earlier(plan: Plan, revision: Revision) -> None:
     earlier = earlier_functions(plan.cases, plan.world, revision)
+    fetch_large_files_named_in(revision, _earlier_text(plan, earlier, revision))
+    found = {old: _inspect(old, plan.workers) for old in earlier.values()}
+    require_own_code(plan.workers[CHECKER], revision)
     # A function that cannot be imported is reported as such.
     if not earlier and not any(facts.failure for facts in plan.world.functions.values()):
         raise QrunError(
             f"--against compares your own functions, and {plan.suite.name} times none that is in "
             "the repository"
         )
-    plan.scrub = Scrubber(
-        plan.suite.folder, revision.moved(plan.suite.folder.resolve()), revision.copy
-    )
-    found = {old: _inspect(old, plan.workers, plan.scrub) for old in earlier.values()}
     plan.world = replace(plan.world, functions={**plan.world.functions, **found})
     plan.cases = [with_earlier(case, earlier, plan.world) for case in plan.cases]
+
+
+def _earlier_text(plan: Plan, functions: Iterable[Function], revision: Revision) -> bytes:
+    """Where the earlier functions may name a file: their source, and the parameters."""
+    files = {revision.moved(file) for f in functions for file in plan.world.functions[f].files}
+    sources = [file.read_bytes() for file in files if file.suffix == ".py" and file.is_file()]
+    return b"\n".join([*sources, *{repr(case.params).encode() for case in plan.cases}])
 
 
 def _refuse_idle_filters(plans: Sequence[Plan], options: Options) -> None:

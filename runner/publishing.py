@@ -1,7 +1,7 @@
 """Where reports go: the output folder, its index, a README and the terminal."""
 
 import glob
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +15,9 @@ from qrun.runner.report.render import CHART, Report
 from qrun.runner.report.templating import Templates
 from qrun.runner.report.terminal import make_console, print_changes, print_summary, say
 from qrun.runner.results import store
+from qrun.runner.results.identity import is_same_suite
 from qrun.runner.results.naming import PARTIAL, file_stem, is_whole, stem_of
+from qrun.runner.results.private import ErrorLog
 from qrun.runner.results.records import Results
 
 PAGES = ("html", "md")
@@ -57,6 +59,21 @@ class Destination:
                 "use another --out, or give the suite another name"
             )
 
+    def refuse_other_suite(
+        self, stem: str, places: Mapping[str, str], spelling: str, case_ids: Collection[str]
+    ) -> None:
+        assert self.out is not None
+        try:
+            earlier = store.load(path := self.out / f"{stem}.json")
+        except QrunError:
+            return
+        if not is_same_suite(earlier, places, spelling, case_ids):
+            raise QrunError(
+                f"{path} holds the results of another suite named {quote(earlier.name)}; use "
+                "another --out, or give one of them another name. If it is this suite, and has "
+                "moved, delete that file"
+            )
+
     def _with_summary(self, name: str, summary: bytes) -> dict[Path, bytes]:
         assert self.readme is not None
         return {
@@ -76,6 +93,9 @@ class Destination:
     def write(self, report: Report, with_results: bool) -> str:
         """A template of the user's that fails costs no results: the bundled ones stand in."""
         assert self.out is not None
+        if not self.stem_for:  # results that come from files; a run was checked before it began
+            ids = {case.id for case in report.results.cases}
+            self.refuse_other_suite(report.stem, {}, "".join(report.results.command[:1]), ids)
         saved = {f"{report.stem}.json": store.encode(report.results)} if with_results else {}
         try:
             files = report.files(self.templates)
@@ -99,14 +119,17 @@ class Destination:
             return f"{written}, and updated {self.readme}"
         return written
 
-    def publish(self, results: Results) -> Report:
+    def publish(self, results: Results, log: ErrorLog | None = None) -> Report:
         report = Report(results)
         if self.out and results.shard and results.partial:
             with suppress(QrunError):
                 if not store.load(self.out / f"{report.stem}.json").partial:
                     report.stem += PARTIAL  # a finished shard is never replaced by less
         written = self.out and self.write(report, with_results=True)
-        print_summary(make_console(quiet=self.quiet), report)
+        shown = Report(log.for_terminal(results)) if log and log.texts else report
+        print_summary(make_console(quiet=self.quiet), shown)
+        if log and log.texts and log.path:
+            self.say(f"The errors' own text is in {log.path}, which git ignores")
         if written:
             self.say(written)
         return report

@@ -22,11 +22,14 @@ from qrun.runner.progress import progress
 from qrun.runner.publishing import Destination
 from qrun.runner.report.render import Report
 from qrun.runner.report.terminal import make_console
-from qrun.runner.repository import commit_of
+from qrun.runner.repository import commit_of, root_of
+from qrun.runner.results.identity import suite_places
 from qrun.runner.results.journal import Journal
 from qrun.runner.results.merging import pooled
 from qrun.runner.results.naming import file_stem
-from qrun.runner.results.records import SELECTED, CaseResult, Host, Results
+from qrun.runner.results.private import ErrorLog
+from qrun.runner.results.records import CaseResult, Host, Results
+from qrun.runner.shown_paths import with_shown_paths
 from qrun.runner.units import counted
 
 
@@ -100,17 +103,27 @@ def run_suites(
             if destination.out:
                 stem = file_stem(plan.suite.name, shard=plan.shard)
                 resources.enter_context(_exclusive(destination.out, stem))
+                destination.refuse_other_suite(
+                    options.stem_for(plan.suite.name),
+                    _places(plan, destination.out),
+                    plan.suite.spelling,
+                    plan.places,
+                )
         client = None if cluster is None else resources.enter_context(connected(cluster))
         reports = []
         for plan in plans:
             measurer = (
                 Cluster(client, plan, options)
                 if client
-                else ThisHost(plan.workers, plan.world, plan.scrub, messages.print)
+                else ThisHost(plan.workers, plan.world, messages.print)
             )
             reports.append(_Run(plan, measurer, destination, options, messages).finish(resume))
         destination.write_index(reports)
         return reports
+
+
+def _places(plan: Plan, out: Path | None) -> dict[str, str]:
+    return suite_places(plan.suite.path, out, root_of(plan.suite.home)) if out else {}
 
 
 @contextmanager
@@ -149,6 +162,7 @@ class _Run:
         # Each selection has its own journal, so that a quick look does not end a long sweep's.
         suffix = "" if options == Options() else f".{zlib.crc32(repr(options).encode()):08x}"
         self.journal = Journal(self.out / f".{self.stem}{suffix}.journal") if self.out else None
+        self.log = ErrorLog(self.out, options.stem_for(plan.suite.name), plan.suite.folder)
         self.done: dict[str, tuple[Host, CaseResult]] = {}
 
     def finish(self, resume: bool) -> Report:
@@ -157,24 +171,30 @@ class _Run:
             paths = sorted(
                 self.out.glob(f".{self.stem}.*journal"), key=lambda path: path.stat().st_mtime
             )
-            self.done = resuming.reusable(self.fingerprints, files, map(Journal, paths))
+            self.done = resuming.reusable(
+                self.plan, self.out, self.fingerprints, files, map(Journal, paths)
+            )
             self.messages.print(f"Resuming: {counted(len(self.done), 'case')} measured already")
+        else:
+            self.log.clear()
         try:
             self._measure()
         except KeyboardInterrupt:
-            self.done = {pair[1].id: pair for pair in self.measurer.cut_short()} | self.done
+            for host, result in self.measurer.cut_short():
+                if result.id not in self.done:
+                    self._take(host, result)
             reached = f"{len(self.done)} of {counted(len(self.plan.cases), 'case')}"
             if self.done or not (self.out and (self.out / f"{self.partial_stem}.json").exists()):
-                self.destination.publish(self._results(f"interrupted after {reached}"))
+                results = self._results(f"interrupted after {reached}", is_finished=False)
+                self.destination.publish(results, self.log)
             raise
         impls = [impl for _, case in self.done.values() for impl in case.impls]
         if all(impl.status == "skipped" for impl in impls) and not self.plan.shard:
             self._discard_journal()
             raise QrunError(f"nothing could run: {impls[0].reason}")
         flags = self.options.flags()
-        report = self.destination.publish(
-            self._results(f"{SELECTED} {', '.join(flags)}" if flags else "")
-        )
+        results = self._results(f"run with {', '.join(flags)}" if flags else "", is_finished=True)
+        report = self.destination.publish(results, self.log)
         self._discard_journal()
         return report
 
@@ -191,13 +211,21 @@ class _Run:
             closing(self.measurer.run(missing)) as measured,
         ):
             for host, result in measured:
-                result.fingerprint = self.fingerprints[result.id]
-                self.done[result.id] = host, result
+                result.fingerprint = resuming.with_files(
+                    self.fingerprints[result.id], result.files_read, self.plan, self.out
+                )
+                self._take(host, result)
                 if self.journal:
                     self.journal.append(host, result)
                 advance()
 
-    def _results(self, partial: str) -> Results:
+    def _take(self, host: Host, result: CaseResult) -> None:
+        """Every measured case passes through here, and leaves behind what must not be committed."""
+        self.log.take_from(result)
+        result.files_read = {}
+        self.done[result.id] = host, result
+
+    def _results(self, partial: str, is_finished: bool) -> Results:
         plan, suite = self.plan, self.plan.suite
         for case in plan.cases:
             if case.id in self.done:  # perhaps in an earlier run, under other expectations
@@ -210,7 +238,7 @@ class _Run:
                 )
         command = [
             suite.spelling,
-            *(word for text in suite.overrides for word in ("--set", plan.scrub(text))),
+            *(word for text in suite.overrides for word in ("--set", with_shown_paths(text))),
         ]
         hosts, cases = pooled(self.done.values())
         return Results(
@@ -222,4 +250,6 @@ class _Run:
             self.commit,
             self.options.against or "",
             plan.shard,
+            is_finished,
+            _places(plan, self.out),
         )

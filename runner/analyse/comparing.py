@@ -9,7 +9,7 @@ from qrun.runner.analyse.analysis import Analysis, grouped
 from qrun.runner.analyse.caveats import cores_text, error_text, overflow_text, precision_text
 from qrun.runner.analyse.rows import Row
 from qrun.runner.errors import QrunError
-from qrun.runner.results.records import FAILED, NOT_IMPORTABLE, SELECTED, Host, ImplResult, Results
+from qrun.runner.results.records import FAILED, Host, Results
 from qrun.runner.statistics import Estimate, geometric_mean_of, verdict_of, widening_for
 from qrun.runner.units import counted, format_bytes
 
@@ -89,17 +89,6 @@ class Comparison:
         return [change for change in self.changes if change.is_untested]
 
 
-def is_unimportable(impl: ImplResult) -> bool:
-    """An earlier function may lack what git ignores, and find that out only when it is called."""
-    lacking = ("ModuleNotFoundError", "ImportError", "FileNotFoundError") if impl.later else ()
-    return impl.reason.startswith((NOT_IMPORTABLE, *lacking))
-
-
-def what_is_missing(results: Results) -> str:
-    """Of the cases that were asked for. What -k or the like left out is not missing."""
-    return "" if results.partial.startswith(SELECTED) else results.partial
-
-
 def _other_shards(old: Results, new: Results) -> str:
     """A shard is compared only with the same shard."""
     before, after = (
@@ -141,7 +130,7 @@ def _change(old: Row | None, new: Row | None) -> Change:
             row.impl.reason for row in (old, new) if row and row.impl.status == "skipped"
         ]
     elif old and was in FAILED:
-        change.verdict = "unclear" if is_unimportable(old.impl) else "fixed"
+        change.verdict = "unclear" if old.impl.not_loaded else "fixed"
         change.notes.append(f"was {was}: {old.impl.reason}")
     elif old and new:
         change.notes += _notes(old, new)
@@ -287,7 +276,7 @@ def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: flo
         differences,
         drift if has_moved else None,
         partial,
-        what_is_missing(new) or _other_shards(old, new),
+        new.missing or _other_shards(old, new),
     )
 
 

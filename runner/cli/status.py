@@ -1,12 +1,9 @@
 """Exit statuses."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from qrun.runner.errors import QrunError
-
-if TYPE_CHECKING:
-    from qrun.runner.report.render import Report
+lazy from qrun.runner.report.render import Report
 
 FAILED, BAD_CALL, REGRESSED, INTERRUPTED = 1, 2, 3, 130
 

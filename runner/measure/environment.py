@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from qrun.kernels.cpus import usable_cpus
+from qrun.runner.measure.janitor import FOLDER_VARIABLE
 from qrun.runner.worker import no_cache
 
 # Idle pools spin for about half a millisecond: through a loop of calls, but not another's slice.
@@ -27,14 +28,15 @@ POOL_SIZES = (
 SET_BY_DASK = ("MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED")
 
 
-def worker_environment(scratch: Path, threads: int) -> dict[str, str]:
+def worker_environment(own_folder: Path, threads: int) -> dict[str, str]:
     unwanted = SET_BY_DASK if "distributed" in sys.modules else ()
     locator = no_cache.ThrowawayLocator
     return {
         **{name: value for name, value in os.environ.items() if name not in unwanted},
         **SHORT_SPINS,
         **dict.fromkeys(POOL_SIZES, str(threads)),
+        "NUMBA_DISABLE_JIT": "0",  # a debugging aid, under which no time would mean anything
         "NUMBA_NUM_THREADS": str(usable_cpus()),
         "NUMBA_CACHE_LOCATOR_CLASSES": f"{locator.__module__}.{locator.__name__}",
-        no_cache.FOLDER_VARIABLE: str(scratch),
+        FOLDER_VARIABLE: str(own_folder),
     }

@@ -7,7 +7,6 @@ from qrun.runner.machine import conditions, facts
 from qrun.runner.machine.describe import describe_machine, machine_key
 from qrun.runner.measure.process import WORKERS, Workers
 from qrun.runner.measure.schedule import Schedule
-from qrun.runner.measure.scrub import Scrubber
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.world import World
 from qrun.runner.results.records import CaseResult, Host, Limits, Machine
@@ -31,12 +30,10 @@ def this_machine(workers: Workers, say: Callable[[str], object], refresh: bool =
 
 
 class ThisHost:
-    def __init__(
-        self, workers: Workers, world: World, scrub: Scrubber, say: Callable[[str], object]
-    ) -> None:
+    def __init__(self, workers: Workers, world: World, say: Callable[[str], object]) -> None:
         modules = {f.module.partition(".")[0] for f in world.functions if not f.is_file}
         self._host = Host(this_machine(workers, say), facts.versions(sorted(modules)))
-        self._schedule = Schedule(workers, world, scrub)
+        self._schedule = Schedule(workers, world)
         self.key = repr((machine_key(), self._host.versions))
 
     def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult]]:

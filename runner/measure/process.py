@@ -1,7 +1,7 @@
 """Worker processes: starting them, asking them things, and outliving them."""
 
-import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -13,20 +13,25 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
 from time import monotonic
-from typing import IO, Any, Self
+from traceback import FrameSummary
+from typing import IO, Any, NamedTuple, Self
 
 import psutil
 
 from qrun.runner.errors import QrunError
 from qrun.runner.measure.environment import worker_environment
-from qrun.runner.measure.janitor import kill_family
+from qrun.runner.measure.janitor import kill_workers
 from qrun.runner.measure.scratch import OWN_GROUP, Scratch
 from qrun.runner.suite.functions import Function
 from qrun.runner.worker import pipes
+from qrun.runner.worker.exceptions import is_plumbing, place_in
 from qrun.runner.worker.heartbeat import Heartbeat
 from qrun.runner.worker.messages import Failure
 
-WORKERS = 4
+WORKERS = 4  # that time, in the places from 0
+# The place of one more, which inspects and checks the user's functions. It watches which files they
+# open, which slows some calls, so it times nothing.
+CHECKER = WORKERS
 POLL_S = 0.05
 BLOATED_BYTES = 1_500_000_000
 FIRST_WINDOWS_EXCEPTION = 0x80000000
@@ -44,16 +49,28 @@ def _cause_of_death(status: int) -> str:
     return f"it crashed: {signal.strsignal(-status)} ({name})"
 
 
+def _crash_frames(log: str) -> list[FrameSummary]:
+    """From what faulthandler wrote, without qrun's own, and with the innermost last."""
+    found = re.findall(r'^  File "(.*)", line (\d+) in (.*)$', log, re.MULTILINE)
+    return [
+        FrameSummary(file, int(line), name)
+        for file, line, name in reversed(found)
+        if not is_plumbing(file)
+    ]
+
+
+class Setup(NamedTuple):
+    """What a worker is started with."""
+
+    folder: Path  # the suite's
+    imports: Sequence[str]  # folders to look in for modules before the usual ones
+    threads: int = 1
+    watches_files: bool = False
+
+
 class Worker:
-    def __init__(
-        self,
-        folder: Path,
-        scratch: Path,
-        imports: Sequence[str],
-        threads: int,
-        on_stop: Callable[[], None],
-    ) -> None:
-        own = Path(tempfile.mkdtemp(dir=scratch))
+    def __init__(self, setup: Setup, scratch: Path, on_stop: Callable[[], None]) -> None:
+        self._folder = own = Path(tempfile.mkdtemp(dir=scratch))
         self._log, self._heartbeat = own / "log", Heartbeat.create(own / "heartbeat")
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
@@ -61,7 +78,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=worker_environment(scratch, threads),
+                env=worker_environment(own, setup.threads),
                 **OWN_GROUP,
             )
         assert self._process.stdin
@@ -69,7 +86,7 @@ class Worker:
         self._requests, self._on_stop = self._process.stdin, on_stop
         self._answers: SimpleQueue[Any] = SimpleQueue()
         Thread(target=self._listen, args=[self._process.stdout], daemon=True).start()
-        self._write([*imports, *sys.path], folder, own / "heartbeat")
+        self._write([*setup.imports, *sys.path], setup.folder, own, setup.watches_files)
 
     def _listen(self, pipe: IO[bytes]) -> None:
         """In a thread, since Windows cannot wait for a pipe with a time limit."""
@@ -129,17 +146,12 @@ class Worker:
         reason = _cause_of_death(self._process.returncode)
         if log and not self._has_started:
             return QrunError(f"a worker process could not start:\n{log}")
-        frames = [
-            line
-            for line in log.splitlines()
-            if line.startswith("  File")
-            and f"{os.sep}runner{os.sep}" not in line
-            and "<" not in line
-        ]
-        return Failure(culprit, "error", reason, "\n".join(reversed(frames)))
+        frames = _crash_frames(log)
+        lines = (f'  File "{own.filename}", line {own.lineno} in {own.name}' for own in frames)
+        return Failure(culprit, "error", reason + place_in(frames), "\n".join(lines))
 
     def stop(self) -> None:
-        kill_family(self.pid)
+        kill_workers([self.pid], self._folder)
         self._process.wait()
         self.is_alive = False
         self._on_stop()
@@ -152,9 +164,7 @@ class Workers:
     """A few places, each with a live worker once it is asked for."""
 
     def __init__(self, folder: Path, imports: Sequence[str] = ()) -> None:
-        """`imports` are folders to look in for modules before the usual ones."""
-        self._folder, self._imports = folder, imports
-        self._threads = 1
+        self._setup = Setup(folder, imports)
         self._resources = ExitStack()
         self._workers: dict[int, Worker] = {}
 
@@ -171,21 +181,22 @@ class Workers:
 
     def __getitem__(self, place: int) -> Worker:
         if place not in self._workers or not self._workers[place].is_alive:
-            self._workers[place] = Worker(
-                self._folder, self._scratch.path, self._imports, self._threads, self._tell_janitor
-            )
+            setup = self._setup._replace(watches_files=place == CHECKER)
+            self._workers[place] = Worker(setup, self._scratch.path, self._tell_janitor)
             self._tell_janitor()
         return self._workers[place]
 
     def size_pools(self, threads: int) -> None:
         """Some thread pools cannot be resized, so another count takes new workers."""
-        if threads != self._threads:
+        if threads != self._setup.threads:
             self._stop_all()
-            self._threads = threads
+            self._setup = self._setup._replace(threads=threads)
 
-    def start(self, count: int, modules: Sequence[str], functions: Sequence[Function]) -> None:
+    def start(
+        self, places: Sequence[int], modules: Sequence[str], functions: Sequence[Function]
+    ) -> None:
         """Side by side, and all before any timing begins."""
-        started = [self[place] for place in range(count)]
+        started = [self[place] for place in places]
         for worker in started:
             worker.send("preload", modules, functions)
         for worker in started:
@@ -197,9 +208,9 @@ class Workers:
             worker.stop()
 
     def _stop_all(self) -> None:
-        for worker in self._living():
-            kill_family(worker.pid)  # so that they die side by side
-        for worker in self._living():
+        if living := self._living():  # so that they die side by side
+            kill_workers([worker.pid for worker in living], self._scratch.path)
+        for worker in living:
             worker.stop()
 
     def __enter__(self) -> Self:

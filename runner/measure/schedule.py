@@ -7,8 +7,7 @@ from itertools import groupby
 from time import monotonic
 
 from qrun.runner.measure.process import WORKERS, Workers
-from qrun.runner.measure.scrub import Scrubber
-from qrun.runner.measure.trial import Trial
+from qrun.runner.measure.trial import Trial, checking_place
 from qrun.runner.peers import PEERS
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.world import World
@@ -35,9 +34,14 @@ def _pool_size(case: Case) -> int:
     return case.threads if case.functions() or sys.platform == "darwin" else 1
 
 
+def _places_needed(cases: Sequence[Case]) -> list[int]:
+    is_timed = any(case.settings.time or case.settings.iterations for case in cases)
+    return sorted({*map(checking_place, cases), *(range(WORKERS) if is_timed else ())})
+
+
 class Schedule:
-    def __init__(self, workers: Workers, world: World, scrub: Scrubber) -> None:
-        self.workers, self.world, self.scrub = workers, world, scrub
+    def __init__(self, workers: Workers, world: World) -> None:
+        self.workers, self.world = workers, world
         self._open: list[Trial] = []
 
     def cut_short(self) -> list[CaseResult]:
@@ -52,17 +56,16 @@ class Schedule:
 
     def _run_group(self, cases: Sequence[Case]) -> Iterator[CaseResult]:
         if any(case.runnable() and case.threads <= self.world.cpus for case in cases):
-            is_timed = any(case.settings.time or case.settings.iterations for case in cases)
             named = dict.fromkeys(function for case in cases for function in case.functions())
             functions = [
                 function for function in named if not self.world.functions[function].failure
             ]
-            self.workers.start(WORKERS if is_timed else 1, _modules_to_preload(cases), functions)
+            self.workers.start(_places_needed(cases), _modules_to_preload(cases), functions)
         waiting = deque(cases)
         while waiting:
             start = monotonic()
             while waiting and len(self._open) < MOST_CASES and monotonic() - start < FIRST_PASS_S:
-                self._open.append(Trial(waiting.popleft(), self.world, self.scrub))
+                self._open.append(Trial(waiting.popleft(), self.world))
                 yield from self._step(self._open[-1])
             while self._open:
                 for trial in list(self._open):

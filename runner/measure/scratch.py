@@ -23,7 +23,7 @@ class Scratch:
         self._folder = tempfile.TemporaryDirectory(prefix="qrun-", ignore_cleanup_errors=True)
         self.path = Path(self._folder.name).resolve()
         self._janitor = subprocess.Popen(
-            [sys.executable, "-I", "-S", janitor.__file__, self.path],
+            [sys.executable, "-P", janitor.__file__, self.path],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,

@@ -2,22 +2,38 @@
 
 from dataclasses import replace
 
+from qrun.runner.errors import QrunError
 from qrun.runner.machine.capacity import beyond_this_machine
-from qrun.runner.measure.process import WORKERS, Workers
-from qrun.runner.measure.scrub import Scrubber
+from qrun.runner.measure.process import CHECKER, WORKERS, Worker, Workers
 from qrun.runner.measure.stopping import NextVisit, Progress, next_visit
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.world import World
 from qrun.runner.results.records import CaseResult, ImplResult
-from qrun.runner.suite.functions import REFERENCE, shown_path
+from qrun.runner.shown_paths import shown_path
+from qrun.runner.suite.functions import REFERENCE, Revision
 from qrun.runner.suite.point import ALL, SWEEP_KEYS
 from qrun.runner.suite.scalars import spell
 from qrun.runner.worker.messages import ORACLE, Checked, Failure, Outline, Profile, Visit
 
 
+def checking_place(case: Case) -> int:
+    """Without the user's code there is nothing to watch, and a visit can reuse the check's data."""
+    return CHECKER if case.functions() else 0
+
+
+def require_own_code(checker: Worker, revision: Revision) -> None:
+    """Under --against, a comparison of one copy of the code with itself would always pass."""
+    try:
+        fault = checker.ask("provenance_fault", revision)
+    except Failure as failure:
+        fault = f"cannot tell where the modules came from: {failure.reason}\n{failure.detail}"
+    if fault:
+        raise QrunError(f"--against: {fault}")
+
+
 class Trial:
-    def __init__(self, case: Case, world: World, scrub: Scrubber) -> None:
-        self.case, self.world, self.scrub = case, world, scrub
+    def __init__(self, case: Case, world: World) -> None:
+        self.case, self.world = case, world
         self.result = CaseResult(
             id=case.id,
             benchmark=case.benchmark,
@@ -63,40 +79,55 @@ class Trial:
                 self._fail(Failure(place, "skipped", reason or impl.skip))
             elif function and (found := self.world.functions[function]).failure:
                 self._fail(Failure(place, "error", found.failure, found.detail))
+                self.result.impls[place].not_loaded = True
 
     def advance(self, workers: Workers) -> None:
         """Take the next step: the check and first visit, or a visit in the next worker."""
-        place = self._visits % WORKERS
         try:
             if self._outline is None:
-                self._take_check(workers[place].ask("check", self.case, self._passing()))
+                worker = workers[checking_place(self.case)]
+                self._check(worker)
             if self._next and self._outline:
-                profiles = {p: self._profiles[p] for p in self._next.places}
-                visit = Visit(self._visits, place, profiles, *self._next[1:])
-                for p, (replicates, seconds) in (
-                    workers[place].ask("visit", self.case, self._outline, visit).items()
-                ):
-                    self.result.impls[p].replicates += replicates
-                    self._spent[p] += seconds
-                    self._profiles[p] = self._profiles[p]._replace(
-                        call_s=replicates[-1].median * 1e-9
-                    )
-                self._visits += 1
+                worker = workers[self._visits % WORKERS]
+                self._visit(worker, self._outline, self._next)
         except Failure as failure:
-            if failure.status == "wrong":
-                workers[place].stop()  # its memory can no longer be trusted
+            if failure.status == "wrong" and worker.is_alive:
+                worker.stop()  # its memory can no longer be trusted
             self._fail(failure)
         self._plan()
 
-    def _take_check(self, checked: Checked) -> None:
+    def _check(self, worker: Worker) -> None:
+        try:
+            checked: Checked = worker.ask("check", self.case, self._passing())
+        except Failure:
+            if worker.is_alive:
+                self._ask_what_ran(worker)
+            raise
+        self._ask_what_ran(worker)
         self._outline, self._profiles = checked.outline, checked.profiles
         self.result.work = checked.outline.work
         self.result.note = checked.outline.note
         for place, result in checked.results.items():
-            self.result.impls[place] = replace(
-                result, reason=self.scrub(result.reason), detail=self.scrub(result.detail)
-            )
+            self.result.impls[place] = result
         self._plan()
+
+    def _ask_what_ran(self, checker: Worker) -> None:
+        """Calls may have read files and imported modules that an import did not."""
+        functions = [f for f in self.case.functions() if not self.world.functions[f].failure]
+        if functions:
+            self.result.files_read |= checker.ask("files_read", self.case, functions)
+        for revision in {function.revision for function in functions}:
+            if revision:
+                require_own_code(checker, revision)
+
+    def _visit(self, worker: Worker, outline: Outline, wanted: NextVisit) -> None:
+        profiles = {p: self._profiles[p] for p in wanted.places}
+        visit = Visit(self._visits, self._visits % WORKERS, profiles, *wanted[1:])
+        for p, (replicates, seconds) in worker.ask("visit", self.case, outline, visit).items():
+            self.result.impls[p].replicates += replicates
+            self._spent[p] += seconds
+            self._profiles[p] = self._profiles[p]._replace(call_s=replicates[-1].median * 1e-9)
+        self._visits += 1
 
     def _plan(self) -> None:
         progress = {
@@ -135,7 +166,7 @@ class Trial:
                 impl.label,
                 ours and not impl.later,
                 status,
-                self.scrub(reason),
-                self.scrub(failure.detail),
+                reason,
+                failure.detail,
                 later=impl.later,
             )

@@ -4,7 +4,7 @@ from functools import cached_property, partial
 
 from qrun.runner.analyse.advice import Advice, recommend
 from qrun.runner.analyse.analysis import Analysis
-from qrun.runner.analyse.comparing import compare_revisions, is_unimportable, short_commit
+from qrun.runner.analyse.comparing import compare_revisions, short_commit
 from qrun.runner.analyse.expectations import Miss, misses_of
 from qrun.runner.analyse.schemes import Study, studies_of
 from qrun.runner.report import machine_facts
@@ -93,7 +93,7 @@ class Report:
         """Why this run cannot pass, whatever its rows say."""
         results = self.results
         for _, impl in results.failures():
-            if (impl.ours or impl.later) and is_unimportable(impl):
+            if (impl.ours or impl.later) and impl.not_loaded:
                 return f"{impl.label} could not be loaded: {impl.reason}"
         if self.changes and self.changes.doubt:
             return self.changes.doubt

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import astuple, replace
 
 from qrun.runner.errors import QrunError
-from qrun.runner.results.records import SELECTED, CaseResult, Conditions, Host, Results, Shard
+from qrun.runner.results.records import CaseResult, Conditions, Host, Results, Shard
 
 AGREED: dict[str, Callable[[Results, Shard], object]] = {
     "suites": lambda results, shard: results.name,
@@ -65,11 +65,10 @@ def merge(files: Mapping[str, Results]) -> tuple[Results, str]:
     absent = [str(number) for number in range(1, count + 1) if number not in by_number]
     gaps = [f"missing shard{'s' * bool(absent[1:])} {', '.join(absent)} of {count}"] * bool(absent)
     gaps += [
-        f"shard {shard.number} was {results.partial}"
-        for results, shard in parts
-        if results.partial and not results.partial.startswith(SELECTED)
+        f"shard {shard.number} was {results.missing}" for results, shard in parts if results.missing
     ]
     hosts, cases = pooled(pair for results, _ in parts for pair in results.measured())
     missing, commit = "; ".join(gaps), max(results.commit for results, _ in parts)
     partial = missing or max(results.partial for results, _ in parts)
-    return Results(first.name, first.command, partial, hosts, cases, commit, first.against), missing
+    merged = replace(first, partial=partial, hosts=hosts, cases=cases, commit=commit, shard=None)
+    return replace(merged, is_finished=not missing), missing

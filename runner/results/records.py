@@ -5,8 +5,6 @@ from typing import Any, Literal, NamedTuple
 
 Status = Literal["ok", "skipped", "wrong", "error", "timeout"]
 FAILED = ("wrong", "error", "timeout")
-NOT_IMPORTABLE = "cannot import"  # how that reason starts
-SELECTED = "run with"  # how `Results.partial` starts where nothing that was asked for is missing
 # Ways of streaming through memory: arrays read, arrays written, and whether one is both.
 PATTERNS = {
     "read": (1, 0, False),
@@ -50,7 +48,8 @@ class ImplResult:
     ours: bool  # a built-in kernel or a user's function, not a peer
     status: Status = "ok"
     reason: str = ""
-    detail: str = ""  # a traceback
+    # An exception's own text and traceback. A run moves it to the error log; old files hold it.
+    detail: str = ""
     max_abs_error: float | None = None
     max_rel_error: float | None = None
     fidelity: Fidelity | None = None
@@ -62,6 +61,7 @@ class ImplResult:
     threads: dict[str, int] = field(default_factory=dict)  # as read back from each pool
     replicates: list[Replicate] = field(default_factory=list)
     lower_precision: str = ""  # the dtype that it returns or computes in, if below the case's
+    not_loaded: bool = False  # it failed for lack of its code, or of a file that the code needs
     compared_share: float | None = None  # of the values, where only a sample was compared
     excess_cores: float | None = None  # the cores that it kept busy, if more than `threads` allows
 
@@ -108,6 +108,8 @@ class CaseResult:
     choose: dict[str, float] = field(default_factory=dict)
     expect: dict[str, int | float | str] = field(default_factory=dict)
     fingerprint: str = ""  # of all that it was measured from; empty if it was cut short
+    # The stamps of the files that its functions read, by path. A run takes them out before saving.
+    files_read: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -189,6 +191,16 @@ class Results:
     commit: str = ""  # of the suite's repository, with "-dirty" if that had changes
     against: str = ""  # the revision that was measured beside it
     shard: Shard | None = None
+    # Whether every case that was asked for is here. Files from 0.2.0 do not say.
+    is_finished: bool | None = None
+    suite_places: dict[str, str] = field(default_factory=dict)  # see `results/identity.py`
+
+    @property
+    def missing(self) -> str:
+        """Why cases that were asked for are absent. What -k or the like left out is not missing."""
+        if self.is_finished is None:
+            return "" if self.partial.startswith("run with") else self.partial  # as 0.2.0 wrote it
+        return "" if self.is_finished else self.partial or "unfinished"
 
     def measured(self) -> list[tuple[Host, CaseResult]]:
         return [(self.hosts[case.host], case) for case in self.cases]

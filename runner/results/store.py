@@ -33,7 +33,9 @@ _RESULTS = TypeAdapter(Results)
 
 
 def encode(results: Results) -> bytes:
-    head = {"format": FORMAT, **_RESULTS.dump_python(replace(results, cases=[]), exclude={"cases"})}
+    unknown = {"is_finished", "suite_places"} if results.is_finished is None else set()
+    fields = _RESULTS.dump_python(replace(results, cases=[]), exclude={"cases", *unknown})
+    head = {"format": FORMAT, **fields}
     for limits in (host["machine"]["limits"] for host in head["hosts"]):
         if not limits["numba_settings"]:  # so that an older file is written as it was read
             del limits["numba_settings"]

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from qrun.kernels.dtypes import Shape
 from qrun.runner.errors import Mark, Problem, SuiteError, unknown
+from qrun.runner.shown_paths import shown_path
 from qrun.runner.suite.functions import (
     Function,
     names_a_function,
     read_function,
-    shown_path,
     tidy_path,
 )
 from qrun.runner.suite.nodes import Fields, Node, Text, one_or_many, scalar

@@ -2,13 +2,13 @@
 
 import os
 import re
-import zlib
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath, PureWindowsPath
+from pathlib import Path, PurePosixPath
 
 from qrun.kernels import OPS
 from qrun.runner.errors import Mark, Problem, quote
 from qrun.runner.peers import PEERS
+from qrun.runner.shown_paths import shown_path
 from qrun.runner.suite.nodes import Fields, Node, scalar
 from qrun.runner.suite.scalars import choice, read_name
 
@@ -68,12 +68,6 @@ class ListedImpl:
 
 def in_folder(folder: Path, path: str) -> Path:
     return folder / os.path.expanduser(path)  # noqa: PTH111 (pathlib's raises for an unknown user)
-
-
-def shown_path(path: str) -> str:
-    """Reports are committed, so an absolute path is shown by its last part and a checksum."""
-    written = PureWindowsPath(path)  # which reads either system's paths
-    return f"{zlib.crc32(path.encode()):08x}/{written.name}" if written.root else path
 
 
 def tidy_path(text: str) -> str:

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from qrun.runner.errors import Problem, quote, unknown
+from qrun.runner.shown_paths import with_shown_paths
 from qrun.runner.suite.limits import MAX_INTEGER
 from qrun.runner.suite.nodes import Fields, Items, Node, Text, scalar
 
@@ -198,7 +199,7 @@ def read_parameter(node: Node) -> Any:
 
 
 def spell(value: Any) -> str:
-    """The canonical spelling, which `read_parameter` reads back as the same value."""
+    """The canonical spelling, which `read_parameter` reads back, but for absolute paths."""
     if isinstance(value, tuple):
         return f"[{','.join(map(spell, value))}]"
     if isinstance(value, bool) or value is None:
@@ -209,7 +210,7 @@ def spell(value: Any) -> str:
             "false",
             *NULLS,
         )
-        return value if is_plain else repr(value)
+        return value if is_plain else repr(with_shown_paths(value))
     return repr(value)
 
 

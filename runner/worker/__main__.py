@@ -3,12 +3,14 @@
 import faulthandler
 import pickle
 import sys
+import time
 import warnings
 from contextlib import suppress
 
 from qrun.runner.worker import pipes, system
 
 LARGEST_MMAP_THRESHOLD = 32 * 2**20
+AWAIT_JANITOR_S = 5
 
 
 def _settle_process() -> None:
@@ -23,20 +25,21 @@ def _settle_process() -> None:
 
 def main() -> None:
     requests, answers = pipes.take_stream(0, "rb"), pipes.take_stream(1, "wb")
-    sys.path[:], folder, heartbeat = pickle.load(requests)
+    sys.path[:], folder, own_folder, watches_files = pickle.load(requests)
     faulthandler.enable(all_threads=False)
-
-    from qrun.runner.worker.heartbeat import Heartbeat
+    # Only now is the parent's search path in place.
     from qrun.runner.worker.service import Service
 
     _settle_process()
-    service = Service(folder, Heartbeat(heartbeat))
+    service = Service(folder, own_folder, watches_files)
     # Until here, the parent is shown whatever goes wrong. From here, only where a crash happened.
     faulthandler.enable(pipes.take_stream(2, "wb"), all_threads=False)
     pipes.greet(answers)
     with suppress(EOFError):
         while True:
             pipes.send(answers, service.answer(*pickle.load(requests)))
+    # The parent has died. The janitor finds this worker's detached children through the worker.
+    time.sleep(AWAIT_JANITOR_S)
 
 
 if __name__ == "__main__":

@@ -17,12 +17,12 @@ from qrun.runner.worker.bench import Bench, Bound
 from qrun.runner.worker.buffers import Operands
 from qrun.runner.worker.comparison import Judgement
 from qrun.runner.worker.compilation import compile_facts
+from qrun.runner.worker.exceptions import LACKING, describe_exception
 from qrun.runner.worker.inputs import notes_on_inputs
 from qrun.runner.worker.messages import BUILDING_INPUTS, Checked, Failure, Outline, Profile
 from qrun.runner.worker.oracle import Expectation, consult, result_parts
 from qrun.runner.worker.overflow import overflow_of
 from qrun.runner.worker.round_trip import ExpectedEncoding
-from qrun.runner.worker.user_code import describe_exception
 from qrun.runner.worker.work import work_of
 
 LONGEST_VALID_RUN, VALID_RUN_S = 64, 200e-6
@@ -65,6 +65,7 @@ def check_case(bench: Bench, places: Sequence[int]) -> Checked:
         except BaseException as error:
             result.status = "error"
             result.reason, result.detail = describe_exception(error)
+            result.not_loaded = bool(impl.later) and isinstance(error, LACKING)
     bench.is_warm = True
     return checked
 

@@ -2,7 +2,7 @@
 
 import mmap
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import inf
 from pathlib import Path
@@ -16,7 +16,8 @@ COMPILE_LIMIT_S = 600
 
 
 class Heartbeat:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, before_beat: Callable[[int], None] | None = None) -> None:
+        self._before_beat = before_beat
         with path.open("r+b") as file:
             self._memory = mmap.mmap(file.fileno(), LAYOUT.size)
 
@@ -34,6 +35,8 @@ class Heartbeat:
         return culprit, deadline
 
     def set(self, culprit: int = BUILDING_INPUTS, seconds: float = inf) -> None:
+        if self._before_beat:
+            self._before_beat(culprit)
         self._memory[:] = LAYOUT.pack(culprit, monotonic() + seconds)
 
     @contextmanager

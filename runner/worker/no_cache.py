@@ -9,7 +9,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-FOLDER_VARIABLE = "QRUN_SCRATCH"
+from qrun.runner.measure.janitor import FOLDER_VARIABLE
 
 
 class ThrowawayLocator:

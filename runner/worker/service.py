@@ -10,35 +10,52 @@ import numpy as np
 
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.world import FunctionFacts
+from qrun.runner.repository import fetch_large_file, is_lfs_pointer
 from qrun.runner.results.records import Limits, Replicate
-from qrun.runner.suite.functions import Function
+from qrun.runner.suite.functions import Function, Revision
 from qrun.runner.worker.bench import SETUP_LIMIT_S, Bench
 from qrun.runner.worker.checking import check_case
 from qrun.runner.worker.compilation import CompileWatch
+from qrun.runner.worker.exceptions import describe_exception
+from qrun.runner.worker.forks import ForkGuard
 from qrun.runner.worker.heartbeat import Heartbeat
 from qrun.runner.worker.messages import Checked, Failure, Outline, Visit
-from qrun.runner.worker.user_code import UserCode, describe_exception
+from qrun.runner.worker.opened_files import OpenedFiles
+from qrun.runner.worker.user_code import UserCode
 from qrun.runner.worker.visiting import visit_case
+lazy from qrun.runner.machine.limits import measure_limits
+lazy from qrun.runner.worker.provenance import Provenance
 
 
 class Service:
-    def __init__(self, folder: Path, heartbeat: Heartbeat) -> None:
-        self.heartbeat = heartbeat
+    def __init__(self, folder: Path, own_folder: Path, watches_files: bool) -> None:
+        self.forks = ForkGuard()
+        self.heartbeat = Heartbeat(own_folder / "heartbeat", self.forks.hand_over)
         self.code = UserCode(folder)
-        self.watch = CompileWatch(heartbeat)
+        self.watch = CompileWatch(self.heartbeat)
         self.checked: Bench | None = None  # kept from a check for the visit that follows it
+        self.provenance: Provenance | None = None
+        self.opened = OpenedFiles(own_folder, self._fetch_if_missing)
+        if watches_files:
+            self.opened.watch()
 
     def answer(self, request: str, arguments: Sequence[Any]) -> Any:
+        self.forks.start_request()
         self.heartbeat.set()
         np.seterr(all="ignore")
         try:
-            return getattr(self, request)(*arguments)
+            answer = getattr(self, request)(*arguments)
         except Failure as failure:
-            return failure
+            answer = failure
         except BaseException as error:  # the user's code may even call sys.exit
-            return Failure(self.heartbeat.read()[0], "error", *describe_exception(error))
-        finally:
-            self.heartbeat.set()
+            answer = Failure(self.heartbeat.read()[0], "error", *describe_exception(error))
+        self.heartbeat.set()
+        return self.forks.failure(may_wait=request != "visit") or answer
+
+    def _fetch_if_missing(self, path: Path) -> None:
+        if (revision := self.code.trees.revision) and is_lfs_pointer(revision, path):
+            with self.heartbeat.compiling():  # a download is not the function's time either
+                fetch_large_file(revision, path)
 
     def preload(self, modules: Sequence[str], functions: Sequence[Function]) -> None:
         """Imports that all the workers do side by side, before any timing."""
@@ -55,14 +72,27 @@ class Service:
         return self.code.facts(function)
 
     def limits(self, *arguments: int) -> Limits:
-        from qrun.runner.machine.limits import measure_limits
-
         return measure_limits(*arguments)
 
     def check(self, case: Case, places: Sequence[int]) -> Checked:
-        self.checked = None
+        self.checked, self.opened.case = None, case.id
         self.checked = Bench(case, self.code, self.heartbeat, self.watch)
         return check_case(self.checked, places)
+
+    def files_read(self, case: Case, functions: Sequence[Function]) -> dict[str, str]:
+        """Their stamps, by path. Asked of the checker, in which no visit follows a check."""
+        self.checked = None
+        stamps = self.opened.read_by(case.id, list(map(self.code.code_of, functions)))
+        revision = self.code.trees.revision  # whose files go by its commit, which the case holds
+        return {
+            str(path): stamp
+            for path, stamp in stamps.items()
+            if not (revision and path.is_relative_to(revision.copy))
+        }
+
+    def provenance_fault(self, revision: Revision) -> str:
+        self.provenance = self.provenance or Provenance(revision, self.code.trees)
+        return self.provenance.fault()
 
     def visit(
         self, case: Case, outline: Outline, visit: Visit

@@ -32,11 +32,13 @@ if sys.platform == "win32":
         _kernel32.VirtualProtect(ctypes.c_void_p(address), size, PAGE_NOACCESS, former)
 
 else:
-    PROT_NONE = 0
+    PROT_NONE, PR_SET_CHILD_SUBREAPER = 0, 36
     _libc = ctypes.CDLL(None)
 
     def take_children_along() -> None:
-        """They are in the process group that the parent made, and kills."""
+        """The parent kills a worker's descendants. On Linux, orphans then stay among them."""
+        if sys.platform == "linux":
+            _libc.prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
     def forbid_access(address: int, size: int) -> None:
         _libc.mprotect(ctypes.c_void_p(address), size, PROT_NONE)

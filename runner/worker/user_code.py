@@ -1,12 +1,12 @@
-"""Importing the user's functions, and showing their exceptions."""
+"""Importing the user's functions."""
 
 import hashlib
 import importlib
 import importlib.util
 import inspect
+import os
 import re
 import sys
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -16,50 +16,25 @@ from typing import Any
 
 import numpy as np
 
-import qrun.runner
-from qrun.kernels.call import Call
 from qrun.runner.errors import unknown
 from qrun.runner.plan.world import FunctionFacts
-from qrun.runner.results.records import NOT_IMPORTABLE
 from qrun.runner.suite.functions import Function
-from qrun.runner.worker.code_fingerprint import code_fingerprint, import_root, is_installed
+from qrun.runner.worker.code_fingerprint import Code, code_of, import_root
 from qrun.runner.worker.compilation import is_njit
+from qrun.runner.worker.exceptions import describe_exception
+from qrun.runner.worker.installed import is_installed
 from qrun.runner.worker.trees import Trees
-
-PLUMBING = (
-    str(Path(qrun.runner.__file__).parent),
-    inspect.getfile(Call),
-    "<frozen",
-    "<timeit",
-    importlib.__path__[0],
-)
-LONGEST_REASON, LONGEST_DETAIL = 300, 6000
 
 
 class Misnamed(Exception):
     """The suite names a file or function that is not there."""
 
 
-def describe_exception(error: BaseException) -> tuple[str, str]:
-    """One line, and the traceback from where qrun's own frames end."""
-    trace = traceback.TracebackException.from_exception(error)
-    theirs = [
-        f
-        for f in trace.stack
-        if not f.filename.startswith(PLUMBING) and Path(f.filename).name != "timeit.py"
-    ]
-    trace.stack = traceback.StackSummary.from_list(theirs)
-    message = re.sub(r"\x1b\[[\d;]*m", "", str(error)).strip().partition("\n")[0]
-    reason = f"{type(error).__name__}: {message}".removesuffix(": ")
-    return reason[:LONGEST_REASON], re.sub(r"\x1b\[[\d;]*m", "", "".join(trace.format()))[
-        -LONGEST_DETAIL:
-    ]
-
-
 class UserCode:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._files: dict[Path, ModuleType] = {}
+        self._codes: dict[Function, Code] = {}
         self._root: Path | None = None
         self.trees = Trees()
 
@@ -136,12 +111,30 @@ class UserCode:
             return FunctionFacts(failure=str(error), is_misnamed=True, is_absent=True)
         except BaseException as error:
             reason, detail = describe_exception(error)
-            failure = f"{NOT_IMPORTABLE} {function}: {reason}"
+            failure = f"cannot import {function}: {reason}"
             return FunctionFacts(
                 failure=failure, detail=detail, is_misnamed=isinstance(error, SyntaxError)
             )
-        fingerprint, files = code_fingerprint(self._module(function), function.name)
-        return replace(signature_facts(target), fingerprint=fingerprint, files=files)
+        if _turn_jit_back_on():
+            failure = f"importing {function} sets NUMBA_DISABLE_JIT, so nothing would be compiled"
+            return FunctionFacts(failure=failure, is_misnamed=True)
+        code = self.code_of(function)
+        return replace(signature_facts(target), fingerprint=code.fingerprint, files=code.files)
+
+    def code_of(self, function: Function) -> Code:
+        if function not in self._codes:
+            self._codes[function] = code_of(self._module(function), function.name)
+        return self._codes[function]
+
+
+def _turn_jit_back_on() -> bool:
+    """Whether an import had turned it off. Workers start with it on."""
+    config: Any = sys.modules.get("numba.core.config")
+    was_off = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0" or (config and config.DISABLE_JIT)
+    os.environ["NUMBA_DISABLE_JIT"] = "0"
+    if config:
+        config.DISABLE_JIT = 0
+    return bool(was_off)
 
 
 def signature_facts(target: Callable[..., Any]) -> FunctionFacts:

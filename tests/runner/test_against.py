@@ -1,5 +1,6 @@
 """Which code ran is told by its error, which is exact, and not by its time."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -127,7 +128,7 @@ def test_a_new_function_is_added_and_one_that_was_broken_is_fixed():
         "f": "0.5",
         "g": "0.25",
         "f@HEAD": "it did not exist at HEAD",
-        "g@HEAD": "ValueError: no",
+        "g@HEAD": "ValueError at k.py:1",
     }
     assert "1 fixed, 1 added" in Path("reports/s.against.md").read_text()
 
@@ -172,6 +173,7 @@ def test_only_a_doubtful_slowdown_gets_more_time(nanoseconds, noise, goes_on):
         ("", "numpy:copy", "HEAD", "times none that is in the repository"),
         ("", "k.py:f", "HEAD", "no function was timed both now and at HEAD"),
         ("def f(x): import ignored", "k.py:f", "HEAD", "f@HEAD could not be loaded"),
+        ("import ctypes\ndef f(x): ctypes.CDLL('./built.so')", "k.py:f", "HEAD", "be loaded"),
         ("import not_there", "k.py:f", "HEAD", "cannot import k.py:f"),
     ],
 )
@@ -194,3 +196,139 @@ def test_a_renamed_file_is_followed_even_from_a_git_hook(monkeypatch):
     monkeypatch.setenv("GIT_DIR", str(Path(".git").absolute()))
     monkeypatch.chdir("bench")
     assert errors() == {"f": "0.5", "f@HEAD": "0.25"}
+
+
+PACKAGE = {"__init__.py": "", "core.py": "E = 0.25\ndef f(x): return x + E"}
+USES_THE_PACKAGE = "from pkg.core import E\ndef f(x): return x + E"
+
+
+def write_package(folder):
+    for name, source in PACKAGE.items():
+        write(f"{folder}/{name}", source)
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """A folder on the search path, outside the repository that becomes the working folder."""
+    for name in ("site-packages", "repository"):
+        Path(name).mkdir()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    monkeypatch.chdir("repository")
+    return tmp_path / "site-packages"
+
+
+def refusal(impl="k.py:f"):
+    result = qrun(write("s.yaml", SUITE.replace("IMPL", impl)), "--against", "HEAD")
+    assert result.returncode == 2, result.stdout + result.stderr
+    return result.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "impl"),
+    [
+        (USES_THE_PACKAGE, "k.py:f"),
+        ("def f(x):\n    import pkg.core\n    return x + pkg.core.E", "k.py:f"),
+        ("def f(x): return x + 0", "k.py:f, {theirs: 'pkg.core:f'}"),
+    ],
+    ids=["imported", "in a call", "named"],
+)
+def test_an_installed_copy_of_the_repositorys_package_is_refused(source, impl, site):
+    write_package("src/pkg")
+    write_package(site / "pkg")
+    write("k.py", source)
+    commit()
+    assert "pkg belongs to this repository" in refusal(impl)
+
+
+def test_a_copy_is_known_by_its_distribution_and_other_packages_are_shared(site):
+    write_package("unusual/place")
+    write_package(site / "pkg")
+    write(site / "mine-1.dist-info/METADATA", "Name: My.Project\nVersion: 1")
+    write(site / "mine-1.dist-info/RECORD", "pkg/__init__.py,,\npkg/core.py,,")
+    write("k.py", USES_THE_PACKAGE)
+    commit()
+    assert errors() == {"f": "0.25", "f@HEAD": "0.25"}
+    write("pyproject.toml", "[project]\nname = 'my-project'")
+    commit()
+    assert "pkg belongs to this repository" in refusal()
+
+
+def test_an_installed_library_that_holds_one_sides_code_is_refused(site):
+    write_package("pkg")
+    write(site / "plugin.py", "from pkg.core import f")
+    write("k.py", "from plugin import f")
+    commit()
+    assert "plugin is shared by both sides" in refusal()
+
+
+def test_a_module_that_is_loaded_from_the_working_tree_by_its_path_is_refused():
+    write("helper.py", "E = 0.25")
+    write(
+        "k.py",
+        f"""
+        import importlib.util as util, sys
+        spec = util.spec_from_file_location("helper", {str(Path("helper.py").absolute())!r})
+        spec.loader.exec_module(sys.modules.setdefault("helper", util.module_from_spec(spec)))
+        def f(x): return x + sys.modules["helper"].E
+        """,
+    )
+    commit()
+    assert "the code at HEAD imports helper from" in refusal()
+
+
+HOOK = """
+    import importlib.machinery, importlib.util, sys
+    class Hook:
+        def find_spec(name, path=None, target=None):
+            if name == "space": return importlib.machinery.ModuleSpec(name, None, is_package=True)
+            if name in FILES: return importlib.util.spec_from_file_location(name, FILES[name])
+    sys.meta_path.insert(0, Hook)
+    FILES = """
+
+
+@pytest.mark.parametrize("package", ["pkg", "space.pkg"])
+def test_an_editable_installs_hook_gives_each_side_its_own_modules(package, site):
+    """scikit-build-core's and meson-python's name every file; setuptools' may add a namespace."""
+    write_package("code")
+    files = {package: "code/__init__.py", f"{package}.core": "code/core.py"}
+    write(
+        site / "sitecustomize.py",
+        HOOK + repr({m: str(Path(f).absolute()) for m, f in files.items()}),
+    )
+    write("k.py", f"import {package}.core\ndef f(x): return {package}.core.f(x)")
+    commit()
+    write("code/core.py", PACKAGE["core.py"].replace("0.25", "0.5"))
+    assert errors() == {"f": "0.5", "f@HEAD": "0.25"}
+
+
+def test_packages_installed_in_an_ignored_folder_of_the_repository_are_shared(monkeypatch):
+    write_package("deps/pkg")
+    write("deps/pkg-1.dist-info/RECORD", "pkg/__init__.py,,")
+    write(".gitignore", "deps")
+    write("k.py", USES_THE_PACKAGE)
+    commit()
+    write("k.py", "def f(x): return x + 0.5")
+    monkeypatch.setenv("PYTHONPATH", "deps")
+    assert errors() == {"f": "0.5", "f@HEAD": "0.25"}
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in for Git LFS is a shell command")
+def test_only_the_large_files_that_the_earlier_code_reads_are_fetched():
+    pointer = "version https://git-lfs.github.com/spec/v1\n"
+    for name in ("named", "computed", "unrelated"):
+        write(f"{name}.big", pointer + "0.125")
+    write(".gitattributes", "*.big filter=lfs")
+    write(
+        "k.py",
+        """
+        import subprocess
+        E = float(subprocess.check_output(["cat", "named.big"]))
+        def f(x): return x + E + float(open("COMPUTED.BIG".lower()).read())
+        """,
+    )
+    commit()
+    git("config", "filter.lfs.smudge", f"echo %f >> '{Path.cwd()}/fetched'; tail -n 1")
+    for name in ("named", "computed"):
+        write(f"{name}.big", "0.25")
+    assert errors() == {"f": "0.5", "f@HEAD": "0.25"}
+    assert Path("fetched").read_text().split() == ["named.big", "computed.big"]

@@ -2,6 +2,7 @@ import getpass
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -21,7 +22,7 @@ min_ns max_ns stdev_ns speedup speedup_low speedup_high verdict elements_per_s b
 
 
 def files(folder="reports"):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
 
 
 def test_paths_given_to_a_bundled_suite_start_at_the_current_folder():
@@ -76,6 +77,56 @@ def test_several_suites_each_get_their_reports():
     assert qrun(write("a.yaml", SMALL), write("b.yaml", SMALL)).returncode == 0
     assert {"a.json", "b.json", "index.html", "index.md"} <= files().keys()
     assert "two suites are named 'a'" in qrun("a.yaml", write("sub/a.yaml", SMALL)).stderr
+
+
+def test_another_suite_of_the_same_name_does_not_replace_the_reports(monkeypatch):
+    suite = one("ops: exp, shapes: 4, impls: numpy", "settings: {time: 0}\n")
+    write("project/other/s.yaml", suite)
+    write("project/s.yaml", suite)
+    monkeypatch.chdir("project")
+    assert qrun("s.yaml").returncode == 0
+    before = files()
+    for refused in (qrun("other/s.yaml"), qrun("s.yaml", "--out", "../reports", cwd="other")):
+        assert (refused.returncode, "another suite named 's'" in refused.stderr) == (2, True)
+    write("other/s.yaml", suite.replace("exp", "abs"))
+    assert qrun("other/s.yaml", "--out", "theirs").returncode == 0
+    assert qrun("report", "theirs/s.json").returncode == 2
+    assert files() == before
+
+    monkeypatch.chdir("..")
+    shutil.move("project", "moved")
+    write("moved/s.yaml", suite.replace("exp", "log"))
+    assert qrun("moved/s.yaml", "--out", "moved/reports").returncode == 0
+
+
+def test_a_clone_may_write_to_the_same_folder_outside_it():
+    for clone in ("first", "second/deeper"):
+        write(f"{clone}/s.yaml", one("ops: exp, shapes: 4, impls: numpy", "settings: {time: 0}\n"))
+        subprocess.run(["git", "init", "-q", clone], check=True)
+        assert qrun(f"{clone}/s.yaml").returncode == 0
+
+
+def test_exit_statuses_do_not_go_by_the_wording_of_messages():
+    write("k.py", "import absent")
+    suite = one("ops: exp, shapes: 4, impls: [numpy, k.py:f]", "settings: {time: 0}\n")
+    assert qrun(write("s.yaml", suite), "--shard", "1/1", "-k", "exp").returncode == 2
+    results = load("reports/s.1-of-1.json")
+    ((_, failed),) = results.failures()
+
+    def merged():
+        return qrun("merge", write("r.json", encode(results))).returncode
+
+    failed.reason, results.partial = "reworded", "reworded"
+    assert merged() == 2
+    failed.reason, failed.not_loaded = "cannot import", False
+    assert merged() == 1
+    results.partial, results.is_finished = "run with", False
+    assert merged() == 2
+
+
+def test_python_m_qrun_is_the_command():
+    listed = subprocess.check_output([sys.executable, "-m", "qrun", "plan", write("s.yaml", SMALL)])
+    assert listed.split() == [b"exp:4:float32", b"exp:8:float32"]
 
 
 @pytest.mark.parametrize(

@@ -129,7 +129,7 @@ def test_a_data_function_builds_the_inputs():
     row = by_impl("ops: exp, shapes: 4, impls: numpy, data: make.py:broken")["numpy"]
     assert (row["status"], row["reason"]) == (
         "error",
-        "building the inputs failed: KeyError: 'no data today'",
+        "building the inputs failed: KeyError at make.py:7",
     )
 
 

@@ -12,7 +12,6 @@ from suite_tools import one, qrun, write
 
 from qrun.kernels.files import write_together
 from qrun.runner import QrunError, run
-from qrun.runner.measure.scrub import Scrubber
 from qrun.runner.report.ownership import PAGE_MARK
 from qrun.runner.report.render import Report
 from qrun.runner.report.templating import Templates
@@ -20,7 +19,7 @@ from qrun.runner.report.terminal import make_console, print_summary
 from qrun.runner.results.naming import file_stem
 from qrun.runner.results.records import Conditions, ImplResult, Shard
 from qrun.runner.results.store import encode
-from qrun.runner.suite.functions import shown_path
+from qrun.runner.shown_paths import shown_path
 from qrun.runner.units import format_time
 
 HOSTILE = "=<b>a|b</b> [red]*x*\x1b[2J"
@@ -114,15 +113,6 @@ def test_times_get_a_unit_that_suits_them():
         "4.20 ms",
         "60.0 s",
     ]
-
-
-def test_no_absolute_path_survives_in_a_message():
-    scrub = Scrubber(Path("/home/ann/my work"))
-    text = (
-        'File "/home/ann/my work/k.py", File "/home/ann/lib 2/h.py", no /data/ann/w.bin: 1/2 in C/F'
-    )
-    assert scrub(text) == 'File "k.py", File "~/lib 2/h.py", no .../w.bin: 1/2 in C/F'
-    assert "ann" not in scrub("file:///home/ann/x.bin -I/home/ann/a.h /Users/ann")
 
 
 def charts(*cases):

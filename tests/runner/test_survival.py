@@ -31,8 +31,9 @@ DISASTERS = """
 """
 STARTS_A_CHILD = """
     import itertools, numpy, subprocess, sys
+    HOW = {}
     def start():
-        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(200)"])
+        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(200)"], **HOW)
         open(f"child.{child.pid}", "w").close()
     def hangs(x): start(), sum(itertools.repeat(1))
     def crashes(x): start(), numpy.lib.stride_tricks.as_strided(x, (2,), (2**60,)).sum()
@@ -99,7 +100,14 @@ def test_each_disaster_costs_one_implementation_of_one_case():
     assert [row["status"] for row in rows] == ["error"] * 4 + ["timeout", "error", "ok", "ok"]
     for row, cause in zip(
         rows,
-        ["SIGSEGV", "exit status 0", "SystemExit: 3", "memory", "timeout of 2 s", "SIGABRT"],
+        [
+            "(SIGSEGV) at k.py:2",
+            "exit status 0",
+            "SystemExit at k.py:4",
+            "memory",
+            "timeout of 2 s",
+            "SIGABRT",
+        ],
         strict=False,
     ):
         assert cause in row["reason"]
@@ -116,15 +124,77 @@ def test_a_crash_or_a_hang_takes_the_functions_own_processes_with_it():
     crashed, hung, unharmed = read_csv("reports/s.csv")
     assert (crashed["status"], hung["status"], unharmed["status"]) == ("error", "timeout", "ok")
     assert "it crashed" in crashed["reason"]
-    assert 'File "k.py", line 6 in crashes' in result.stdout
+    assert 'File "k.py", line 7 in crashes' in result.stdout
     children = [int(path.suffix[1:]) for path in Path().glob("child.*")]
     assert len(children) == 2
     wait_for(lambda: have_ended(map(psutil.Process, filter(psutil.pid_exists, children))))
 
 
+DETACHES = """
+    import os, subprocess, sys
+    def detach(**options):
+        # Twice removed, so that it is an orphan in a session of its own.
+        start = "import subprocess as s; print(s.Popen(['/bin/sleep', '200'], stdout=s.DEVNULL, start_new_session=True).pid)"
+        pid = int(subprocess.check_output([sys.executable, "-c", start], **options))
+        open(f"child.{pid}", "w").close()
+    def plain(x): return detach() or x.copy()
+    def bare(x): return detach(env={}) or x.copy()
+    def crashes(x): detach(), os.abort()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets a worker adopt orphans")
+def test_detached_children_do_not_outlive_the_run():
+    write("k.py", DETACHES)
+    suite = "ops: copy, shapes: 1, impls: [k.py:crashes, k.py:plain, k.py:bare]"
+    qrun(write("s.yaml", one(suite, "settings: {time: 0, memory: false}\n")))
+    assert [row["status"] for row in read_csv("reports/s.csv")] == ["error", "ok", "ok"]
+    children = [int(path.suffix[1:]) for path in Path().glob("child.*")]
+    assert len(children) >= 3
+    wait_for(lambda: have_ended(map(psutil.Process, filter(psutil.pid_exists, children))))
+
+
+FORKS = """
+    import ctypes, itertools, multiprocessing, os, sys
+    calls = itertools.count()
+    def returns(x):
+        os.fork()
+        return x.copy()
+    def raises(x):
+        if not os.fork(): raise ValueError
+        os.wait()
+        return x.copy()
+    def in_c(x):
+        if ctypes.PyDLL(None).fork(): os.wait()
+        return x.copy()
+    def exits(x):
+        if not os.fork(): sys.exit(7)
+        assert os.waitstatus_to_exitcode(os.wait()[1]) == 7
+        return x.copy()
+    def pooled(x):
+        with multiprocessing.get_context("fork").Pool(1) as pool: return pool.apply(x.copy)
+    def when_timed(x):
+        if sys._getframe(1).f_code.co_filename.startswith("<timeit") and os.fork(): os.wait()
+        return x.copy()
+"""
+
+
+@needs_posix
+def test_a_forked_child_that_returns_costs_one_row():
+    write("k.py", FORKS)
+    names = ["returns", "raises", "in_c", "when_timed", "exits", "pooled"]
+    impls = ", ".join(f"k.py:{name}" for name in names)
+    suite = one(f"ops: copy, shapes: 1, impls: [{impls}, numpy]", "settings: {iterations: 2}\n")
+    result = qrun(write("s.yaml", suite))
+    rows = read_csv("reports/s.csv")
+    assert (result.returncode, [row["status"] for row in rows]) == (1, ["error"] * 4 + ["ok"] * 3)
+    assert all("that it forked returned" in row["reason"] for row in rows[:4])
+
+
 @pytest.mark.parametrize("command", ["run", "plan"])
 def test_a_killed_run_leaves_no_process_and_no_temporary_folder(command):
-    write("k.py", STARTS_A_CHILD + "    hangs(None)\n" * (command == "plan"))
+    detached = STARTS_A_CHILD.replace("{}", "{'start_new_session': True}")
+    write("k.py", detached + "    hangs(None)\n" * (command == "plan"))
     suite, temporary = write("s.yaml", one("ops: k.py:hangs, shapes: 1")), Path("temp").resolve()
     temporary.mkdir()
     with subprocess.Popen(
@@ -223,7 +293,7 @@ def test_after_a_kill_no_worker_is_left_and_resume_measures_only_what_is_missing
     stuck_run,
 ):
     workers = psutil.Process(stuck_run.pid).children()
-    assert len(workers) == WORKERS + 1  # with the janitor
+    assert len(workers) == WORKERS + 2  # with the checker and the janitor
     stuck_run.kill()
     wait_for(lambda: have_ended(workers))
     journal = Path("reports/.s.journal")

@@ -1,12 +1,10 @@
 """What other operating systems say, read on any."""
 
 import struct
-from pathlib import Path
 
 import pytest
 
 from qrun.runner.machine import caches
-from qrun.runner.measure.scrub import Scrubber
 
 K, M = 2**10, 2**20
 
@@ -37,17 +35,3 @@ def test_on_windows_the_first_cores_data_caches_count():
     core = struct.pack("<QQQQ", 1, 0, 1, 0)
     records = cache(3, 2, M, 0), cache(1, 1, 48 * K, 2), cache(1, 1, 64 * K, 1), cache(2, 1, K, 2)
     assert caches.from_windows(core + b"".join(records)) == {"L1": 48 * K, "L2": M}
-
-
-@pytest.mark.parametrize(
-    ("text", "scrubbed"),
-    [
-        (r'File "D:\my work\k.py", line 2', 'File "k.py", line 2'),
-        (r"no such file: 'E:\\ann lee\\data\\w.bin'", "no such file: '.../w.bin'"),
-        (r"cannot load C:\Users\ann\lib\a.dll", "cannot load ~/lib/a.dll"),
-        (r'File "\\server\share\ann\k.py"', 'File ".../k.py"'),
-        (r"no match for '\\d+\\w' or a\b", r"no match for '\\d+\\w' or a\b"),
-    ],
-)
-def test_no_windows_path_survives_in_a_message(text, scrubbed):
-    assert Scrubber(Path("/my work"))(text) == scrubbed

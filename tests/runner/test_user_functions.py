@@ -136,16 +136,6 @@ def test_the_oracle_runs_in_float64_and_the_reference_in_the_cases_dtype():
     }
 
 
-def test_an_exception_comes_with_the_users_own_traceback():
-    write("k.py", "def inner(x):\n    return 1 / 0\ndef outer(x):\n    return inner(x)\n")
-    ((_, failed),) = measure(one("ops: exp, shapes: 4, impls: [numpy, k.py:outer]")).failures()
-    assert failed.reason == "ZeroDivisionError: division by zero"
-    assert [line.strip() for line in failed.detail.splitlines() if "File" in line] == [
-        'File "k.py", line 4, in outer',
-        'File "k.py", line 2, in inner',
-    ]
-
-
 def test_a_function_that_overwrites_its_input_never_sees_its_own_result():
     write(
         "k.py",

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from qrun.runner.analyse.caveats import caveats_of
-from qrun.runner.analyse.comparing import what_is_missing
 from qrun.runner.analyse.rows import Row
 from qrun.runner.report.changes import regression_text
 from qrun.runner.report.render import Report
@@ -63,7 +62,7 @@ def render(report: Report) -> str:
         first = miss.entries[0].case
         title = " ".join(filter(None, [first.benchmark or first.id, miss.label, miss.key]))
         _add_test(suite, name, title, ("failure", miss.text))
-    if trouble := report.refusal or what_is_missing(report.results):
+    if trouble := report.refusal or report.results.missing:
         _add_test(suite, name, "the run as a whole", ("error", trouble))
     counts = Counter(child.tag for test in suite for child in test)
     for element in (root, suite):
