@@ -1,0 +1,22 @@
+"""pandas, whose results are complete: turning them into arrays is no part of the work."""
+
+from typing import Any
+
+import numpy as np
+lazy import pandas
+
+from qrun.runner.backends.backend import Backend
+
+
+def owns(kind: type) -> bool:
+    extension_array = pandas.api.extensions.ExtensionArray
+    return issubclass(kind, pandas.DataFrame | pandas.Series | pandas.Index | extension_array)
+
+
+def to_numpy(result: Any) -> Any:
+    """A missing value becomes None, since `pandas.NA` cannot be compared."""
+    array = np.asarray(result)
+    return np.where(pandas.isna(array), np.array(None), array) if array.dtype == object else array
+
+
+BACKEND = Backend("pandas", owns=owns, to_numpy=to_numpy)

@@ -1,0 +1,31 @@
+"""PyTorch on the CPU, where a call returns once its work is done."""
+
+from typing import Any
+
+lazy import torch
+
+from qrun.kernels.dtypes import Array, storage
+from qrun.kernels.op import Unsupported
+from qrun.runner.backends.backend import Backend
+
+
+def to_numpy(tensor: Any) -> Array:
+    if not tensor.is_cpu:
+        raise Unsupported("its result is on a GPU, whose work qrun does not wait for")
+    dense = tensor.detach().to_dense()
+    is_bfloat16 = dense.dtype == torch.bfloat16  # which NumPy lacks
+    array: Array = (dense.view(torch.int16) if is_bfloat16 else dense).numpy(force=True)
+    return array.view(storage("bfloat16")) if is_bfloat16 else array
+
+
+def set_threads(count: int) -> int:
+    torch.set_num_threads(count)
+    return int(torch.get_num_threads())
+
+
+BACKEND = Backend(
+    "torch",
+    owns=lambda kind: issubclass(kind, torch.Tensor),
+    to_numpy=to_numpy,
+    set_threads=set_threads,
+)
