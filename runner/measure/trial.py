@@ -13,7 +13,7 @@ from qrun.runner.shown_paths import shown_path
 from qrun.runner.suite.functions import REFERENCE, Revision
 from qrun.runner.suite.point import ALL, SWEEP_KEYS
 from qrun.runner.suite.scalars import spell
-from qrun.runner.worker.messages import ORACLE, Checked, Failure, Outline, Profile, Visit
+from qrun.runner.worker.messages import ORACLE, Checked, Failure, Outline, Profile, Timed, Visit
 
 
 def checking_place(case: Case) -> int:
@@ -29,6 +29,11 @@ def require_own_code(checker: Worker, revision: Revision) -> None:
         fault = f"cannot tell where the modules came from: {failure.reason}\n{failure.detail}"
     if fault:
         raise QrunError(f"--against: {fault}")
+
+
+def _larger_error(one: float | None, other: float | None) -> float | None:
+    """None is an error that is unknown or infinite."""
+    return None if one is None or other is None else max(one, other)
 
 
 class Trial:
@@ -107,6 +112,7 @@ class Trial:
         self._outline, self._profiles = checked.outline, checked.profiles
         self.result.work = checked.outline.work
         self.result.note = checked.outline.note
+        self.result.keys |= checked.outline.keys
         for place, result in checked.results.items():
             self.result.impls[place] = result
         self._plan()
@@ -123,11 +129,20 @@ class Trial:
     def _visit(self, worker: Worker, outline: Outline, wanted: NextVisit) -> None:
         profiles = {p: self._profiles[p] for p in wanted.places}
         visit = Visit(self._visits, self._visits % WORKERS, profiles, *wanted[1:])
-        for p, (replicates, seconds) in worker.ask("visit", self.case, outline, visit).items():
-            self.result.impls[p].replicates += replicates
-            self._spent[p] += seconds
-            self._profiles[p] = self._profiles[p]._replace(call_s=replicates[-1].median * 1e-9)
+        for place, timed in worker.ask("visit", self.case, outline, visit).items():
+            self._take_times(place, timed)
         self._visits += 1
+
+    def _take_times(self, place: int, timed: Timed) -> None:
+        impl = self.result.impls[place]
+        impl.replicates += timed.replicates
+        impl.excess_cores = max(impl.excess_cores or 0, timed.excess_cores or 0) or None
+        for absolute, relative in timed.errors:
+            impl.max_abs_error = _larger_error(impl.max_abs_error, absolute)
+            impl.max_rel_error = _larger_error(impl.max_rel_error, relative)
+        self._spent[place] += timed.seconds
+        call_s = timed.replicates[-1].median * 1e-9
+        self._profiles[place] = self._profiles[place]._replace(call_s=call_s)
 
     def _plan(self) -> None:
         progress = {

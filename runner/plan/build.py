@@ -25,6 +25,7 @@ from qrun.runner.suite.shapes import LEVELS, spell_shape
 
 ALWAYS_IN_ID = ("ops", "shapes", "dtypes")
 LAYOUT_KEYS = ("orders", "strides", "offsets")
+INEXACT = (*FLOATS, "complex64", "complex128")
 FLOAT_SHARES = ("nan", "inf", "subnormal")
 
 
@@ -37,6 +38,7 @@ class CaseBuilder:
         self.name: str = block.options.get("name") or ""
         self.settings = Settings(**block.settings)
         self.tolerance = block.options.get("tolerance") or Tolerance()
+        self.check = block.options.get("check")
         choose, expect = (
             {str(key): value for key, value in (block.options.get(name) or {}).items()}
             for name in ("choose", "expect")
@@ -91,7 +93,10 @@ class CaseBuilder:
             {name: values[key] for name, key in _dims_in(values.get("shapes", ()))},
             by_tensor,
             unresolved,
+            self.check,
         )
+        if isinstance(point.data[0], Function):
+            case.left_to_data = tuple(key for key in LAYOUT_KEYS if key not in given)
         try:
             self._add_operands(case, count)
             if op := case.builtin:
@@ -221,7 +226,7 @@ def _result_dtype(op: Op, dtypes: tuple[str, ...]) -> str | None:
 
 
 def _check_source(source: Any, operand: Operand) -> None:
-    if isinstance(source, Distribution) and operand.dtype not in FLOATS:
+    if isinstance(source, Distribution) and operand.dtype not in INEXACT:
         for name, _ in source.shares:
             if name in FLOAT_SHARES:
                 raise CannotRun(f"{operand.dtype} has no {name} values")

@@ -20,9 +20,10 @@ MISFIT_IN_PLACE = "in place, the first input must have the result's shape and dt
 
 
 class Layout(NamedTuple):
-    order: str = "C"
+    order: str | tuple[int, ...] = "C"  # or the axes, from the slowest to the fastest
     stride: int = 1
     offset: int = 0
+    byte_strides: tuple[int, ...] | None = None  # for each axis, in place of order and stride
 
 
 class Operand(NamedTuple):
@@ -80,6 +81,9 @@ class Case:
     dims: Mapping[str, int]
     by_tensor: dict[str, Any] | None  # the parameters as written, if one goes by the tensor's name
     skip: str = ""
+    check: Function | None = None
+    # Those of orders, strides and offsets that the suite leaves to its data function.
+    left_to_data: tuple[str, ...] = ()
 
     @property
     def builtin(self) -> Op | None:
@@ -135,6 +139,10 @@ class Case:
         target = self.point.ops if impl.target == REFERENCE else impl.target
         return target if isinstance(target, Function) else None
 
+    @property
+    def has_users_impl(self) -> bool:
+        return any(map(self.function_of, self.impls))
+
     def is_ours(self, impl: Impl) -> bool:
         """Whether its failure fails the run, as a peer's does not."""
         return not impl.later and (impl.target == KERNELS or self.function_of(impl) is not None)
@@ -143,5 +151,5 @@ class Case:
         return ImplResult(impl.label, self.is_ours(impl), later=impl.later)
 
     def functions(self) -> list[Function]:
-        targets = (self.point.ops, *self.point.data, *(impl.target for impl in self.impls))
+        targets = (self.point.ops, *self.point.data, self.check, *(i.target for i in self.impls))
         return [target for target in targets if isinstance(target, Function)]

@@ -29,11 +29,14 @@ def sources(block: Block) -> list[Any]:
     return [source for data in listed(block, "data") for source in data]
 
 
+def _essentials(block: Block) -> list[Any]:
+    """What no implementation can be run without."""
+    return [*listed(block, "ops"), *sources(block), block.options.get("check")]
+
+
 def named_functions(block: Block) -> list[Function]:
     variants = [impl.target for impl in block.options.get("impls") or []]
-    return [
-        f for f in (*listed(block, "ops"), *sources(block), *variants) if isinstance(f, Function)
-    ]
+    return [f for f in (*_essentials(block), *variants) if isinstance(f, Function)]
 
 
 def used_dims(block: Block) -> list[Text]:
@@ -89,7 +92,7 @@ def problems_between_keys(suite: LoadedSuite, world: World) -> Iterator[Problem]
 
 
 def _block_problems(block: Block, world: World) -> Iterator[Problem]:
-    essential = [*listed(block, "ops"), *sources(block)]
+    essential = _essentials(block)
     for function in named_functions(block):
         facts = world.functions[function]
         if facts.failure and (facts.is_misnamed or function in essential):

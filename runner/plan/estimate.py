@@ -25,9 +25,10 @@ def memory_needed(case: Case) -> int:
     output, elements = size * width * abs(case.out_layout.stride), sum(sizes)
     if op and op.scheme_params:
         return inputs + output + ROUND_TRIP_BYTES * elements
-    if op:
+    if not case.has_users_impl:
         return inputs + output + max(size, elements // len(sizes)) * max(4, width)
-    return inputs + 2 * output + 8 * (2 * elements + size)
+    # The user's functions are compared whole, on two sets of values.
+    return 2 * inputs + 4 * output + 8 * (2 * elements + 2 * size)
 
 
 def estimate(cases: Sequence[Case]) -> tuple[float, int]:

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from qrun.kernels.dtypes import Shape
 from qrun.runner.plan.case import Layout
 from qrun.runner.suite.shapes import LEVELS, SCALAR
 
-Value = TypeVar("Value")
 SMALLEST_RAM_SET = 256 * 2**20
 WHOLE_BLOCKS = 256
 

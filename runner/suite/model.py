@@ -21,7 +21,7 @@ from pydantic import (
 
 from qrun.runner.errors import Mark, Problem, quote, unknown
 from qrun.runner.suite import schema
-from qrun.runner.suite.functions import LIBRARIES, ListedImpl, read_impls
+from qrun.runner.suite.functions import LIBRARIES, ListedImpl, read_function, read_impls
 from qrun.runner.suite.nodes import Fields, Node, Text, mapping, one_or_many, scalar
 from qrun.runner.suite.point import SWEEP_KEYS, SweepKey
 from qrun.runner.suite.scalars import Reader, read_name, read_parameter
@@ -199,6 +199,10 @@ class Row(Sweeps):  # type: ignore[valid-type, misc]
     )
     tolerance: Annotated[Any, _nested(_read_tolerance, ToleranceSection | float | str)] = (
         _described("The error above which a result is wrong; a lone number is rtol")
+    )
+    check: Annotated[Any, _alone(read_function)] = _described(
+        "file.py:function, which says whether a result is right in place of the comparison",
+        schema.SCALAR,
     )
     choose: Annotated[Any, _written(ChooseSection)] = _described(
         "Constraints on the format advised"

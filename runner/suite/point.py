@@ -27,12 +27,19 @@ from qrun.runner.suite.scalars import (
 from qrun.runner.suite.shapes import LEVELS, SCALAR, WrittenShape, read_shapes, spell_shape
 
 ALL = "all"
+# The user's own ops take these too.
+OTHER_DTYPES = ("bool", "uint16", "uint32", "uint64", "complex64", "complex128")
+DTYPES = NUMBERS + QUANTIZED + OTHER_DTYPES
 DTYPE_ALIASES = {
     **{
         re.sub(r"loat|int(?=\d)", lambda m: "i" if m[0] == "int" else "", name): name
         for name in NUMBERS
     },
-    "u8": "uint8",
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    "bool_": "bool",
+    "boolean": "bool",
+    "c64": "complex64",
+    "c128": "complex128",
     "fp16": "float16",
     "fp32": "float32",
     "fp64": "float64",
@@ -40,15 +47,15 @@ DTYPE_ALIASES = {
     "single": "float32",
     "double": "float64",
 }
-_read_dtype_name = choice("dtype", NUMBERS + QUANTIZED, DTYPE_ALIASES)
+_read_dtype_name = choice("dtype", DTYPES, DTYPE_ALIASES)
 
 
 def _read_dtype(node: Node) -> str:
     text = scalar(node, "a dtype")
-    if text.lower() in ("float", "int"):
-        raise Problem(
-            text.mark, f"libraries differ on the size of {text}; write {text}32 or {text}64"
-        )
+    if text.lower() in ("float", "int", "uint", "complex"):
+        bits = 64 if text.lower() == "complex" else 32
+        remedy = f"write {text}{bits} or {text}{2 * bits}"
+        raise Problem(text.mark, f"libraries differ on the size of {text}; {remedy}")
     return _read_dtype_name(text.part(re.sub(r"^(np|numpy|torch)\.", "", text)))
 
 
@@ -125,7 +132,7 @@ class Point:
         slashed(_read_dtype),
         _joined(),
         "Element types",
-        NUMBERS + QUANTIZED,
+        DTYPES,
         ranges=False,
     )
     axes: int | tuple[int, ...] | str | None = sweep(

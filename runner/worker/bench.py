@@ -1,9 +1,13 @@
 """A case in a worker: its values, fresh buffers, and each implementation bound to those."""
 
+import copy
 import importlib
+import itertools
 import random
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,13 +16,17 @@ from qrun.kernels.dtypes import Array, storage
 from qrun.runner.peers import PEERS
 from qrun.runner.peers.tensors import as_tensor
 from qrun.runner.plan.case import Case
+from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import KERNELS, Function
 from qrun.runner.worker.buffers import Operands
 from qrun.runner.worker.compilation import CompileWatch, specialized
+from qrun.runner.worker.data_layout import input_layouts
 from qrun.runner.worker.heartbeat import Heartbeat
 from qrun.runner.worker.inputs import build_inputs
 from qrun.runner.worker.messages import BUILDING_INPUTS, Outline
+from qrun.runner.worker.returned import digest, finished
 from qrun.runner.worker.user_code import UserCode, signature_facts, wants_tensors
+lazy from qrun.runner.worker.native_loop import repeater
 
 SETUP_LIMIT_S = 600  # for an import or a data function, which are not the call under test
 
@@ -27,9 +35,12 @@ class Bound(NamedTuple):
     call: Call
     writes_out: bool
     repeat: Callable[[int], Any] | None = None  # under `calls: native`
+    is_unfinished: bool = False  # then waiting for its result is part of the call
 
     def once(self) -> Any:
-        return self.repeat(1) if self.repeat else self.call()
+        if self.repeat:
+            return self.repeat(1)
+        return finished(self.call()) if self.is_unfinished else self.call()
 
     def result(self) -> Any:
         """Of one call, whose change of state is then undone."""
@@ -55,14 +66,34 @@ class Bench:
         self.rng = random.Random()
         self.outputs = outline.outputs if outline else ()
         self.is_warm = False  # whether this process has already made each first call
+        self.uses_long_double = bool(outline and outline.uses_long_double)
+        self.unfinished: set[int] = set()  # the places whose results must be waited for
+        self._draws = itertools.count(2)
         self.use_data(positive=bool(outline and outline.positive_data))
 
     def use_data(self, positive: bool) -> None:
         self.heartbeat.set(BUILDING_INPUTS, SETUP_LIMIT_S)
+        self.is_positive = positive
         case, op = self.case, self.case.builtin
         values = build_inputs(case, self.code, positive)
         self.values, self._extras = values[: len(case.inputs)], values[len(case.inputs) :]
         self.output_start = op.output_start(self.values, case.builtin_arguments(op)) if op else None
+
+    def redrawn(self, number: int) -> Self | None:
+        """The same case on the values of a later seed. None where the data is fixed."""
+        case, other = self.case, copy.copy(self)
+        if all(isinstance(source, Tensor) for source in case.point.data):
+            return None
+        other.case = replace(
+            case, settings=replace(case.settings, seed=case.settings.seed + number)
+        )
+        other.use_data(self.is_positive)
+        return None if digest(other.values) == digest(self.values) else other
+
+    def unseen_draw(self) -> Self | None:
+        with suppress(Exception):  # a data function need not suit every seed
+            return self.redrawn(next(self._draws))
+        return None
 
     def assembled(self, values: Sequence[Any]) -> list[Any]:
         op = self.case.builtin
@@ -71,8 +102,10 @@ class Bench:
     def allocate(self) -> Operands:
         self.heartbeat.set()
         case, outputs = self.case, [(shape, storage(dtype)) for shape, dtype in self.outputs]
-        layouts = [operand.layout for operand in case.inputs]
+        layouts = input_layouts(case, self.values)
         out_layout = None if case.point.inplace else case.out_layout
+        if out_layout and "orders" in case.left_to_data and layouts[0].order == "F":
+            out_layout = out_layout._replace(order="F")
         return Operands(self.values, layouts, outputs, out_layout, self.rng, self.output_start)
 
     def start(self, culprit: int, seconds: float = 0.0) -> None:
@@ -85,14 +118,12 @@ class Bench:
         self.heartbeat.set(place, SETUP_LIMIT_S)
         case, op = self.case, self.case.builtin
         impl, is_native = case.impls[place], case.point.calls == "native"
-        views, outputs = operands.views()
+        views, outputs = operands.views(place)
         inputs = self.assembled(views)
         if function := case.function_of(impl):
             call, writes_out = self.user_call(function, inputs, outputs)
             if not is_native:
-                return Bound(call, writes_out)
-            from qrun.runner.worker.native_loop import repeater
-
+                return Bound(call, writes_out, is_unfinished=place in self.unfinished)
             return Bound(call, writes_out, repeater(call))
         assert op is not None
         out = outputs[0] if outputs else None

@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array, DType, Shape, is_float
+from qrun.kernels.dtypes import Array, DType, Shape
 from qrun.runner.plan.case import Layout
+from qrun.runner.worker.poison import poison
 from qrun.runner.worker.system import forbid_access
 
 LINE = 64
@@ -42,31 +43,39 @@ def _pickled(value: Any) -> bytes | None:
     return None
 
 
+def _strides(shape: Shape, dtype: DType, layout: Layout) -> tuple[int, ...]:
+    """Under a negative stride, only the fastest axis runs backwards."""
+    axes: Sequence[int] = range(len(shape))  # from the slowest
+    if layout.order != "C":
+        axes = layout.order if isinstance(layout.order, tuple) else axes[::-1]
+    strides, step = [0] * len(shape), layout.stride * dtype.itemsize
+    for axis in reversed(axes):
+        strides[axis], step = step, abs(step) * max(shape[axis], 1)
+    return tuple(strides)
+
+
+def is_plain_array(value: Any) -> bool:
+    """One that is nothing but its bytes, unlike a masked array or an array of objects."""
+    return type(value) is np.ndarray and not value.dtype.hasobject
+
+
 class Buffer:
     def __init__(self, shape: Shape, dtype: DType, layout: Layout, rng: random.Random) -> None:
-        span = math.prod(shape) * abs(layout.stride) * dtype.itemsize
+        strides = layout.byte_strides or _strides(shape, dtype, layout)
+        reaches = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
+        size = math.prod(shape) * dtype.itemsize
+        span = sum(map(abs, reaches)) + dtype.itemsize if size else 0
+        first = -sum(reach for reach in reaches if reach < 0) if size else 0
         # Operands that all start at one place in their pages would contend for the same cache sets.
         start = FENCE + rng.randrange(0, mmap.PAGESIZE, LINE) + layout.offset
         memory = _guarded_pages(start + span + FENCE)
         self._fences = memory[start - FENCE : start], memory[start + span :][:FENCE]
-        for filled in self._fences if layout.stride == 1 else [memory]:
+        for filled in self._fences if span == size else [memory]:
             filled[:] = FILLER
-        elements = memory[start : start + span].view(dtype)[:: layout.stride]
-        self.array = (
-            elements.reshape(shape) if layout.order == "C" else elements.reshape(shape[::-1]).T
-        )
-        if layout.stride < 0 and len(shape) > 1:  # only the fastest axis runs backwards
-            slower = range(len(shape) - 1) if layout.order == "C" else range(1, len(shape))
-            self.array = np.flip(self.array, tuple(slower))
+        self.array: Array = np.ndarray(shape, dtype, memory, start + first, strides)
 
     def is_overrun(self) -> bool:
         return any((fence != FILLER).any() for fence in self._fences)
-
-
-def poison(array: Array) -> None:
-    array[...] = (
-        np.nan if is_float(array.dtype) else np.array(0x5A5A5A5A5A5A5A5A).astype(array.dtype)
-    )
 
 
 class Operands:
@@ -83,25 +92,45 @@ class Operands:
     ) -> None:
         """Without an `out_layout`, the output is the first input. With a `start`, it is one too."""
         self._buffers: list[Buffer] = []
-        self._copies: list[tuple[Array, Array]] = []
+        self._views: dict[int, dict[int, Array]] = {}
+        self.inputs: list[Any] = [
+            self._allocate(value.shape, value.dtype, layout, rng) if is_plain_array(value) else None
+            for value, layout in zip(values, layouts, strict=True)
+        ]
+        self._is_in_place = out_layout is None
+        self._own_outputs = [self._allocate(*o, out_layout, rng) for o in outputs if out_layout]
+        self.load(values, start)
+        self.poison_outputs()
+
+    @property
+    def outputs(self) -> list[Array]:
+        return self.inputs[:1] if self._is_in_place else self._own_outputs
+
+    def can_hold(self, values: Sequence[Any]) -> bool:
+        def form(value: Any) -> object:
+            return is_plain_array(value) and (value.shape, value.dtype)
+
+        return list(map(form, values)) == list(map(form, self.inputs))
+
+    def load(self, values: Sequence[Any], start: Array | None = None) -> None:
+        """Put these values in the buffers, as those to which `restore` goes back."""
+        self._has_start = start is not None and not self._is_in_place
+        self._copies: list[tuple[Array, Any]] = (
+            [(self.outputs[0], start)] if self._has_start else []
+        )
         self._objects: dict[int, Any] = {}  # lists, tensors and the like, from a data function
-        self.inputs = list(values)
-        for index, (value, layout) in enumerate(zip(values, layouts, strict=True)):
-            if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-                self.inputs[index] = self._allocate(value.shape, value.dtype, layout, rng)
+        for index, value in enumerate(values):
+            if is_plain_array(value):
                 self._copies.append((self.inputs[index], value))
             elif not isinstance(value, Number | str | bytes) and _pickled(value):
                 self._objects[index] = value
+            else:
+                self.inputs[index] = value
         self.restore()
-        if out_layout is None:
-            self.outputs = self.inputs[:1]
-        else:
-            self.outputs = [self._allocate(*output, out_layout, rng) for output in outputs]
-            for output in self.outputs:
-                poison(output)
-            if start is not None:
-                self._copies.insert(0, (self.outputs[0], start))
-                self.restore(1)
+
+    def poison_outputs(self) -> None:
+        for output in self._own_outputs[self._has_start :]:
+            poison(output)
 
     def _allocate(self, shape: Shape, dtype: DType, layout: Layout, rng: random.Random) -> Array:
         self._buffers.append(Buffer(shape, dtype, layout, rng))
@@ -124,16 +153,16 @@ class Operands:
         """Then restoring replaces inputs, and a call must be bound again."""
         return bool(self._objects)
 
-    def views(self) -> tuple[list[Any], list[Array]]:
+    def views(self, place: int) -> tuple[list[Any], list[Array]]:
         """The inputs and outputs for one implementation, whose changes of flags touch no other."""
-        own = {id(array): array.view() for array in self.arrays}
+        own = self._views.setdefault(place, {id(array): array.view() for array in self.arrays})
         return [own.get(id(x), x) for x in self.inputs], [own[id(x)] for x in self.outputs]
 
     def changed(self) -> list[Any]:
         """The inputs whose bits are not what they were."""
 
         def bits(array: Array) -> Array:
-            return array.view(f"u{array.itemsize}") if array.itemsize in (1, 2, 4, 8) else array
+            return array.view(f"{'u' if array.itemsize in (1, 2, 4, 8) else 'V'}{array.itemsize}")
 
         arrays = [
             array for array, value in self._copies if not np.array_equal(bits(array), bits(value))

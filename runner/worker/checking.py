@@ -1,197 +1,219 @@
 """The first look at a case: check each implementation, and learn what timing it must know."""
 
+import math
 from collections.abc import Callable, Sequence
-from time import perf_counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array, arithmetic_type, float_info, is_float
+from qrun.kernels.dtypes import FLOAT64
 from qrun.kernels.op import Unsupported
 from qrun.runner.plan.case import MISFIT_IN_PLACE
 from qrun.runner.results.records import ImplResult
 from qrun.runner.suite.functions import REFERENCE
-from qrun.runner.units import counted
-from qrun.runner.worker import memory, threads
-from qrun.runner.worker.bench import Bench, Bound
-from qrun.runner.worker.buffers import Operands
-from qrun.runner.worker.comparison import Judgement
+from qrun.runner.worker import cpu_use, memoizing, memory, threads
+from qrun.runner.worker.bench import Bench
+from qrun.runner.worker.checked_calls import CheckedCalls, Outcome
+from qrun.runner.worker.comparison import Judgement, worst_of
 from qrun.runner.worker.compilation import compile_facts
+from qrun.runner.worker.data_layout import keys_as_timed, notes_on_inputs
 from qrun.runner.worker.exceptions import LACKING, describe_exception
-from qrun.runner.worker.inputs import notes_on_inputs
+from qrun.runner.worker.in_place import valid_run
 from qrun.runner.worker.messages import BUILDING_INPUTS, Checked, Failure, Outline, Profile
-from qrun.runner.worker.oracle import Expectation, consult, result_parts
+from qrun.runner.worker.oracle import Oracle, consult, oracle_for
 from qrun.runner.worker.overflow import overflow_of
-from qrun.runner.worker.round_trip import ExpectedEncoding
+from qrun.runner.worker.precision import real_type
+from qrun.runner.worker.returned import Unreadable, digest
+from qrun.runner.worker.verdicts import judge
 from qrun.runner.worker.work import work_of
 
-LONGEST_VALID_RUN, VALID_RUN_S = 64, 200e-6
 # No real compilation is quicker than the first; loading qrun's kernels can take up to the second.
 LOADED_FROM_CACHE_S, SLOW_TO_LOAD_S = 0.02, 0.2
-CHECK_AGAIN_UP_TO_S = 0.1
 TRACING_SLOWDOWN = 20
+LONG_DOUBLE_SLOWDOWN = 500  # it has no vector instructions and no BLAS
+ON_OTHER_VALUES = "given other values in the same arrays"
 
 
 def check_case(bench: Bench, places: Sequence[int]) -> Checked:
-    case = bench.case
-    threads.limit(case.threads, bool(case.functions()))
+    threads.limit(bench.case.threads, bool(bench.case.functions()))
     oracle = consult(bench)
-    expected = oracle.expected
-    bench.outputs = tuple(
-        (part.shape, part.dtype.name) for part in expected if part.dtype.kind not in "OSU"
-    )
-    if case.builtin and not case.builtin.takes_out:
-        bench.outputs = ()
-    first = bench.values[0]
+    checked, is_in_doubt = _check_all(oracle, places)
+    if is_in_doubt and _can_be_more_exact(oracle):
+        # Of two float64 results that differ, either may be the better one.
+        bench.uses_long_double = True
+        first, (checked, _) = checked, _check_all(oracle_for(bench), places)
+        for place, result in checked.results.items():
+            result.compile_s = first.results[place].compile_s
+    bench.is_warm = True
+    return checked
+
+
+def _can_be_more_exact(oracle: Oracle) -> bool:
+    case, values = oracle.bench.case, oracle.bench.values
+    dtypes = {real_type(x.dtype) for x in values if isinstance(x, np.ndarray)}
+    is_quick = LONG_DOUBLE_SLOWDOWN * oracle.seconds < case.settings.timeout
+    return not case.builtin and not case.check and FLOAT64 in dtypes and is_quick
+
+
+def _check_all(oracle: Oracle, places: Sequence[int]) -> tuple[Checked, bool]:
+    """With whether any of them differs from the reference by more than rounding."""
+    bench, case = oracle.bench, oracle.bench.case
+    bench.outputs, first = oracle.outputs, bench.values[0]
     fits_in_place = isinstance(first, np.ndarray) and bench.outputs == (
         (first.shape, first.dtype.name),
     )
     if case.point.inplace and not fits_in_place:
         raise Failure(BUILDING_INPUTS, "skipped", MISFIT_IN_PLACE)
-    note = "; ".join([*oracle.notes(), *notes_on_inputs(case, bench.values)])
-    work = work_of(case, bench.values, expected)
-    work.overflow = overflow_of(bench)
-    checked = Checked(Outline(bench.outputs, oracle.positive_data, work, note), {}, {})
+    outline = Outline(
+        bench.outputs,
+        bench.is_positive,
+        bench.uses_long_double,
+        work_of(case, bench.values, oracle.parts),
+        "; ".join([*oracle.notes(), *notes_on_inputs(case, bench.values)]),
+        keys_as_timed(case, bench.values),
+    )
+    outline.work.overflow = overflow_of(bench)
+    checked, is_in_doubt = Checked(outline, {}, {}), False
+    second = _second_oracle(bench) if bench.case.has_users_impl else None
     for place in places:
-        impl = case.impls[place]
-        result = checked.results[place] = case.blank_result(impl)
+        check = _Check(oracle, second, place)
+        result = checked.results[place] = check.result
         try:
-            if profile := _check(bench, place, expected, result):
+            if profile := check.run():
                 checked.profiles[place] = profile
         except Unsupported as reason:
             result.status, result.reason = "skipped", str(reason)
+        except Unreadable as reason:
+            result.status, result.reason = "error", str(reason)
         except Failure:
             raise
         except BaseException as error:
             result.status = "error"
             result.reason, result.detail = describe_exception(error)
-            result.not_loaded = bool(impl.later) and isinstance(error, LACKING)
-    bench.is_warm = True
-    return checked
+            result.not_loaded = bool(check.impl.later) and isinstance(error, LACKING)
+        is_in_doubt |= any(judgement.is_beyond_rounding for judgement in check.judgements)
+    return checked, is_in_doubt
 
 
-def _check(
-    bench: Bench, place: int, expected: Sequence[Expectation], result: ImplResult
-) -> Profile | None:
-    case, impl = bench.case, bench.case.impls[place]
-    is_users = case.function_of(impl) is not None
-    operands = bench.allocate()
-    bound = bench.bind(place, operands)
-    threads.limit(case.threads, is_users)
-    bench.start(place)
-    compiled_before, start = bench.watch.seconds, perf_counter()
-    returned = bound.result()
-    compile_s = bench.watch.seconds - compiled_before
-    call_s = perf_counter() - start - compile_s
-    judgement = _judge(bench, place, bound, operands, returned, expected)
-    del returned
-    changed = operands.changed()
-    # A function that keeps state may be right only once.
-    if is_users and not judgement.complaint and call_s < CHECK_AGAIN_UP_TO_S:
-        operands.restore()
-        bound = bench.bind(place, operands)
-        bench.start(place)
-        if again := _judge(bench, place, bound, operands, bound.once(), expected).complaint:
-            judgement = judgement._replace(complaint=f"called a second time, {again}")
-    if case.settings.accuracy:
-        _, result.max_abs_error, result.max_rel_error, result.fidelity = judgement
-    if judgement.complaint:
-        result.status, result.reason = "wrong", judgement.complaint
-        return None
-    if bound.repeat and not is_users:
-        bound.repeat(0)  # refuses work that a compiled loop would leave off the clock
-    is_in_place = case.point.inplace or bench.output_start is not None
-    result.overwrites_input = len(changed) > is_in_place
-    result.threads = threads.limit(case.threads, is_users)
-    facts = (
-        compile_facts(bound.call.function, bound.call.args, bound.call.kwargs) if is_users else None
-    )
-    if facts:
-        result.compile_s, result.vectorized = facts
-    elif compile_s > (LOADED_FROM_CACHE_S if is_users else SLOW_TO_LOAD_S) and case.is_ours(impl):
-        result.compile_s = compile_s
-    if case.settings.memory:
+def _second_oracle(bench: Bench) -> Oracle | None:
+    """On another seed's values. None if the data is fixed, or the op is not defined on those."""
+    with suppress(Exception):
+        return oracle_for(other) if (other := bench.redrawn(1)) else None
+    return None
+
+
+class _Check:
+    """Of one implementation."""
+
+    def __init__(self, oracle: Oracle, second: Oracle | None, place: int) -> None:
+        self.oracle, self.second, self.place = oracle, second, place
+        self.bench, self.case = oracle.bench, oracle.bench.case
+        self.impl = self.case.impls[place]
+        self.result: ImplResult = self.case.blank_result(self.impl)
+        self.judgements: list[Judgement] = []
+        self.digests: list[int | None] = []
+
+    def run(self) -> Profile | None:
+        bench, case, result = self.bench, self.case, self.result
+        calls = self.calls = CheckedCalls(bench, self.place, bench.allocate())
+        threads.limit(case.threads, calls.is_users)
+        compiled_before = bench.watch.seconds
+        elsewhere = cpu_use.seconds_elsewhere() if calls.is_users else 0.0
+        first = calls.call()
+        compile_s = bench.watch.seconds - compiled_before
+        changed = calls.operands.changed()
+        if first.is_unfinished:
+            bench.unfinished.add(self.place)
+        call_s, is_right = first.seconds, self._is_right(self.oracle, first, "")
+        is_reference = REFERENCE in (self.impl.target, self.impl.later) and not case.builtin
+        if is_reference and not (is_right or case.check or first.ignored_out):
+            self.judgements = [Judgement()]  # it defines the op, even one that is random
+        elif calls.is_users and is_right:
+            call_s = self._call_again(first) or call_s
+        del first
+        judgement = worst_of(self.judgements)
+        self._record(judgement)
+        if calls.is_users and cpu_use.has_worked_elsewhere(elsewhere):
+            cpu_use.require_rest(self.place)
+            if judgement.complaint:  # a thread that has finished since is the likelier cause
+                calls.require_stillness()
+        if judgement.complaint:
+            return None
+        calls.load(bench)
+        if calls.bound.repeat and not calls.is_users:
+            calls.bound.repeat(0)  # refuses work that a compiled loop would leave off the clock
+        is_in_place = case.point.inplace or bench.output_start is not None
+        result.overwrites_input = len(changed) > is_in_place
+        result.threads = threads.limit(case.threads, calls.is_users)
+        self._record_compiling(compile_s)
+        if case.settings.memory:
+            self._record_memory(call_s, bool(changed))
+        run = 1 if changed or is_in_place else None
+        if is_in_place and not calls.is_users:
+            run = valid_run(bench, self.place, calls.bound, calls.operands)
+        digests = tuple(self.digests) if is_right else ()
+        return Profile(call_s, run, self.place in bench.unfinished, digests)
+
+    def _is_right(self, oracle: Oracle, outcome: Outcome, when: str) -> bool:
+        if self.calls.is_users:
+            outcome = self.calls.kept(outcome)
+            self.digests[int(oracle is self.second) :] = [digest(outcome.result)]
+        judgement = judge(oracle, self.place, outcome)
+        complaint = judgement.complaint and ", ".join(filter(None, [when, judgement.complaint]))
+        self.judgements.append(judgement._replace(complaint=complaint))
+        return not complaint
+
+    def _call_again(self, first: Outcome) -> float | None:
+        """One right answer can come from stale memory, or from state. Gives a warm call's time."""
+        bench, calls, second = self.bench, self.calls, self.second
+        sizes = [math.prod(part.shape) * part.dtype.itemsize for part in self.oracle.parts]
+        calls.load(bench)
+        calls.operands.poison_outputs()
+        again = calls.call(sizes)
+        if not self._is_right(self.oracle, again, "called a second time"):
+            return None
+        is_constant = second and not second.judge(again.result).complaint  # such as a table
+        if not is_constant and memoizing.returns_an_old_result(calls, first, again):
+            self.judgements.append(self.judgements[0]._replace(complaint=memoizing.REMEMBERED))
+            return None
+        if second is None or (calls.bound.writes_out and second.outputs != bench.outputs):
+            return again.seconds
+        calls.load(second.bench)  # and the output still holds the last result
+        other = calls.call(sizes)
+        if self._is_right(second, other, ON_OTHER_VALUES):
+            memoizing.refuse_if_slower_on_new_values(calls, again.seconds, other.seconds)
+        return again.seconds
+
+    def _record(self, judgement: Judgement) -> None:
+        result = self.result
+        if self.case.settings.accuracy or judgement.lower_precision:
+            _, result.max_abs_error, result.max_rel_error, result.fidelity, *_ = judgement
+        result.lower_precision = judgement.lower_precision
+        if (share := self.oracle.compared_share) < 1:
+            result.compared_share = share
+        if judgement.complaint:
+            result.status, result.reason = "wrong", judgement.complaint
+
+    def _record_compiling(self, seconds: float) -> None:
+        is_users, call = self.calls.is_users, self.calls.bound.call
+        least = LOADED_FROM_CACHE_S if is_users else SLOW_TO_LOAD_S
+        if is_users and (facts := compile_facts(call.function, call.args, call.kwargs)):
+            self.result.compile_s, self.result.vectorized = facts
+        elif seconds > least and self.case.is_ours(self.impl):
+            self.result.compile_s = seconds
+
+    def _record_memory(self, call_s: float, changes_inputs: bool) -> None:
+        bench, calls = self.bench, self.calls
 
         def fresh_call() -> Callable[[], Any]:
-            bound.reset()
-            if changed:
-                operands.restore()
-            own = bench.bind(place, operands) if operands.has_objects else bound
-            bench.start(place, TRACING_SLOWDOWN * call_s)
-            return own.once
+            calls.bound.reset()
+            if changes_inputs:
+                calls.load(bench)
+            bound = bench.bind(self.place, calls.operands) if calls.is_users else calls.bound
+            bench.start(self.place, TRACING_SLOWDOWN * call_s)
+            return bound.once
 
-        is_torch = impl.target == "torch"
-        result.peak_memory_bytes = memory.peak_extra_bytes(fresh_call, call_s, is_users, is_torch)
-    if is_in_place and not is_users:
-        return Profile(call_s, _valid_run(bench, place, bound, operands))
-    return Profile(call_s, 1 if changed or is_in_place else None)
-
-
-def _judge(
-    bench: Bench,
-    place: int,
-    bound: Bound,
-    operands: Operands,
-    returned: Any,
-    expected: Sequence[Expectation],
-) -> Judgement:
-    case = bench.case
-    bench.heartbeat.set(place)
-    np.seterr(all="ignore")  # the user's code may have changed it
-    if operands.is_overrun():
-        raise Failure(place, "wrong", "it wrote outside its arrays")
-    is_encoded = isinstance(expected[0], ExpectedEncoding) and not bound.writes_out
-    parts = [returned] if is_encoded else result_parts(returned, operands, bound.writes_out)
-    if len(parts) != len(expected):
-        counts = f"it gave {counted(len(parts), 'result')}, not a tuple of {len(expected)}"
-        return Judgement(counts if parts else "it returned None")
-    each = [
-        wanted.judge(part, case.tolerance) for part, wanted in zip(parts, expected, strict=True)
-    ]
-    complaints, *errors, _ = zip(*each, strict=True)
-    complaint, (absolute, relative) = (
-        next(filter(None, complaints), ""),
-        (None if None in e else max(e) for e in errors),
-    )
-    impl = case.impls[place]
-    if complaint and case.function_of(impl):
-        if (
-            bound.writes_out
-            and isinstance(returned, np.ndarray)
-            and not np.may_share_memory(parts[0], returned)
-        ):
-            complaint += "; it takes out, so it must write there"
-        elif REFERENCE in (impl.target, impl.later):
-            complaint = ""  # it defines the op, even one that is random
-    return Judgement(complaint, absolute, relative, each[0].fidelity)
-
-
-def _unusual_count(array: Array) -> int:
-    """NaN, infinite and subnormal values, which take other paths or slower ones."""
-    if not is_float(array.dtype):
-        return 0
-    sizes, info = (
-        np.abs(array.astype(arithmetic_type(array.dtype), copy=False)),
-        float_info(array.dtype),
-    )
-    return int(
-        array.size
-        - np.count_nonzero(((sizes >= float(info.tiny)) & (sizes < np.inf)) | (sizes == 0))
-    )
-
-
-def _valid_run(bench: Bench, place: int, bound: Bound, operands: Operands) -> int:
-    """How many calls in a row meet and make no more unusual values than the first one does."""
-    operands.restore()
-    array, spent = operands.outputs[0], 0.0
-    at_first = _unusual_count(array)
-    for run in range(1, LONGEST_VALID_RUN):
-        bench.start(place)
-        start = perf_counter()
-        bound.once()
-        spent += perf_counter() - start
-        if _unusual_count(array) > at_first:
-            return max(1, run - 1)
-        if spent > VALID_RUN_S:
-            return run
-    return LONGEST_VALID_RUN - 1
+        self.result.peak_memory_bytes = memory.peak_extra_bytes(
+            fresh_call, call_s, calls.is_users, self.impl.target == "torch"
+        )

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from qrun.kernels.affine.extremes import NotFinite
-from qrun.kernels.dtypes import Array, is_float, is_number, storage
+from qrun.kernels.dtypes import Array, DType, is_float, is_number, storage
 from qrun.kernels.op import Op, Unsupported
 from qrun.runner.plan.case import Case, Operand
 from qrun.runner.suite.data import Distribution, Tensor
 from qrun.runner.suite.functions import Function, in_folder
-from qrun.runner.suite.shapes import spell_shape
 from qrun.runner.tensor_files import packing_of, read_tensor
 from qrun.runner.worker.made_up import INTEGER_REACH, POSITIVE, as_dtype, made_up
 from qrun.runner.worker.messages import BUILDING_INPUTS, Failure
@@ -34,17 +33,6 @@ def skipped_if_refused() -> Iterator[None]:
         yield
     except NotFinite as error:
         raise Failure(BUILDING_INPUTS, "skipped", str(error)) from None
-
-
-def notes_on_inputs(case: Case, values: list[Any]) -> list[str]:
-    """Where a data function's arrays are not what the case's id says."""
-    return [
-        f"input {number} is {value.dtype} of shape {spell_shape(value.shape)}"
-        for number, (value, operand) in enumerate(zip(values, case.inputs, strict=True), 1)
-        if not case.builtin
-        and isinstance(value, np.ndarray)
-        and (value.shape, value.dtype) != (operand.shape, storage(operand.dtype))
-    ]
 
 
 def _tensor_values(source: Tensor, folder: Path) -> Array:
@@ -87,8 +75,8 @@ def plain_values(case: Case, code: UserCode, positive: bool) -> list[Any]:
         else:
             assert isinstance(source, Distribution)
             domain = domains[index] if domains else None
-            if positive:
-                domain = POSITIVE if is_float(dtype) else (1, INTEGER_REACH)
+            if positive and dtype.kind != "b":
+                domain = (1, INTEGER_REACH) if dtype.kind in "iu" else POSITIVE
             values = made_up(
                 source, operand.size, dtype, domain, case.settings.seed, index, op is not None
             )
@@ -114,15 +102,22 @@ def _conformed(value: Any, operand: Operand, case: Case, function: Function) -> 
     """The user's own op may take other things too, such as indices beside its floats."""
     dtype = storage(operand.dtype)
     if case.builtin:
+        if np.ma.is_masked(value) or np.iscomplexobj(value):
+            reason = f"{function} returned masked or complex values, which built-in ops do not take"
+            raise Failure(BUILDING_INPUTS, "error", reason)
         if np.shape(value) != (operand.shape or ()):
             reason = f"{function} returned shape {np.shape(value)}, not {operand.shape or ()}"
             raise Failure(BUILDING_INPUTS, "error", reason)
         array = as_dtype(np.asarray(value), dtype)
         return array.item() if operand.shape is None else array
-    if (
-        isinstance(value, np.ndarray)
-        and is_number(value.dtype)
-        and is_float(value.dtype) == is_float(dtype)
-    ):
+    if type(value) is np.memmap:  # as np.load can give: a plain array but for where it lies
+        value = np.asarray(value)
+    if type(value) is np.ndarray and _is_cast(value.dtype, dtype):
         return as_dtype(value, dtype)
     return value
+
+
+def _is_cast(made: DType, wanted: DType) -> bool:
+    if wanted.kind == "c":
+        return made.kind == "c" or (is_number(made) and is_float(made))
+    return is_number(made) and is_number(wanted) and is_float(made) == is_float(wanted)

@@ -13,6 +13,7 @@ from qrun.runner.suite.data import DEFAULT, Distribution
 CHUNK = 2**18  # values are made in float64, a chunk at a time
 INTEGER_REACH = 100
 POSITIVE = (0.1, 0.9)  # where roots, logarithms and inverse sines are all defined
+IMAGINARY_STREAM = 1000  # added to an operand's number, so that its parts are drawn apart
 OUTLIER_SIZES = (20, 100)  # times the root mean square
 
 
@@ -26,7 +27,9 @@ def _source(
 ) -> Callable[[Array], Any]:
     """The function from positions to values."""
     is_whole = not is_float(dtype)
-    if is_whole:
+    if dtype.kind == "b":
+        domain = domain or (0, 1)
+    elif is_whole:
         least = max(-INTEGER_REACH, np.iinfo(dtype).min)
         domain = domain or (least, least + 2 * INTEGER_REACH)
     name = spec.name if spec.name != DEFAULT else "uniform" if domain else "normal"
@@ -54,9 +57,11 @@ def _source(
 
 def as_dtype(values: Array, dtype: DType) -> Array:
     """Rounded and saturated, for an integer type."""
-    if not is_float(dtype) and is_float(values.dtype):
+    if dtype.kind == "b" and is_float(values.dtype):
+        values = np.rint(values)
+    elif dtype.kind in "iu" and is_float(values.dtype):
         limits = np.iinfo(dtype)
-        largest = min(limits.max, 2**63 - 1024)  # the largest float64 that int64 holds
+        largest = limits.max - (limits.max >> 53)  # one that float64 holds exactly
         values = np.clip(np.rint(np.nan_to_num(values.astype(np.float64))), limits.min, largest)
     return values.astype(dtype, copy=False)
 
@@ -71,6 +76,12 @@ def made_up(
     may_repeat: bool = False,
 ) -> Array:
     """With `may_repeat`, random values recur after a chunk, which saves drawing gigabytes."""
+    if dtype.kind == "c":
+        real, imaginary = (
+            made_up(spec, size, np.finfo(dtype).dtype, domain, seed, part, may_repeat)
+            for part in (operand, operand + IMAGINARY_STREAM)
+        )
+        return np.stack([real, imaginary], axis=-1).view(dtype).reshape(size)
     rng = np.random.default_rng([seed, operand])
     source = _source(spec, dtype, domain, size, operand, rng)
     values = np.empty(size, dtype)
@@ -102,7 +113,7 @@ def _sprinkle(values: Array, shares: dict[str, float], rng: np.random.Generator)
         "outliers": lambda count: typical * rng.uniform(*OUTLIER_SIZES, count),
     }
     for kind, where in zip(shares, places, strict=True):
-        signs = rng.choice([1.0] if values.dtype.kind == "u" else [-1.0, 1.0], where.size)
+        signs = rng.choice([1.0] if values.dtype.kind in "ub" else [-1.0, 1.0], where.size)
         values[where] = (
             0 if kind == "zero" else as_dtype(signs * sizes[kind](where.size), values.dtype)
         )

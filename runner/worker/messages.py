@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from qrun.kernels.dtypes import Shape
-from qrun.runner.results.records import ImplResult, Status, Work
+from qrun.runner.results.records import ImplResult, Replicate, Status, Work
 
 # Who a failure belongs to, when that is not an implementation's place in the case.
 BUILDING_INPUTS, ORACLE = -1, -2
@@ -26,14 +26,18 @@ class Outline(NamedTuple):
 
     outputs: tuple[tuple[Shape, str], ...]  # each one's shape and dtype
     positive_data: bool
+    uses_long_double: bool  # for the reference
     work: Work
     note: str
+    keys: dict[str, str]  # the sweep keys that a data function overruled, as they were timed
 
 
 class Profile(NamedTuple):
     call_s: float
     # Calls in a row before the inputs must be restored; None if they are never overwritten.
     valid_run: int | None
+    is_unfinished: bool = False  # its result must be waited for, or computed
+    digests: tuple[int | None, ...] = ()  # of the user's results that passed, on each draw
 
 
 class Checked(NamedTuple):
@@ -50,3 +54,12 @@ class Visit(NamedTuple):
     profiles: dict[int, Profile]  # whom to time, the anchor first
     replicates: int
     fixed_calls: tuple[int, ...] = ()  # for each replicate, under `iterations`
+
+
+class Timed(NamedTuple):
+    """What a visit found of one implementation."""
+
+    replicates: list[Replicate]
+    seconds: float  # of its budget
+    excess_cores: float | None
+    errors: list[tuple[float | None, float | None]]  # absolute and relative, if its results vary

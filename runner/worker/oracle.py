@@ -2,171 +2,228 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from numbers import Number
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from qrun.kernels.dispatch import operand_type
-from qrun.kernels.dtypes import FLOAT64, Array, DType, is_float, promote, storage
-from qrun.kernels.op import Exact, Op, RoundTrip, sample_of
+from qrun.kernels.dtypes import FLOAT64, Array, DType, Shape, storage
+from qrun.kernels.op import Exact, Op, RoundTrip
 from qrun.runner.suite.data import DEFAULT, Distribution
 from qrun.runner.suite.functions import Function
-from qrun.runner.worker.bench import SETUP_LIMIT_S, Bench
-from qrun.runner.worker.buffers import Operands
-from qrun.runner.worker.comparison import Expected
+from qrun.runner.worker.bench import Bench
+from qrun.runner.worker.comparison import Expected, Judgement, is_numeric, typical_size, worst_of
+from qrun.runner.worker.expectations import ExpectedDense, ExpectedSparse, expectation_for
 from qrun.runner.worker.inputs import skipped_if_refused
 from qrun.runner.worker.messages import ORACLE, Failure
+from qrun.runner.worker.nesting import Mismatch, Tree, as_tree, leaves, map_leaves, paired
+from qrun.runner.worker.poison import has_unwritten_bytes, looks_unwritten
+from qrun.runner.worker.precision import epsilon, is_inexact, real_type
+from qrun.runner.worker.reference import LONG_DOUBLE, evaluate, promoted, widened
 from qrun.runner.worker.round_trip import ExpectedEncoding
-from qrun.runner.worker.user_code import signature_facts
 
-type Expectation = Expected | ExpectedEncoding
+type Expectation = ExpectedDense | ExpectedSparse | ExpectedEncoding
 POSITIVE_NOTE = "the default data is positive here, as the op is not defined on negative values"
-RESULT_KINDS = "an array, a number or a tuple of them"
 
 
-class Oracle(NamedTuple):
-    expected: Sequence[Expectation]
-    positive_data: bool = False
+class Oracle:
+    """For one bench's values."""
+
+    tree: Tree  # the result, with an `Expectation` for each array
+    seconds = 0.0  # that the user's reference took
+
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+
+    @property
+    def parts(self) -> list[Expectation]:
+        return leaves(self.tree)
+
+    @property
+    def expected(self) -> Any:
+        """The reference's own result."""
+        raise NotImplementedError
+
+    @property
+    def compared_share(self) -> float:
+        return 1.0
 
     @property
     def nan_share(self) -> float:
-        return min(part.nan_share if isinstance(part, Expected) else 0.0 for part in self.expected)
+        shares = (p.values.nan_share for p in self.parts if not isinstance(p, ExpectedEncoding))
+        return min(shares, default=0.0)
+
+    @property
+    def outputs(self) -> tuple[tuple[Shape, str], ...]:
+        """For a function that takes `out`. There are none unless plain arrays hold the result."""
+        parts = self.tree if isinstance(self.tree, list) else [self.tree]
+        are_plain = all(
+            isinstance(part, ExpectedDense)
+            and not part.mask.any()
+            and part.dtype.kind not in "OSTU"
+            for part in parts
+        )
+        return tuple((part.shape, part.dtype.name) for part in parts) if are_plain else ()
 
     def notes(self) -> list[str]:
         mostly_nan = f"the reference gives NaN for {self.nan_share:.0%} of the values"
-        return [POSITIVE_NOTE] * self.positive_data + [mostly_nan] * (self.nan_share > 0.45)
+        return [POSITIVE_NOTE] * self.bench.is_positive + [mostly_nan] * (self.nan_share > 0.45)
+
+    def judge(self, result: Any) -> Judgement:
+        if result is None:
+            return Judgement("it returned None")
+        judgements = []
+        try:
+            for where, expected, actual in paired(self.tree, result):
+                found = expected.judge(actual, self.bench.case.tolerance)
+                is_named = found.complaint and where
+                judgements.append(
+                    found._replace(complaint=f"in result{where}, {found.complaint}")
+                    if is_named
+                    else found
+                )
+        except Mismatch as mismatch:
+            return Judgement(str(mismatch))
+        return worst_of(judgements or [Judgement()])
 
 
-def result_parts(returned: Any, operands: Operands, writes_out: bool) -> list[Array]:
-    """The output if it was given one, else what it returned, else the inputs that it changed."""
-    if writes_out:
-        return operands.outputs
-    parts = (
-        operands.changed()
-        if returned is None
-        else returned
-        if isinstance(returned, tuple)
-        else [returned]
-    )
-    with suppress(ValueError):  # a ragged list
-        arrays = [np.asarray(part) for part in parts]
-        if not any(
-            array.dtype.hasobject and not isinstance(array.item(0), Number)
-            for array in arrays
-            if array.size
-        ):
-            return arrays
-    raise TypeError(f"a function must return {RESULT_KINDS}, not {type(returned).__name__}")
+class BuiltinOracle(Oracle):
+    """A huge result is compared on a sample, unless it is the user's or something looks amiss."""
+
+    def __init__(self, bench: Bench, op: Op) -> None:
+        super().__init__(bench)
+        self.op, self.params = op, bench.case.builtin_arguments(op)
+        # The references of the quantizers take minutes on a whole tensor.
+        self._work_out(
+            may_sample=not bench.case.check and (op.encodes or not bench.case.has_users_impl)
+        )
+
+    def _work_out(self, may_sample: bool) -> None:
+        bench, case, op = self.bench, self.bench.case, self.op
+        bench.heartbeat.set(ORACLE)
+        shape = op.result_shape([operand.shape or () for operand in case.inputs], self.params)
+        result = op.result_dtype([operand_type(x) for x in bench.values])
+        dtype = storage(case.out_dtype) if case.out_dtype else result
+        with skipped_if_refused():
+            self._exact = op.oracle(bench.assembled(bench.values), self.params, may_sample)
+        if isinstance(self._exact, RoundTrip):
+            self.tree = ExpectedEncoding(shape, dtype, self._exact)
+        else:
+            expected = Expected(shape, dtype, _rounding(bench.values, dtype), self._exact)
+            self.tree = ExpectedDense(expected, np.ma.nomask)
+
+    @property
+    def expected(self) -> Any:
+        if isinstance(self._exact, RoundTrip):
+            return self.op.reference(*self.bench.assembled(self.bench.values), **self.params)
+        return self._exact.values.astype(self.tree.dtype)
+
+    @property
+    def compared_share(self) -> float:
+        if isinstance(trip := self._exact, RoundTrip):
+            return float(trip.original[trip.pick].size / max(trip.original.size, 1) or 1)
+        return float(self.tree.values.compared_share)
+
+    @property
+    def outputs(self) -> tuple[tuple[Shape, str], ...]:
+        return ((self.tree.shape, self.tree.dtype.name),) if self.op.takes_out else ()
+
+    def judge(self, result: Any) -> Judgement:
+        is_encoded = isinstance(self.tree, ExpectedEncoding)
+        if is_encoded:
+            judgement: Judgement = self.tree.judge(result, self.bench.case.tolerance)
+        else:
+            judgement = super().judge(result)
+        if judgement.complaint or self._exact.pick is ...:
+            return judgement
+        if is_encoded:  # with no error figure, it decodes to NaN or infinity somewhere
+            is_suspect = judgement.max_abs_error is None or has_unwritten_bytes(np.asarray(result))
+        else:
+            is_suspect = looks_unwritten(np.asarray(result))
+        if not is_suspect:
+            return judgement
+        self._work_out(may_sample=False)
+        return self.judge(result)
 
 
-def consult(bench: Bench) -> Oracle:
-    if op := bench.case.builtin:
-        return Oracle([_of_builtin(bench, op)])
-    function = bench.case.point.ops
-    assert isinstance(function, Function)
-    data = bench.case.point.data
-    if not all(isinstance(d, Distribution) and d.name == DEFAULT and not d.shares for d in data):
-        return Oracle(_of_function(bench, function))
-    # Normal data would make a root or a logarithm NaN, which any implementation can match.
-    with suppress(ValueError, ZeroDivisionError):
-        expected = _of_function(bench, function)
-        if not any(part.nan_share for part in expected):
-            return Oracle(expected)
-    bench.use_data(positive=True)
-    oracle = Oracle(_of_function(bench, function), positive_data=True)
-    if oracle.nan_share == 1:
-        raise Failure(ORACLE, "skipped", "the op gives only NaN on the default data; give it data")
-    return oracle
+class FunctionOracle(Oracle):
+    def __init__(self, bench: Bench, function: Function) -> None:
+        super().__init__(bench)
+        values, out_dtype = bench.values, bench.case.out_dtype
+        self._native, exact, failure = None, None, None
+        try:
+            self._native, self.seconds = evaluate(bench, function, values, out_dtype)
+        except Exception as error:
+            failure = error
+        if wider := widened(values, LONG_DOUBLE if bench.uses_long_double else FLOAT64):
+            with suppress(Exception):  # it does not take them
+                exact = evaluate(bench, function, wider, None).result
+        if failure and exact is None:
+            raise failure
+        if failure:
+            common = promoted(values)
+            self._native = exact
+            native = map_leaves(
+                lambda x: x.astype(common) if x.dtype == FLOAT64 else x, as_tree(exact)
+            )
+        else:
+            native = as_tree(self._native)
+        arrays = [x for x in values if isinstance(x, np.ndarray) and is_inexact(x.dtype)]
+        input_size = max((typical_size(np.asarray(x)) for x in arrays), default=0.0)
+        expect, exacts = partial(self._expect, input_size), iter(_like(native, exact))
+        self.tree = map_leaves(lambda own: expectation_for(own, next(exacts), expect), native)
+
+    @property
+    def expected(self) -> Any:
+        return self._native
+
+    def _expect(self, input_size: float, native: Array, exact: Array) -> Expected:
+        out_dtype = self.bench.case.out_dtype
+        dtype = storage(out_dtype) if out_dtype and is_numeric(native) else native.dtype
+        if not (is_numeric(native) and is_numeric(exact)):
+            exact = native
+        rounding = _rounding(self.bench.values, dtype)
+        flat = native.reshape(-1)
+        return Expected(native.shape, dtype, rounding, Exact(exact, np.zeros(())), flat, input_size)
+
+
+def _like(native: Tree, exact: Any) -> list[Any]:
+    """For each leaf, the wider result's, or its own where the two are not built alike."""
+    try:
+        return [new if new.shape == own.shape else own for _, own, new in paired(native, exact)]
+    except Mismatch:
+        return leaves(native)
 
 
 def _rounding(values: Sequence[Any], output: DType) -> DType:
     """The coarsest float type on the way from the inputs to the output."""
-    floats = [
-        dtype
-        for dtype in (*(x.dtype for x in values if isinstance(x, np.ndarray)), output)
-        if is_float(dtype)
-    ]
-    return min(floats, key=lambda dtype: (dtype.itemsize, dtype.kind == "f"), default=output)
+    dtypes = [*(getattr(value, "dtype", None) for value in values), output]
+    floats = [real_type(d) for d in dtypes if isinstance(d, np.dtype) and is_inexact(d)]
+    return max(floats, key=epsilon, default=output)
 
 
-def _of_builtin(bench: Bench, op: Op) -> Expectation:
-    case, values = bench.case, bench.values
-    bench.heartbeat.set(ORACLE)
-    params = case.builtin_arguments(op)
-    shape = op.result_shape([operand.shape or () for operand in case.inputs], params)
-    result = op.result_dtype([operand_type(x) for x in values])
-    dtype = storage(case.out_dtype) if case.out_dtype else result
-    with skipped_if_refused():
-        exact = op.oracle(bench.assembled(values), params, may_sample=True)
-    if isinstance(exact, RoundTrip):
-        return ExpectedEncoding(shape, dtype, exact)
-    return Expected(shape, dtype, _rounding(values, dtype), exact)
+def oracle_for(bench: Bench) -> Oracle:
+    if op := bench.case.builtin:
+        return BuiltinOracle(bench, op)
+    assert isinstance(bench.case.point.ops, Function)
+    return FunctionOracle(bench, bench.case.point.ops)
 
 
-def _of_function(bench: Bench, function: Function) -> list[Expected]:
-    values = bench.values
-    widened = [
-        x.astype(FLOAT64)
-        if isinstance(x, np.ndarray) and is_float(x.dtype) and x.dtype != FLOAT64
-        else x
-        for x in values
-    ]
-    is_narrow = any(wide is not x for wide, x in zip(widened, values, strict=True))
-    native, precise, failure = [], [], None
-    try:
-        native = _evaluate(bench, function, values, bench.case.out_dtype)
-    except Exception as error:
-        failure = error
-    if is_narrow:
-        with suppress(Exception):  # it does not take float64
-            precise = _evaluate(bench, function, widened, None)
-    if failure and not precise:
-        raise failure
-    if not native:
-        common = _promoted(values)
-        native = [part.astype(common) if part.dtype == FLOAT64 else part for part in precise]
-    if [part.shape for part in precise] != [part.shape for part in native]:
-        precise = native
-    expected = []
-    for own, exact in zip(native, precise, strict=True):
-        pick = sample_of(own.shape)
-        dtype = storage(bench.case.out_dtype) if bench.case.out_dtype else own.dtype
-        picked = Exact(np.array(exact[pick]), np.zeros(()), pick)
-        expected.append(
-            Expected(own.shape, dtype, _rounding(values, dtype), picked, np.array(own[pick]))
-        )
-    return expected
-
-
-def _promoted(values: Sequence[Any]) -> DType:
-    return promote(
-        operand_type(x) for x in values if isinstance(x, np.ndarray) or type(x) in (int, float)
+def consult(bench: Bench) -> Oracle:
+    """The first oracle of a case, which may find that the default data must be positive."""
+    data = bench.case.point.data
+    is_default = all(
+        isinstance(d, Distribution) and d.name == DEFAULT and not d.shares for d in data
     )
-
-
-def _evaluate(
-    bench: Bench, function: Function, values: Sequence[Any], out_dtype: str | None
-) -> list[Array]:
-    bench.heartbeat.set(ORACLE, SETUP_LIMIT_S)
-    outputs = []
-    facts = signature_facts(bench.code.load(function))
-    if "out" in facts.required:
-        try:
-            shape = np.broadcast_shapes(*(x.shape for x in values if isinstance(x, np.ndarray)))
-        except ValueError:
-            remedy = "let the op's own function return its result"
-            raise Failure(
-                ORACLE, "error", f"a required out is sized by broadcasting, which fails; {remedy}"
-            ) from None
-        outputs = [(shape, storage(out_dtype) if out_dtype else _promoted(values))]
-    layouts = [operand.layout for operand in bench.case.inputs]
-    operands = Operands(values, layouts, outputs, bench.case.out_layout, bench.rng)
-    call, writes_out = bench.user_call(function, operands.inputs, operands.outputs)
-    bench.start(ORACLE)
-    returned = call()
-    bench.heartbeat.set(ORACLE)
-    if not (parts := result_parts(returned, operands, writes_out)):
-        hint = "if it works in place and had nothing to do, return the array"
-        raise Failure(ORACLE, "error", f"{function} returned None, and changed no input; {hint}")
-    return parts
+    if bench.case.builtin or not is_default:
+        return oracle_for(bench)
+    # Normal data would make a root or a logarithm NaN, which any implementation can match.
+    with suppress(ValueError, ZeroDivisionError):
+        oracle = oracle_for(bench)
+        if not any(part.values.nan_share for part in leaves(oracle.tree)):
+            return oracle
+    bench.use_data(positive=True)
+    if (oracle := oracle_for(bench)).nan_share == 1:
+        raise Failure(ORACLE, "skipped", "the op gives only NaN on the default data; give it data")
+    return oracle

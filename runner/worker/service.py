@@ -11,7 +11,7 @@ import numpy as np
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.world import FunctionFacts
 from qrun.runner.repository import fetch_large_file, is_lfs_pointer
-from qrun.runner.results.records import Limits, Replicate
+from qrun.runner.results.records import Limits
 from qrun.runner.suite.functions import Function, Revision
 from qrun.runner.worker.bench import SETUP_LIMIT_S, Bench
 from qrun.runner.worker.checking import check_case
@@ -19,7 +19,7 @@ from qrun.runner.worker.compilation import CompileWatch
 from qrun.runner.worker.exceptions import describe_exception
 from qrun.runner.worker.forks import ForkGuard
 from qrun.runner.worker.heartbeat import Heartbeat
-from qrun.runner.worker.messages import Checked, Failure, Outline, Visit
+from qrun.runner.worker.messages import Checked, Failure, Outline, Timed, Visit
 from qrun.runner.worker.opened_files import OpenedFiles
 from qrun.runner.worker.user_code import UserCode
 from qrun.runner.worker.visiting import visit_case
@@ -94,9 +94,7 @@ class Service:
         self.provenance = self.provenance or Provenance(revision, self.code.trees)
         return self.provenance.fault()
 
-    def visit(
-        self, case: Case, outline: Outline, visit: Visit
-    ) -> dict[int, tuple[list[Replicate], float]]:
+    def visit(self, case: Case, outline: Outline, visit: Visit) -> dict[int, Timed]:
         bench, self.checked = self.checked, None
         if bench is None or bench.case.id != case.id:
             bench = Bench(case, self.code, self.heartbeat, self.watch, outline)

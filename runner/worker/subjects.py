@@ -7,7 +7,7 @@ import timeit
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,8 @@ from qrun.runner.machine.caches import cache_sizes
 from qrun.runner.worker.bench import Bench
 from qrun.runner.worker.buffers import Operands
 from qrun.runner.worker.messages import Profile
+from qrun.runner.worker.returned import finished
+lazy from qrun.kernels import probes
 
 OVERHEAD_TRIES = 9
 SHORTEST_S = 1e-10  # keeps a time positive when the overhead is all there is
@@ -38,18 +40,17 @@ def seconds_waiting_for_a_cpu() -> float:
 
 
 def time_on_a_cpu(time: Callable[[int], float], calls: int) -> float:
-    start, before = perf_counter(), seconds_waiting_for_a_cpu()
+    start, before, cpu_before = perf_counter(), seconds_waiting_for_a_cpu(), process_time()
     seconds = time(calls)
-    waited = seconds_waiting_for_a_cpu() - before
+    worked, waited = process_time() - cpu_before, seconds_waiting_for_a_cpu() - before
     # The wait may have come just outside the calls, so it is taken from the span around them.
-    running = perf_counter() - start - waited
+    # It may also have been a wait for the call's own helper thread, whose time then counts.
+    running = max(perf_counter() - start - waited, worked)
     return min(seconds, running) if running > 0 else seconds
 
 
 @cache
 def _evictor() -> Callable[[list[Array]], object]:
-    from qrun.kernels import probes
-
     if probes.is_x86():
         return lambda arrays: list(map(probes.flush, arrays))
     larger_than_caches = np.ones(2 * max(cache_sizes().values(), default=2**26), np.uint8)
@@ -59,12 +60,15 @@ def _evictor() -> Callable[[list[Array]], object]:
 class PythonLoop:
     """timeit's own loop, around the call as a user would write it."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, is_unfinished: bool) -> None:
         arguments = [f"a{i}" for i in range(len(call.args))] + [
             f"{name}=k_{name}" for name in call.kwargs
         ]
-        self._names: dict[str, Any] = {}
-        self.time = timeit.Timer(f"f({', '.join(arguments)})", globals=self._names).timeit
+        statement = f"f({', '.join(arguments)})"
+        self._names: dict[str, Any] = {"finished": finished}
+        self.time = timeit.Timer(
+            f"finished({statement})" if is_unfinished else statement, globals=self._names
+        ).timeit
 
     def point_at(self, call: Call) -> None:
         self._names["f"] = call.function
@@ -87,7 +91,7 @@ class BoundSubject:
         self._operands = operands
         self.bound = self.bench.bind(self.place, operands)
         if self.bound.repeat is None:
-            self._loop = self._loop or PythonLoop(self.bound.call)
+            self._loop = self._loop or PythonLoop(self.bound.call, self.profile.is_unfinished)
             self._loop.point_at(self.bound.call)
 
     def let_go(self) -> None:

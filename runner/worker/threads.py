@@ -7,7 +7,10 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+lazy from threadpoolctl import ThreadpoolController
+
 from qrun.kernels.thread_limit import LIMIT
+from qrun.runner.backends import imported_backends
 
 CPUS = Path("/sys/devices/system/cpu")
 SPEED_FILES = ("cpufreq/cpuinfo_max_freq", "cpu_capacity")
@@ -16,27 +19,22 @@ SPEED_FILES = ("cpufreq/cpuinfo_max_freq", "cpu_capacity")
 @lru_cache(maxsize=1)
 def _native_pools(module_count: int) -> Any:
     """Looking for BLAS and OpenMP is slow, and only an import can bring a new one."""
-    from threadpoolctl import ThreadpoolController
-
     return ThreadpoolController().lib_controllers
 
 
 def limit(count: int, for_user: bool) -> dict[str, int]:
     """Call it again after a first call: starting one pool can reset another's count."""
     LIMIT.set(count)
-    numba = sys.modules.get("numba") if for_user else None  # qrun's kernels do not use its pool
-    torch = sys.modules.get("torch")
-    if numba:
-        numba.set_num_threads(count)
-    pools = _native_pools(len(sys.modules))
-    for pool in pools:
-        pool.set_num_threads(count)
-    if torch:
-        torch.set_num_threads(count)
+    libraries = {
+        backend.module: backend.set_threads(count)
+        for backend in imported_backends()
+        if backend.set_threads and (for_user or backend.module != "numba")  # qrun has its own pool
+    }
     seen = {"kernels": LIMIT.get()}
-    for pool in pools:
+    for pool in _native_pools(len(sys.modules)):
+        pool.set_num_threads(count)
         seen[pool.user_api] = max(seen.get(pool.user_api, 0), pool.num_threads)
-    return seen | {module.__name__: module.get_num_threads() for module in (numba, torch) if module}
+    return seen | libraries
 
 
 @cache

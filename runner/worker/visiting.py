@@ -2,19 +2,20 @@
 
 from time import perf_counter
 
+from qrun.kernels.cpus import usable_cpus
 from qrun.runner.results.records import Replicate
-from qrun.runner.worker import threads
+from qrun.runner.worker import cpu_use, threads
 from qrun.runner.worker.bench import Bench
-from qrun.runner.worker.messages import Visit
-from qrun.runner.worker.sampling import PLANNED_REPLICATES, Sampler
+from qrun.runner.worker.messages import Timed, Visit
+from qrun.runner.worker.rechecking import Rechecker
+from qrun.runner.worker.sampling import PLANNED_REPLICATES, THREADED_SLICE_S, Sampler
 from qrun.runner.worker.subjects import BoundSubject
 
 # Small buffers are kept while the next are made, so that those land on other pages.
 KEEP_UP_TO_BYTES = 2**26
 
 
-def visit_case(bench: Bench, visit: Visit) -> dict[int, tuple[list[Replicate], float]]:
-    """Each implementation's new replicates, and the seconds of its budget that they took."""
+def visit_case(bench: Bench, visit: Visit) -> dict[int, Timed]:
     case = bench.case
     threads.move_to_core(visit.number)
     threads.limit(case.threads, bool(case.functions()))  # binding may plan for the count
@@ -23,12 +24,14 @@ def visit_case(bench: Bench, visit: Visit) -> dict[int, tuple[list[Replicate], f
     replicates: list[list[Replicate]] = [[] for _ in subjects]
     spent = [0.0] * len(subjects)
     is_late = visit.number * visit.replicates >= PLANNED_REPLICATES
+    elsewhere = 0.0
     for number in range(visit.replicates):
         operands = bench.allocate()
         for subject in subjects:
             subject.move_to(operands)
         if number == 0:
             _make_first_calls(bench, subjects)
+            elsewhere = cpu_use.seconds_elsewhere()
         if visit.fixed_calls:
             paces = [sampler.fixed_pace(visit.fixed_calls[number])] * len(subjects)
         elif number == 0:
@@ -44,11 +47,26 @@ def visit_case(bench: Bench, visit: Visit) -> dict[int, tuple[list[Replicate], f
         ):
             replicates[index].append(replicate)
             spent[index] += seconds
-        if sum(array.nbytes for array in operands.arrays) > KEEP_UP_TO_BYTES:
+        is_last = number == visit.replicates - 1
+        if not is_last and sum(array.nbytes for array in operands.arrays) > KEEP_UP_TO_BYTES:
             del operands
             for subject in subjects:
                 subject.let_go()
-    return {place: (replicates[i], spent[i]) for i, place in enumerate(visit.profiles)}
+    may_exceed = case.threads < usable_cpus() and cpu_use.has_worked_elsewhere(elsewhere)
+    cores = [_excess_cores(subject) if may_exceed else None for subject in subjects]
+    rechecker = Rechecker(bench, operands)
+    return {
+        place: Timed(replicates[i], spent[i], cores[i], rechecker.errors(place, profile))
+        for i, (place, profile) in enumerate(visit.profiles.items())
+    }
+
+
+def _excess_cores(subject: BoundSubject) -> float | None:
+    """In calls of its own: in a round, CPU time is booked too late to tell whose it is."""
+    calls = max(1, round(THREADED_SLICE_S / subject.profile.call_s))
+    cores = cpu_use.excess_cores(lambda: subject.run(calls), subject.bench.case.threads)
+    cpu_use.require_rest(subject.place)
+    return cores
 
 
 def _make_first_calls(bench: Bench, subjects: list[BoundSubject]) -> None:

@@ -1,0 +1,50 @@
+"""Telling that a result was returned, or computed, in less precision than its case has."""
+
+import numpy as np
+
+from qrun.kernels.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType, float_info, is_float
+
+# The median relative error of float32 arithmetic: one rounding leaves 2e-8, and a long sum more.
+FLOAT32_ERRORS = (2e-9, 1e-5)
+ENOUGH_VALUES = 2  # that need the bits which a result never uses, for that not to be chance
+
+
+def is_inexact(dtype: DType) -> bool:
+    return is_float(dtype) or dtype.kind == "c"
+
+
+def real_type(dtype: DType) -> DType:
+    """For a complex type, that of its parts."""
+    return np.finfo(dtype).dtype if dtype.kind == "c" else dtype
+
+
+def epsilon(dtype: DType) -> float:
+    return float(float_info(real_type(dtype)).eps)
+
+
+def _fits(values: Array, name: str) -> Array:
+    """Whether the named type holds each value."""
+    if name == "bfloat16":  # the top half of a float32, which spares importing ml_dtypes
+        return np.asarray(_fits(values, "float32") & (values.astype(FLOAT32).view("u4") << 16 == 0))
+    return np.asarray(values.astype(name) == values)
+
+
+def lower_precision(actual: Array, wanted: Array, errors: Array, rounding: DType) -> str:
+    """The narrower dtype's name, if any. `errors` are those that cancellation does not explain."""
+    if not (is_inexact(actual.dtype) and is_inexact(rounding)):
+        return ""
+    if epsilon(actual.dtype) > epsilon(rounding):
+        return str(actual.dtype.name)
+    if real_type(rounding) not in (FLOAT32, FLOAT64):
+        return ""
+    usable = np.isfinite(actual) & np.isfinite(wanted) & (wanted != 0)
+    actual, wanted, errors = actual[usable], wanted[usable], errors[usable]
+    for name in ("bfloat16", FLOAT16.name, FLOAT32.name):
+        is_narrow = _fits(actual.real, name).all() and actual.any()
+        if is_narrow and (~_fits(wanted.real, name) & (errors > 0)).sum() >= ENOUGH_VALUES:
+            return name
+    # A reference that itself computes in float32 is no yardstick for this.
+    if real_type(rounding) != FLOAT64 or _fits(wanted.real, "float32").all():
+        return ""
+    least, most = FLOAT32_ERRORS
+    return "float32" if least < np.median(errors / np.abs(wanted)) < most else ""

@@ -1,0 +1,158 @@
+"""What a function returns: finishing its work on the clock, and reading it off the clock."""
+
+import array
+import copy
+import dataclasses
+import datetime
+import enum
+import pickle
+import sys
+import threading
+import zlib
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
+from numbers import Number
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.dtypes import Array
+from qrun.kernels.op import Unsupported
+from qrun.runner.backends import backend_of
+
+SCALARS = (
+    *(Number, np.generic, str, bytes, type(None), set, frozenset, enum.Enum, np.dtype),
+    *(datetime.date, datetime.time, datetime.timedelta),
+)
+BUFFERS = (array.array, bytearray, memoryview, range)
+CONTAINERS = (tuple, list, deque, dict)
+
+
+class Unreadable(Exception):
+    """A result of which qrun can know neither the value nor whether its work is done."""
+
+
+def is_sparse(value: Any) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return bool(sparse and sparse.issparse(value))
+
+
+def _joined(thread: threading.Thread) -> None:
+    thread.join()
+
+
+@cache
+def _waiter(kind: type) -> Callable[[Any], Any] | None:
+    """None for a type whose values are complete as soon as they exist."""
+    if backend := backend_of(kind):
+        return backend.wait
+    if issubclass(kind, (np.ndarray, *SCALARS, *BUFFERS, *CONTAINERS)):
+        return None
+    if issubclass(kind, threading.Thread):
+        return _joined
+    if hasattr(kind, "result") and hasattr(kind, "done"):  # a future
+        return methodcaller("result")
+    if hasattr(kind, "__array__"):
+        return np.asanyarray
+    if kind.__module__.startswith("scipy.sparse"):
+        return None
+    return dict if issubclass(kind, Mapping) else list if issubclass(kind, Sequence) else None
+
+
+def _members(value: Any) -> Any:
+    """A container's values, else None."""
+    if isinstance(value, CONTAINERS):
+        return value.values() if isinstance(value, dict) else value
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        return np.asarray(value).reshape(-1)
+    if dataclasses.is_dataclass(type(value)):
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    return None
+
+
+def _holds_only_scalars(members: Any) -> bool:
+    return all(issubclass(kind, SCALARS) for kind in set(map(type, members)))
+
+
+def _mapped(change: Callable[[Any], Any], container: Any) -> Any:
+    values = list(map(change, _members(container)))
+    if isinstance(container, dict):
+        return dict(zip(container, values, strict=True))
+    if isinstance(container, np.ndarray):
+        return np.fromiter(values, object, len(values)).reshape(container.shape)
+    if isinstance(container, tuple):
+        return getattr(container, "_make", tuple)(values)
+    if isinstance(container, CONTAINERS):
+        return values
+    changed = copy.copy(container)
+    for field, value in zip(dataclasses.fields(container), values, strict=True):
+        object.__setattr__(changed, field.name, value)  # it may be frozen
+    return changed
+
+
+def is_unfinished(value: Any) -> bool:
+    """Whether any part of it may stand for work that is queued, or not even begun."""
+    kind: type = type(value)
+    if _waiter(kind):
+        return True
+    members = _members(value)
+    return not (members is None or _holds_only_scalars(members)) and any(
+        map(is_unfinished, members)
+    )
+
+
+def finished(value: Any) -> Any:
+    """The value, once all of its work is done. This is timed, so the usual way through is short."""
+    kind: type = type(value)
+    if wait := _waiter(kind):
+        done = wait(value)
+        return done if type(done) is kind else finished(done)
+    members = _members(value)
+    return value if members is None or _holds_only_scalars(members) else _mapped(finished, value)
+
+
+def as_numpy(value: Any) -> Any:
+    """A finished result as NumPy values, in the same containers, sharing memory where it can."""
+    if backend := backend_of(type(value)):
+        return as_numpy(backend.to_numpy(value))
+    if (members := _members(value)) is not None:
+        is_plain = type(value) in (tuple, list, dict) or isinstance(value, np.ndarray)
+        return value if is_plain and _holds_only_scalars(members) else _mapped(as_numpy, value)
+    if isinstance(value, BUFFERS):
+        return np.asarray(value)
+    if isinstance(value, (np.ndarray, *SCALARS)) or is_sparse(value):
+        return value
+    if hasattr(value, "__cuda_array_interface__"):
+        raise Unsupported("its result is on a GPU, whose work qrun does not wait for")
+    if hasattr(value, "__array_interface__") or hasattr(value, "__buffer__"):
+        return np.asarray(value)
+    raise Unreadable(
+        "a function must return an array, a number, a string or a date, or tuples, lists and "
+        f"dicts of those, not {type(value).__name__}"
+    )
+
+
+def arrays_in(value: Any) -> Iterator[Array]:
+    """The memory behind NumPy values."""
+    if is_sparse(value):
+        value = getattr(value, "data", None)
+    if (members := _members(value)) is None:
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            yield np.asarray(value)
+    elif not _holds_only_scalars(members):
+        for member in members:
+            yield from arrays_in(member)
+
+
+def digest(value: Any) -> int | None:
+    """Equal for equal bits. None for what cannot be pickled."""
+    buffers: list[pickle.PickleBuffer] = []
+    try:
+        checksum = zlib.crc32(pickle.dumps(value, 5, buffer_callback=buffers.append))
+    except Exception:
+        return None
+    for buffer in buffers:
+        checksum = zlib.crc32(buffer.raw(), checksum)
+    return checksum
