@@ -35,9 +35,9 @@ def fingerprints(plan: Plan, where: str) -> dict[str, str]:
         code = [plan.world.functions[function].fingerprint for function in case.functions()]
         data = [stamps[source.path] for source in case.point.data if isinstance(source, Tensor)]
         code += _stamps_of_named_files(case.params.values())
-        prints[case.id] = hashlib.sha256(
-            repr((setting, replace(case, reporting=Reporting(), dims={}), code, data)).encode()
-        ).hexdigest()[:16]
+        measured = replace(case, reporting=Reporting(), dims={}), case.compares_every_value
+        parts = setting, measured, code, data
+        prints[case.id] = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
     return prints
 
 

@@ -7,7 +7,7 @@ from operator import mul
 from typing import NamedTuple
 
 from qrun.runner.analyse.bounds import Bound, bound_of, exceeded_limit, is_users_op
-from qrun.runner.results.records import CaseResult, Fidelity, ImplResult, Machine
+from qrun.runner.results.records import CaseResult, ImplResult, Machine
 from qrun.runner.statistics import Estimate, Verdict, speedup_of, time_of, verdict_of
 from qrun.runner.suite.functions import KERNELS
 
@@ -129,17 +129,10 @@ class Row:
         )
 
 
-def _without_errors(impl: ImplResult) -> ImplResult:
-    """Where the format overflows, agreeing with the reference or decoding well means nothing."""
-    fidelity = impl.fidelity and Fidelity(impl.fidelity.same_bytes, None, None, None, None)
-    return replace(impl, max_abs_error=None, max_rel_error=None, fidelity=fidelity)
-
-
 def rows_of(case: CaseResult, machine: Machine) -> list[Row]:
-    impls = map(_without_errors, case.impls) if case.work and case.work.overflow else case.impls
     rows = [
         Row(case, impl, machine, time_of(impl.replicates) if impl.replicates else None)
-        for impl in impls
+        for impl in case.impls
     ]
     ranked = [row for row in rows if row.is_ranked]
     baseline = next((row.impl for row in ranked if row.impl.label == case.baseline), None)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-if TYPE_CHECKING:
-    from qrun.runner.publishing import Destination
+lazy from qrun.runner.publishing import Destination
+lazy from qrun.runner.report.templating import Templates
 
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -71,9 +71,6 @@ report_options = _together(
 
 
 def destination_of(out: Path, templates: Path | None, readme: Path | None = None) -> Destination:
-    from qrun.runner.publishing import Destination
-    from qrun.runner.report.templating import Templates
-
     destination = Destination(out, Templates(templates), readme)
     destination.templates.check()
     return destination

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy import torch
 
 from qrun.kernels.dtypes import Array, is_bfloat16
 from qrun.kernels.op import Unsupported
@@ -11,8 +12,6 @@ type Tensor = Any
 
 
 def as_tensor(array: Array) -> Tensor:
-    import torch
-
     if any(stride < 0 for stride in array.strides):
         raise Unsupported("torch has no negative strides")
     if not array.flags.aligned:

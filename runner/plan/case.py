@@ -143,6 +143,11 @@ class Case:
     def has_users_impl(self) -> bool:
         return any(map(self.function_of, self.impls))
 
+    @property
+    def compares_every_value(self) -> bool:
+        """Otherwise a sample of a huge result will do."""
+        return self.has_users_impl or "max_abs_error" in self.reporting.expect
+
     def is_ours(self, impl: Impl) -> bool:
         """Whether its failure fails the run, as a peer's does not."""
         return not impl.later and (impl.target == KERNELS or self.function_of(impl) is not None)

@@ -10,7 +10,7 @@ import numpy as np
 from qrun.kernels.dtypes import FLOAT64
 from qrun.kernels.op import Unsupported
 from qrun.runner.plan.case import MISFIT_IN_PLACE
-from qrun.runner.results.records import ImplResult
+from qrun.runner.results.records import Fidelity, ImplResult
 from qrun.runner.suite.functions import REFERENCE
 from qrun.runner.worker import cpu_use, memoizing, memory, threads
 from qrun.runner.worker.bench import Bench
@@ -92,8 +92,17 @@ def _check_all(oracle: Oracle, places: Sequence[int]) -> tuple[Checked, bool]:
             result.status = "error"
             result.reason, result.detail = describe_exception(error)
             result.not_loaded = bool(check.impl.later) and isinstance(error, LACKING)
+        if outline.work.overflow:
+            _forget_errors(result)
         is_in_doubt |= any(judgement.is_beyond_rounding for judgement in check.judgements)
     return checked, is_in_doubt
+
+
+def _forget_errors(result: ImplResult) -> None:
+    """Where the format overflows, agreeing with the reference or decoding well means nothing."""
+    result.max_abs_error = result.max_rel_error = None
+    if result.fidelity:
+        result.fidelity = Fidelity(result.fidelity.same_bytes, None, None, None, None)
 
 
 def _second_oracle(bench: Bench) -> Oracle | None:

@@ -118,8 +118,6 @@ class Expected:
         return self._roundings[dtype]
 
     def judge(self, result: Array, tolerance: Tolerance) -> Judgement:
-        if result.shape != self.shape:
-            return Judgement(f"the result has shape {result.shape}, not {self.shape}")
         actual, wanted = np.asarray(result[self.exact.pick]).reshape(-1), self.rounded()
         if not (is_numeric(actual) and is_numeric(wanted)):
             wrong = _differs(actual, wanted)
@@ -228,9 +226,8 @@ class Expected:
             else [axis.flat[first] for axis in self.exact.pick]
         )
         count = f"{wrong.sum():,} of {wrong.size:,} values"
-        if not (
-            is_numeric(actual) and is_numeric(wanted)
-        ):  # text may hold anything, so none is shown
+        if not (is_numeric(actual) and is_numeric(wanted)):
+            # Text may hold anything, so none is shown.
             where = f"{count} differ from the reference's, the first at {list(map(int, at))}"
             return Judgement(where if self.shape else "the result differs from the reference's")
         values = f"{actual[first]!s} where the reference gives {wanted[first]!s}"

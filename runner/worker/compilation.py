@@ -8,13 +8,17 @@ from functools import cache
 from time import perf_counter
 from typing import Any
 
+lazy import numba
+lazy from numba.core import event
+lazy from numba.core.compiler_lock import global_compiler_lock
+lazy from numba.np.ufunc.wrappers import build_ufunc_wrapper
+
 from qrun.runner.worker.heartbeat import Heartbeat
 
 
 def is_njit(function: Any) -> bool:
-    numba = sys.modules.get("numba")
-    return bool(
-        numba
+    return (
+        "numba" in sys.modules
         and isinstance(function, numba.core.dispatcher.Dispatcher)
         and not function.targetoptions.get("forceobj")
     )
@@ -54,11 +58,9 @@ class CompileWatch:
         if self._is_installed and for_user and not self._is_warm:
             # numba's start-up is not the first function's compile time.
             self._is_warm = True
-            sys.modules["numba"].njit(lambda: 0)()
+            numba.njit(lambda: 0)()
 
     def _listen(self) -> None:
-        from numba.core import event
-
         watch, stack = self, ExitStack()
         starts: list[float] = []
 
@@ -79,8 +81,6 @@ class CompileWatch:
 
 def overload_for(dispatcher: Any, args: Any, kwargs: Any) -> Any:
     """The compiled version that a call with these arguments runs."""
-    import numba
-
     types = [numba.typeof(x) for x in args], {name: numba.typeof(x) for name, x in kwargs.items()}
     signature = dispatcher.typingctx.resolve_function_type(numba.typeof(dispatcher), *types)
     return dispatcher.overloads[tuple(signature.args)]
@@ -92,8 +92,6 @@ def compile_facts(function: Any, args: Any, kwargs: Any) -> tuple[float, bool] |
         overload = overload_for(function, args, kwargs)
         return overload.metadata["timers"]["compiler_lock"], _is_vectorized(overload.library)
     if type(function).__name__ == "DUFunc":
-        import numba
-
         types = tuple(getattr(numba.typeof(x), "dtype", numba.typeof(x)) for x in args)
         fitting = (s for s in function._dispatcher.overloads if tuple(s.args) == types)
         return next((_ufunc_loop_facts(function, signature) for signature in fitting), None)
@@ -107,9 +105,6 @@ def _is_vectorized(library: Any) -> bool:
 @cache
 def _ufunc_loop_facts(function: Any, signature: Any) -> tuple[float, bool]:
     """numba keeps neither the loop around a `@vectorize` function nor its time: make it again."""
-    from numba.core.compiler_lock import global_compiler_lock
-    from numba.np.ufunc.wrappers import build_ufunc_wrapper
-
     element = function._dispatcher.overloads[signature]
     passes = [
         times for stage in element.metadata["pipeline_times"].values() for times in stage.values()

@@ -39,9 +39,11 @@ class ExpectedDense:
         return self.values.dtype
 
     def judge(self, result: Any, tolerance: Tolerance) -> Judgement:
-        if is_sparse(result) and result.shape == self.shape:
+        if result.shape != self.shape:
+            return Judgement(f"the result has shape {result.shape}, not {self.shape}")
+        if is_sparse(result):
             result = result.toarray()
-        if result.shape == self.shape and (count := np.sum(np.ma.getmask(result) != self.mask)):
+        if count := np.sum(np.ma.getmask(result) != self.mask):
             return Judgement(f"its mask differs from the reference's at {count:,} places")
         return self.values.judge(_unmasked(result), tolerance)
 

@@ -27,7 +27,7 @@ class Pair(NamedTuple):
 
 
 def _fields(value: Any) -> dict[Any, Any] | None:
-    if isinstance(value, dict):
+    if isinstance(value, dict) and not is_sparse(value):  # a DOK matrix is a dict
         return value
     if dataclasses.is_dataclass(type(value)):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}

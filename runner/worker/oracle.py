@@ -94,10 +94,9 @@ class BuiltinOracle(Oracle):
     def __init__(self, bench: Bench, op: Op) -> None:
         super().__init__(bench)
         self.op, self.params = op, bench.case.builtin_arguments(op)
-        # The references of the quantizers take minutes on a whole tensor.
-        self._work_out(
-            may_sample=not bench.case.check and (op.encodes or not bench.case.has_users_impl)
-        )
+        case = bench.case
+        # A quantizer's reference takes minutes on a whole tensor, and its errors need none.
+        self._work_out(may_sample=not case.check and (op.encodes or not case.compares_every_value))
 
     def _work_out(self, may_sample: bool) -> None:
         bench, case, op = self.bench, self.bench.case, self.op

@@ -63,7 +63,7 @@ def _waiter(kind: type) -> Callable[[Any], Any] | None:
 
 def _members(value: Any) -> Any:
     """A container's values, else None."""
-    if isinstance(value, CONTAINERS):
+    if isinstance(value, CONTAINERS) and not is_sparse(value):  # a DOK matrix is a dict
         return value.values() if isinstance(value, dict) else value
     if isinstance(value, np.ndarray) and value.dtype == object:
         return np.asarray(value).reshape(-1)

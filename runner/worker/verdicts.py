@@ -55,9 +55,7 @@ def _passes(oracle: Oracle, check: Function, place: int, result: Any) -> bool:
     function, expected = bench.code.load(check), oracle.expected
     inputs = []
     for value in bench.assembled(bench.values):
-        with suppress(
-            Exception
-        ):  # what is no array of any kind, or cannot be copied, goes as it is
+        with suppress(Exception):  # what is no array, or cannot be copied, goes as it is
             value = copy.deepcopy(as_numpy(value))
         inputs.append(value)
 

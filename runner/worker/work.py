@@ -10,8 +10,8 @@ from qrun.kernels.dtypes import arithmetic_type
 from qrun.runner.plan.case import Case, Layout
 from qrun.runner.results.records import Work
 from qrun.runner.worker.buffers import LINE
-from qrun.runner.worker.comparison import Expected
 from qrun.runner.worker.oracle import Expectation
+from qrun.runner.worker.round_trip import ExpectedEncoding
 
 
 def _line_bytes(count: int, item_size: int, layout: Layout) -> int:
@@ -19,7 +19,9 @@ def _line_bytes(count: int, item_size: int, layout: Layout) -> int:
 
 
 def _largest_result(expected: Sequence[Expectation]) -> float | None:
-    exact = (part.exact.values for part in expected if isinstance(part, Expected))
+    exact = (
+        part.values.exact.values for part in expected if not isinstance(part, ExpectedEncoding)
+    )
     sizes = (np.abs(values) for values in exact if values.dtype.kind in "fc")
     return max((float(own.max(initial=0, where=np.isfinite(own))) for own in sizes), default=None)
 

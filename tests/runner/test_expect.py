@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 from made_up_results import case, impl, results
-from suite_tools import complaint, one, plan, qrun, write
+from suite_tools import by_impl, complaint, one, plan, qrun, write
 
 from qrun.runner.results.records import ImplResult, Shard
 
@@ -112,3 +112,12 @@ def test_a_miss_exits_3_and_a_changed_ceiling_needs_no_new_measurement():
     )
     result = qrun(write("s.yaml", suite.replace("1e-6", "1e-4")), "--resume")
     assert (result.returncode, "1 case measured already" in result.stderr) == (0, True)
+
+
+def test_a_ceiling_on_the_error_is_held_against_every_value():
+    def share(expect):
+        benchmark = f"ops: exp, shapes: 3e6, impls: numba{expect}"
+        return by_impl(benchmark, "settings: {time: 0}\n")["numba"]["compared_share"]
+
+    assert share("") < 1
+    assert share(", expect: {max_abs_error: 1}") is None

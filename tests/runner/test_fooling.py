@@ -119,6 +119,7 @@ def test_a_memo_that_returns_copies_gets_no_time():
                 time.sleep(0.1)
                 known[x.tobytes()] = x * 2
             return known[x.tobytes()].copy()
+        def honest(x): return x + x
         """,
         "shapes: 10",
     )
@@ -160,7 +161,7 @@ def test_small_values_are_not_excused_for_being_small():
     assert statuses(impls) == {"zeros": "wrong"}
     impls = run_all(zeros, "shapes: 99, data: {dist: normal, std: 1e-40}")
     assert statuses(impls) == {"zeros": "wrong"}
-    flushes = "def flushes(x): return np.where(abs(x) < 1.2e-38, 0, x * 2)"
+    flushes = "def flushes(x): return np.where(abs(x * 2) < 1.17e-38, 0, x * 2)"
     (flushed,) = run_all(flushes, "shapes: 99, data: {dist: normal, subnormal: 70%}").values()
     assert (flushed.status, flushed.max_rel_error) == ("ok", 1)
 
