@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from qrun.runner.report.tables import UNREMARKABLE
-from qrun.runner.results.records import (
+from qrun.runner.core.records import (
     PATTERNS,
     CaseResult,
     Conditions,
@@ -17,6 +16,7 @@ from qrun.runner.results.records import (
     Results,
     Work,
 )
+from qrun.runner.report.tables import UNREMARKABLE
 
 RATES = Rates(
     1,

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from qrun.runner import QrunError, run
-from qrun.runner.planning import Options, make_plans
+from qrun.runner.execute.planning import Options, make_plans
 
 QRUN = [sys.executable, "-m", "qrun.runner"]
 BRIEF = "settings: {time: 5ms}\n"

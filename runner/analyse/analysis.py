@@ -8,8 +8,8 @@ from typing import Any
 
 from qrun.runner.analyse.bounds import is_users_op
 from qrun.runner.analyse.rows import Row, rows_of
-from qrun.runner.results.records import CaseResult, Results
-from qrun.runner.statistics import Estimate
+from qrun.runner.core.records import CaseResult, Results
+from qrun.runner.core.statistics import Estimate
 
 
 def grouped[Item, Key: Hashable](

@@ -5,8 +5,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from qrun.runner.results.records import PATTERNS, CaseResult, Machine, Rates, Work
-from qrun.runner.statistics import Estimate
+from qrun.runner.core.records import PATTERNS, CaseResult, Machine, Rates, Work
+from qrun.runner.core.statistics import Estimate
 
 OVERHEAD, ARITHMETIC, RAM = "overhead", "arithmetic", "RAM"
 NATIVE_CALL_NS = 2.0  # a call and return through a pointer, with a loop to enter

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from qrun.runner.analyse.bounds import ARITHMETIC, Bound
 from qrun.runner.analyse.rows import Row
-from qrun.runner.units import significant
+from qrun.runner.core.units import significant
 
 
 def error_text(rows: Collection[Row], digits: int = 2) -> str:

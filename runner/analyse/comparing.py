@@ -8,10 +8,10 @@ from statistics import median
 from qrun.runner.analyse.analysis import Analysis, grouped
 from qrun.runner.analyse.caveats import cores_text, error_text, overflow_text, precision_text
 from qrun.runner.analyse.rows import Row
-from qrun.runner.errors import QrunError
-from qrun.runner.results.records import FAILED, Host, Results
-from qrun.runner.statistics import Estimate, geometric_mean_of, verdict_of, widening_for
-from qrun.runner.units import counted, format_bytes
+from qrun.runner.core.errors import QrunError
+from qrun.runner.core.records import FAILED, Host, Results
+from qrun.runner.core.statistics import Estimate, geometric_mean_of, verdict_of, widening_for
+from qrun.runner.core.units import counted, format_bytes
 
 ERROR_FACTOR, MEMORY_FACTOR, MEMORY_BYTES, SNR_DB = 2, 1.1, 4096, 0.1  # changes worth a mention
 FEWEST_FOR_SCATTER = 8

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped, once
 from qrun.runner.analyse.caveats import cores_text, error_text, overflow_text
 from qrun.runner.analyse.rows import Row
-from qrun.runner.statistics import Estimate, geometric_mean_of
-from qrun.runner.units import counted, format_bytes, format_ratio
+from qrun.runner.core.statistics import Estimate, geometric_mean_of
+from qrun.runner.core.units import counted, format_bytes, format_ratio
 
 ARGUMENT_BYTES = 1024  # no call from Python holds nothing at all
 NOT_MEASURED = "it was not measured"

@@ -7,8 +7,8 @@ from operator import mul
 from typing import NamedTuple
 
 from qrun.runner.analyse.bounds import Bound, bound_of, exceeded_limit, is_users_op
-from qrun.runner.results.records import CaseResult, ImplResult, Machine
-from qrun.runner.statistics import Estimate, Verdict, speedup_of, time_of, verdict_of
+from qrun.runner.core.records import CaseResult, ImplResult, Machine
+from qrun.runner.core.statistics import Estimate, Verdict, speedup_of, time_of, verdict_of
 from qrun.runner.suite.functions import KERNELS
 
 

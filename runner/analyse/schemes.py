@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped, once
 from qrun.runner.analyse.rows import Row
-from qrun.runner.statistics import UNPAIRED_MARGIN, Estimate
+from qrun.runner.core.statistics import UNPAIRED_MARGIN, Estimate
 from qrun.runner.suite.functions import KERNELS
 
 # A scheme joins a ranking only if that leaves this share of the values that the best one covers.

@@ -12,7 +12,7 @@ from qrun.runner.cli.quantize_perf import quantize_perf
 from qrun.runner.cli.results import compare, export, merge, report
 from qrun.runner.cli.status import BAD_CALL, INTERRUPTED
 from qrun.runner.cli.suites import init, plan, run
-from qrun.runner.errors import QrunError, without_controls
+from qrun.runner.core.errors import QrunError, without_controls
 
 
 def _message(error: Exception) -> str:

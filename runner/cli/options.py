@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-lazy from qrun.runner.publishing import Destination
+lazy from qrun.runner.api.publishing import Destination
 lazy from qrun.runner.report.templating import Templates
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from qrun.runner.cli.status import FAILED
-lazy from qrun.runner.quantize_perf import SIZES, lines, measure
+lazy from qrun.runner.api.quantize_perf import SIZES, lines, measure
 
 
 @click.command("quantize-perf")

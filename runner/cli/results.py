@@ -9,14 +9,14 @@ import click
 
 from qrun.runner.cli.options import FILE, destination_of, page_options, report_options
 from qrun.runner.cli.status import REGRESSED, exit_status
-from qrun.runner.errors import Mark, QrunError
+from qrun.runner.core.errors import Mark, QrunError
 from qrun.runner.report.exports import EXPORTS, renderer_of
 lazy from qrun.kernels.files import write_together
 lazy from qrun.runner.analyse.comparing import compare_runs
+lazy from qrun.runner.core.records import Results
 lazy from qrun.runner.report.changes import Changes
 lazy from qrun.runner.report.render import Report
 lazy from qrun.runner.results import merging
-lazy from qrun.runner.results.records import Results
 lazy from qrun.runner.results.store import load
 lazy from qrun.runner.suite.nodes import Text
 lazy from qrun.runner.suite.scalars import read_share

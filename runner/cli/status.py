@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from qrun.runner.errors import QrunError
+from qrun.runner.core.errors import QrunError
 lazy from qrun.runner.report.render import Report
 
 FAILED, BAD_CALL, REGRESSED, INTERRUPTED = 1, 2, 3, 130

@@ -15,9 +15,9 @@ lazy import cpuinfo
 from qrun.kernels.cache_folder import cache_folder, source_hash
 from qrun.kernels.cpus import usable_cpus
 from qrun.kernels.files import read_verified, write_verified
+from qrun.runner.core.records import Limits, Machine
 from qrun.runner.machine import conditions, facts
 from qrun.runner.plan.operands import working_set
-from qrun.runner.results.records import Limits, Machine
 
 CPU_INFO = Path("/proc/cpuinfo")
 STEADY_FIELDS = ("model", "flags", "Features", "CPU part")

@@ -13,7 +13,7 @@ import numpy as np
 
 from qrun.kernels import probes
 from qrun.kernels.dtypes import FLOAT32, FLOAT64, Array
-from qrun.runner.results.records import PATTERNS, Limits, Rates
+from qrun.runner.core.records import PATTERNS, Limits, Rates
 
 SMALLEST_SET = 8 * 2**10
 STEPS_PER_DOUBLING = 2

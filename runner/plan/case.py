@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from qrun.kernels import OPS
 from qrun.kernels.dtypes import OperandType, Shape, is_float, storage
 from qrun.kernels.op import Op
-from qrun.runner.results.records import ImplResult
+from qrun.runner.core.records import ImplResult
 from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import KERNELS, REFERENCE, Function
 from qrun.runner.suite.point import ALL, Point

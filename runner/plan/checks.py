@@ -7,7 +7,7 @@ from typing import Any
 
 from qrun.kernels import OPS
 from qrun.kernels.op import REQUIRED
-from qrun.runner.errors import Mark, Problem, quote, unknown
+from qrun.runner.core.errors import Mark, Problem, quote, unknown
 from qrun.runner.plan import impls
 from qrun.runner.plan.build import CaseBuilder
 from qrun.runner.plan.by_tensor import matches

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from qrun.runner.errors import Mark, Problem, quote
+from qrun.runner.core.errors import Mark, Problem, quote
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.checks import with_tensors
 from qrun.runner.plan.world import World

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from qrun.runner.errors import Problem, SuiteError, quote
+from qrun.runner.core.errors import Problem, SuiteError, quote
 from qrun.runner.plan import checks
 from qrun.runner.plan.build import CaseBuilder
 from qrun.runner.plan.case import Case

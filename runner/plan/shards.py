@@ -5,10 +5,10 @@ import math
 import zlib
 from collections.abc import Sequence
 
-from qrun.runner.own_version import code_hash
+from qrun.runner.core.records import Shard
+from qrun.runner.core.version import code_hash
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.world import World
-from qrun.runner.results.records import Shard
 
 NOMINAL_VALUES = {"L1": 2**11, "L2": 2**16, "L3": 2**20, "RAM": 2**26}
 

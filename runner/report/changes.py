@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from qrun.runner.analyse.comparing import VERDICTS, Change, Comparison
 from qrun.runner.analyse.rows import Row
+from qrun.runner.core.units import counted, format_ratio, format_time, plus_minus
 from qrun.runner.report.tables import Grid, cell_of
-from qrun.runner.units import counted, format_ratio, format_time, plus_minus
 
 HEADINGS = ("case", "implementation", "before", "after", "change", "verdict", "notes")
 

@@ -13,8 +13,14 @@ from qrun.runner.analyse.advice.formats import (
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.caveats import error_text, precision_text
 from qrun.runner.analyse.schemes import Ranking, Score, Study
+from qrun.runner.core.units import (
+    format_bits,
+    format_bytes,
+    format_count,
+    format_decibels,
+    plus_minus,
+)
 from qrun.runner.report.tables import Grid
-from qrun.runner.units import format_bits, format_bytes, format_count, format_decibels, plus_minus
 
 WORST_TENSORS = 5
 EXACT_DB = 200  # stands for infinity in a mean

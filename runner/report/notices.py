@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from qrun.runner.analyse.advice.phrases import listing
 from qrun.runner.analyse.analysis import Analysis, grouped
 from qrun.runner.analyse.caveats import cores_text
-from qrun.runner.units import counted
+from qrun.runner.core.units import counted
 
 MOST_REASONS = 3
 

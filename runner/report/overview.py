@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from qrun.runner.analyse.analysis import grouped
 from qrun.runner.analyse.caveats import cores_text, precision_text
 from qrun.runner.analyse.rows import Row
+from qrun.runner.core.records import FAILED
+from qrun.runner.core.statistics import geometric_mean_of
+from qrun.runner.core.units import counted, format_ratio
 from qrun.runner.report.tables import Grid, Table
-from qrun.runner.results.records import FAILED
-from qrun.runner.statistics import geometric_mean_of
-from qrun.runner.units import counted, format_ratio
 
 VERDICTS = ("faster", "tie", "slower", "unclear")
 HEADINGS = (

@@ -2,7 +2,7 @@
 
 import re
 
-from qrun.runner.errors import QrunError
+from qrun.runner.core.errors import QrunError
 
 END = b"<!-- /qrun -->"
 FENCE = re.compile(rb"^ {0,3}(?:```|~~~)", re.MULTILINE)  # markers shown as code are left alone

@@ -7,6 +7,8 @@ from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.comparing import compare_revisions, short_commit
 from qrun.runner.analyse.expectations import Miss, misses_of
 from qrun.runner.analyse.schemes import Study, studies_of
+from qrun.runner.core.records import Results
+from qrun.runner.core.units import counted
 from qrun.runner.report import machine_facts
 from qrun.runner.report.changes import Changes
 from qrun.runner.report.charts import charts_of
@@ -27,8 +29,6 @@ from qrun.runner.report.tables import (
 )
 from qrun.runner.report.templating import Templates
 from qrun.runner.results.naming import stem_of
-from qrun.runner.results.records import Results
-from qrun.runner.units import counted
 
 CHART = ".chart-"
 

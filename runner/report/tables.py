@@ -10,10 +10,8 @@ from qrun.runner.analyse.advice.phrases import labelled, listing, scope
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped, varying_keys
 from qrun.runner.analyse.caveats import caveats_of, error_text
 from qrun.runner.analyse.rows import Row
-from qrun.runner.report.columns import COLUMNS, KEY_COLUMNS
-from qrun.runner.results.records import FAILED
-from qrun.runner.suite.point import DEFAULT_VALUES
-from qrun.runner.units import (
+from qrun.runner.core.records import FAILED
+from qrun.runner.core.units import (
     counted,
     digits_for,
     format_bits,
@@ -26,6 +24,8 @@ from qrun.runner.units import (
     plus_minus,
     significant,
 )
+from qrun.runner.report.columns import COLUMNS, KEY_COLUMNS
+from qrun.runner.suite.point import DEFAULT_VALUES
 
 UNREMARKABLE = {key: value for key, value in DEFAULT_VALUES.items() if key != "dtypes"}
 

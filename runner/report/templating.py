@@ -13,7 +13,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from qrun.runner.errors import QrunError, unknown
+from qrun.runner.core.errors import QrunError, unknown
 
 # An underscore inside a word, as in fuse_add_relu, is plain text already.
 MARKDOWN_SYNTAX = re.compile(

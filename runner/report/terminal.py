@@ -8,11 +8,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from qrun.runner.errors import without_controls
+from qrun.runner.core.errors import without_controls
+from qrun.runner.core.units import counted
 from qrun.runner.report.changes import Changes, regression_text
 from qrun.runner.report.render import Report
 from qrun.runner.report.tables import Cell, Grid
-from qrun.runner.units import counted
 
 MOST_LINES, MOST_FAULTS = 40, 5
 STYLES = {

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from qrun.runner.results.records import Results
+from qrun.runner.core.records import Results
 from qrun.runner.suite.load import BUNDLED
 
 FROM_REPORTS, IN_REPOSITORY = "from_reports", "in_repository"

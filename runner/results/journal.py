@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from qrun.runner.results.records import CaseResult, Host
+from qrun.runner.core.records import CaseResult, Host
 from qrun.runner.results.store import CASE, FORMAT
 
 CASE_PREFIX, HOST_PREFIX = b"%d case " % FORMAT, b"%d host " % FORMAT

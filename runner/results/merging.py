@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import astuple, replace
 
-from qrun.runner.errors import QrunError
-from qrun.runner.results.records import CaseResult, Conditions, Host, Results, Shard
+from qrun.runner.core.errors import QrunError
+from qrun.runner.core.records import CaseResult, Conditions, Host, Results, Shard
 
 AGREED: dict[str, Callable[[Results, Shard], object]] = {
     "suites": lambda results, shard: results.name,

@@ -2,7 +2,7 @@
 
 import re
 
-from qrun.runner.results.records import Results, Shard
+from qrun.runner.core.records import Results, Shard
 
 LONGEST_STEM = 60
 PARTIAL = ".partial"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from qrun.kernels.files import write_together
-from qrun.runner.results.records import CaseResult, Results
+from qrun.runner.core.records import CaseResult, Results
 
 FOLDER = ".qrun"
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from qrun.runner.errors import QrunError
-from qrun.runner.results.records import PATTERNS, CaseResult, Limits, Results
+from qrun.runner.core.errors import QrunError
+from qrun.runner.core.records import PATTERNS, CaseResult, Limits, Results
 
 FORMAT = 1
 # What reports and exports read.

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from qrun.kernels.dtypes import Shape
-from qrun.runner.errors import Mark, Problem, SuiteError, unknown
-from qrun.runner.shown_paths import shown_path
+from qrun.runner.core.errors import Mark, Problem, SuiteError, unknown
+from qrun.runner.core.shown_paths import shown_path
 from qrun.runner.suite.functions import (
     Function,
     names_a_function,
@@ -14,7 +14,7 @@ from qrun.runner.suite.functions import (
 from qrun.runner.suite.nodes import Fields, Node, Text, one_or_many, scalar
 from qrun.runner.suite.scalars import choice, read_number, read_share
 from qrun.runner.suite.sweeps import noting
-from qrun.runner.tensor_files import SUFFIXES
+from qrun.runner.suite.tensors.files import SUFFIXES
 
 DEFAULT = "default"  # whatever suits the op and dtype
 DISTRIBUTIONS = {

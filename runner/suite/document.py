@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from qrun.runner.errors import Mark, Problem, quote
+from qrun.runner.core.errors import Mark, Problem, quote
 from qrun.runner.suite.limits import MAX_DEPTH, MAX_NODES
 from qrun.runner.suite.nodes import Fields, Items, Node, Text, one_or_many
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from qrun.kernels import OPS
-from qrun.runner.errors import Mark, Problem, quote
+from qrun.runner.core.errors import Mark, Problem, quote
+from qrun.runner.core.shown_paths import shown_path
 from qrun.runner.peers import PEERS
-from qrun.runner.shown_paths import shown_path
 from qrun.runner.suite.nodes import Fields, Node, scalar
 from qrun.runner.suite.scalars import choice, read_name
 

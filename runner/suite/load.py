@@ -7,7 +7,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from qrun.runner.errors import LISTED_NAMES, Mark, Problem, QrunError, SuiteError, unknown
+from qrun.runner.core.errors import LISTED_NAMES, Mark, Problem, QrunError, SuiteError, unknown
 from qrun.runner.suite.document import read_document
 from qrun.runner.suite.limits import MAX_FILE_BYTES, MAX_NODES
 from qrun.runner.suite.model import Benchmark, Row, Section, SettingsSection, Suite

@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from qrun.runner.errors import Mark, Problem, quote, unknown
+from qrun.runner.core.errors import Mark, Problem, quote, unknown
 from qrun.runner.suite import schema
 from qrun.runner.suite.functions import LIBRARIES, ListedImpl, read_function, read_impls
 from qrun.runner.suite.nodes import Fields, Node, Text, mapping, one_or_many, scalar

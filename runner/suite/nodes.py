@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from qrun.runner.errors import Mark, Problem
+from qrun.runner.core.errors import Mark, Problem
 
 
 class Text(str):

@@ -11,7 +11,7 @@ from typing import Any
 
 from qrun.kernels import OPS
 from qrun.kernels.dtypes import NUMBERS, QUANTIZED
-from qrun.runner.errors import Problem
+from qrun.runner.core.errors import Problem
 from qrun.runner.suite.data import DISTRIBUTIONS, Distribution, Source, read_data
 from qrun.runner.suite.functions import Function, read_op
 from qrun.runner.suite.nodes import Items, Node, Text, scalar

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from qrun.runner.errors import Problem, quote, unknown
-from qrun.runner.shown_paths import with_shown_paths
+from qrun.runner.core.errors import Problem, quote, unknown
+from qrun.runner.core.shown_paths import with_shown_paths
 from qrun.runner.suite.limits import MAX_INTEGER
 from qrun.runner.suite.nodes import Fields, Items, Node, Text, scalar
 

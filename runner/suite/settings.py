@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from qrun.runner.errors import Problem
+from qrun.runner.core.errors import Problem
 from qrun.runner.suite.nodes import Node
 from qrun.runner.suite.scalars import (
     Reader,

@@ -2,7 +2,7 @@
 
 import re
 
-from qrun.runner.errors import Problem, quote, unknown
+from qrun.runner.core.errors import Problem, quote, unknown
 from qrun.runner.suite.limits import MAX_AXES
 from qrun.runner.suite.nodes import Items, Node, Text, scalar
 from qrun.runner.suite.scalars import read_integer

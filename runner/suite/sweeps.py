@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from qrun.runner.errors import Mark, Problem, SuiteError, unknown
+from qrun.runner.core.errors import Mark, Problem, SuiteError, unknown
 from qrun.runner.suite.limits import MAX_CASES
 from qrun.runner.suite.nodes import Fields, Node, Text, one_or_many
 from qrun.runner.suite.scalars import Reader, names_tensors, read_decimal, read_parameter

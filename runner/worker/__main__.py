@@ -7,7 +7,7 @@ import time
 import warnings
 from contextlib import suppress
 
-from qrun.runner.worker import pipes, system
+from qrun.runner.worker.process import pipes, system
 
 LARGEST_MMAP_THRESHOLD = 32 * 2**20
 AWAIT_JANITOR_S = 5

@@ -13,20 +13,20 @@ import numpy as np
 
 from qrun.kernels.call import Call
 from qrun.kernels.dtypes import Array, storage
+from qrun.runner.backends.returned import digest, finished
 from qrun.runner.peers import PEERS
 from qrun.runner.peers.tensors import as_tensor
 from qrun.runner.plan.case import Case
 from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import KERNELS, Function
-from qrun.runner.worker.buffers import Operands
-from qrun.runner.worker.compilation import CompileWatch, specialized
-from qrun.runner.worker.data_layout import input_layouts
-from qrun.runner.worker.heartbeat import Heartbeat
-from qrun.runner.worker.inputs import build_inputs
+from qrun.runner.worker.load.compilation import CompileWatch, specialized
+from qrun.runner.worker.load.user_code import UserCode, signature_facts, wants_tensors
 from qrun.runner.worker.messages import BUILDING_INPUTS, Outline
-from qrun.runner.worker.returned import digest, finished
-from qrun.runner.worker.user_code import UserCode, signature_facts, wants_tensors
-lazy from qrun.runner.worker.native_loop import repeater
+from qrun.runner.worker.operands.buffers import Operands
+from qrun.runner.worker.operands.data_layout import input_layouts
+from qrun.runner.worker.operands.inputs import build_inputs
+from qrun.runner.worker.process.heartbeat import Heartbeat
+lazy from qrun.runner.worker.timing.native_loop import repeater
 
 SETUP_LIMIT_S = 600  # for an import or a data function, which are not the call under test
 

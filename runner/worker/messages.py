@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from qrun.kernels.dtypes import Shape
-from qrun.runner.results.records import ImplResult, Replicate, Status, Work
+from qrun.runner.core.records import ImplResult, Replicate, Status, Work
 
 # Who a failure belongs to, when that is not an implementation's place in the case.
 BUILDING_INPUTS, ORACLE = -1, -2

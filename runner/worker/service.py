@@ -8,23 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from qrun.runner.core.records import Limits
+from qrun.runner.execute.repository import fetch_large_file, is_lfs_pointer
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.world import FunctionFacts
-from qrun.runner.repository import fetch_large_file, is_lfs_pointer
-from qrun.runner.results.records import Limits
 from qrun.runner.suite.functions import Function, Revision
 from qrun.runner.worker.bench import SETUP_LIMIT_S, Bench
-from qrun.runner.worker.checking import check_case
-from qrun.runner.worker.compilation import CompileWatch
-from qrun.runner.worker.exceptions import describe_exception
-from qrun.runner.worker.forks import ForkGuard
-from qrun.runner.worker.heartbeat import Heartbeat
+from qrun.runner.worker.check.checking import check_case
+from qrun.runner.worker.load.compilation import CompileWatch
+from qrun.runner.worker.load.opened_files import OpenedFiles
+from qrun.runner.worker.load.user_code import UserCode
 from qrun.runner.worker.messages import Checked, Failure, Outline, Timed, Visit
-from qrun.runner.worker.opened_files import OpenedFiles
-from qrun.runner.worker.user_code import UserCode
-from qrun.runner.worker.visiting import visit_case
+from qrun.runner.worker.process.exceptions import describe_exception
+from qrun.runner.worker.process.forks import ForkGuard
+from qrun.runner.worker.process.heartbeat import Heartbeat
+from qrun.runner.worker.timing.visiting import visit_case
 lazy from qrun.runner.machine.limits import measure_limits
-lazy from qrun.runner.worker.provenance import Provenance
+lazy from qrun.runner.worker.load.provenance import Provenance
 
 
 class Service:

@@ -18,7 +18,7 @@ import yaml
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from made_up_results import case, impl, results
 
-from qrun.runner.results.records import Shard
+from qrun.runner.core.records import Shard
 from qrun.runner.results.store import encode
 
 QRUN = [sys.executable, "-m", "qrun.runner"]

@@ -23,7 +23,7 @@ from qrun.kernels import OPS
 from qrun.kernels.elementwise import Elementwise
 from qrun.runner import load
 from qrun.runner.analyse.analysis import Analysis, grouped
-from qrun.runner.units import format_time
+from qrun.runner.core.units import format_time
 
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "performance.md"

@@ -11,8 +11,8 @@ from suite_tools import one, qrun, read_csv, write
 from qrun.runner import load
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.comparing import compare_revisions
-from qrun.runner.measure.stopping import Progress, next_visit
-from qrun.runner.results.records import Shard
+from qrun.runner.core.records import Shard
+from qrun.runner.execute.stopping import Progress, next_visit
 from qrun.runner.results.store import encode
 from qrun.runner.suite.settings import Settings
 

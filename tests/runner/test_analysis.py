@@ -6,8 +6,8 @@ from made_up_results import MACHINE, case, impl, quantized, results
 from qrun.runner.analyse.advice import recommend
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.schemes import studies_of
+from qrun.runner.core.records import Conditions, Host, ImplResult
 from qrun.runner.report.render import Report
-from qrun.runner.results.records import Conditions, Host, ImplResult
 
 
 def advice(*cases):

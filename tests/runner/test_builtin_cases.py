@@ -16,12 +16,12 @@ from qrun.kernels.blocks.formats import FORMATS
 from qrun.kernels.elementwise import Elementwise
 from qrun.kernels.op import Unsupported
 from qrun.kernels.reduction import Reduction
+from qrun.runner.core.records import PATTERNS, Limits, Rates
 from qrun.runner.peers import ggml_peer, numpy_peer
-from qrun.runner.results.records import PATTERNS, Limits, Rates
-from qrun.runner.worker import subjects
 from qrun.runner.worker.bench import Bench
-from qrun.runner.worker.checking import check_case
-from qrun.runner.worker.user_code import UserCode
+from qrun.runner.worker.check.checking import check_case
+from qrun.runner.worker.load.user_code import UserCode
+from qrun.runner.worker.timing import subjects
 
 needs_torch = pytest.mark.skipif(
     not importlib.util.find_spec("torch"), reason="torch is not installed"
@@ -206,7 +206,7 @@ def subject_for(benchmark):
 
 @pytest.fixture
 def own_threads(monkeypatch):
-    monkeypatch.setattr("qrun.runner.worker.threads.limit", lambda *_: {})
+    monkeypatch.setattr("qrun.runner.worker.timing.threads.limit", lambda *_: {})
 
 
 @pytest.mark.usefixtures("own_threads")

@@ -7,11 +7,11 @@ from made_up_results import LIMITS, MACHINE, case, impl, quantized, results
 from suite_tools import measure, one, qrun, write
 
 from qrun.runner.analyse.comparing import compare_runs
+from qrun.runner.core.records import ImplResult
 from qrun.runner.report.exports import EXPORTS, renderer_of
 from qrun.runner.report.render import Report
 from qrun.runner.report.templating import Templates
 from qrun.runner.report.terminal import make_console, print_summary
-from qrun.runner.results.records import ImplResult
 
 LARGE, AT_RAM_NS = 2**25, 2**28 / 20
 BUSY = replace(MACHINE, limits=replace(LIMITS, was_busy=True))

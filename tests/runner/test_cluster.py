@@ -117,7 +117,7 @@ def test_a_worker_whose_runner_differs_is_refused(threaded_cluster, tmp_path):
     for package in (kernels, runner):
         shutil.copytree(package.__path__[0], package.__name__.replace(".", "/"))
     Path("qrun/__init__.py").touch()
-    with Path("qrun/runner/worker/sampling.py").open("a") as source:
+    with Path("qrun/runner/worker/timing/sampling.py").open("a") as source:
         source.write("# edited\n")
     suite = write("s.yaml", one("ops: exp, shapes: 4, impls: numpy"))
     result = qrun(

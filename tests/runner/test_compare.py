@@ -8,8 +8,8 @@ from suite_tools import qrun, write
 
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.comparing import compare_revisions, compare_runs
+from qrun.runner.core.records import ImplResult, Shard
 from qrun.runner.report.changes import Changes
-from qrun.runner.results.records import ImplResult, Shard
 from qrun.runner.results.store import encode
 
 BROKEN = ImplResult("mine", True, "wrong", "it is off")

@@ -13,9 +13,9 @@ from suite_tools import by_impl, complaint, ids, one, plan, write
 from qrun.kernels.dtypes import NUMBERS, storage
 from qrun.runner.plan.case import Layout
 from qrun.runner.suite.data import DISTRIBUTIONS
-from qrun.runner.worker.buffers import Buffer
-from qrun.runner.worker.inputs import build_inputs
-from qrun.runner.worker.user_code import UserCode
+from qrun.runner.worker.load.user_code import UserCode
+from qrun.runner.worker.operands.buffers import Buffer
+from qrun.runner.worker.operands.inputs import build_inputs
 
 
 def inputs(benchmark, top=""):

@@ -4,7 +4,7 @@ import pytest
 from made_up_results import case, impl, results
 from suite_tools import by_impl, complaint, one, plan, qrun, write
 
-from qrun.runner.results.records import ImplResult, Shard
+from qrun.runner.core.records import ImplResult, Shard
 
 
 def misses(expect, *cases, **options):

@@ -9,7 +9,7 @@ from made_up_results import case, impl, results
 from suite_tools import one, qrun, write
 
 from qrun.runner import load
-from qrun.runner.results.records import ImplResult
+from qrun.runner.core.records import ImplResult
 from qrun.runner.results.store import encode
 
 MADE_UP = results(

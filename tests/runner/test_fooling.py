@@ -8,7 +8,7 @@ from suite_tools import by_impl, measure, one, write
 
 from qrun.kernels.op import Exact
 from qrun.runner.suite.settings import Tolerance
-from qrun.runner.worker.comparison import Expected
+from qrun.runner.worker.check.comparison import Expected
 
 DOUBLE = "import functools, numpy as np\ndef double(x): return x * 2\n"
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from made_up_results import LIMITS
 
+from qrun.runner.core.records import Conditions
 from qrun.runner.machine import conditions, describe
-from qrun.runner.results.records import Conditions
 
 
 class FakeMachine:

@@ -13,7 +13,7 @@ from suite_tools import complaint, measure, one, plan, write
 
 from qrun.kernels.op import Unsupported
 from qrun.runner import run
-from qrun.runner.tensor_files import read_tensor, tensor_shapes
+from qrun.runner.suite.tensors.files import read_tensor, tensor_shapes
 
 TENSORS = {f"t{n}.weight": np.full((2, 32), n + 1, np.float32) for n in range(3)}
 INDEX = "m.safetensors.index.json"

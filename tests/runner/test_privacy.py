@@ -8,8 +8,8 @@ import pytest
 from suite_tools import one, qrun, read_csv, write
 
 from qrun.runner import load, run
+from qrun.runner.core.shown_paths import with_shown_paths
 from qrun.runner.results.journal import Journal
-from qrun.runner.shown_paths import with_shown_paths
 
 CHECK_ONLY = "settings: {time: 0}\n"
 RAISES = """

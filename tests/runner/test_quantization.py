@@ -13,7 +13,7 @@ from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.schemes import studies_of
 from qrun.runner.report.render import Report
 from qrun.runner.report.templating import Templates
-from qrun.runner.worker.overflow import ALWAYS_FITS, overflows
+from qrun.runner.worker.check.overflow import ALWAYS_FITS, overflows
 
 CHECK = "settings: {time: 0}\n"
 

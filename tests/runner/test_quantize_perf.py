@@ -11,8 +11,8 @@ from made_up_results import case, impl, results
 from suite_tools import one, plan
 
 from qrun.kernels.thread_limit import threads
+from qrun.runner.api.quantize_perf import OPS, lines, measure
 from qrun.runner.peers import PEERS
-from qrun.runner.quantize_perf import OPS, lines, measure
 
 
 @pytest.mark.parametrize("name", OPS)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qrun.runner.errors import Mark, QrunError
+from qrun.runner.core.errors import Mark, QrunError
 from qrun.runner.suite.document import read_document
 from qrun.runner.suite.nodes import Text
 from qrun.runner.suite.point import SWEEP_KEYS

@@ -12,15 +12,15 @@ from suite_tools import one, qrun, write
 
 from qrun.kernels.files import write_together
 from qrun.runner import QrunError, run
+from qrun.runner.core.records import Conditions, ImplResult, Shard
+from qrun.runner.core.shown_paths import shown_path
+from qrun.runner.core.units import format_time
 from qrun.runner.report.ownership import PAGE_MARK
 from qrun.runner.report.render import Report
 from qrun.runner.report.templating import Templates
 from qrun.runner.report.terminal import make_console, print_summary
 from qrun.runner.results.naming import file_stem
-from qrun.runner.results.records import Conditions, ImplResult, Shard
 from qrun.runner.results.store import encode
-from qrun.runner.shown_paths import shown_path
-from qrun.runner.units import format_time
 
 HOSTILE = "=<b>a|b</b> [red]*x*\x1b[2J"
 

@@ -6,8 +6,8 @@ from made_up_results import MACHINE, case, impl, results
 from suite_tools import ids, one, qrun, read_csv, write
 
 from qrun.runner import QrunError
+from qrun.runner.core.records import Shard
 from qrun.runner.results.merging import merge
-from qrun.runner.results.records import Shard
 
 SWEEP = one("ops: [exp, log, abs, neg, sqrt], dtypes: [f32, f64], shapes: [8, 1e6]")
 

@@ -6,10 +6,17 @@ import random
 import pytest
 from scipy import stats
 
-from qrun.runner.measure.stopping import Progress, next_visit
-from qrun.runner.statistics import Estimate, estimate, speedup_of, t_quantile, time_of, verdict_of
+from qrun.runner.core.statistics import (
+    Estimate,
+    estimate,
+    speedup_of,
+    t_quantile,
+    time_of,
+    verdict_of,
+)
+from qrun.runner.execute.stopping import Progress, next_visit
 from qrun.runner.suite.settings import Settings
-from qrun.runner.worker.sampling import Sampler
+from qrun.runner.worker.timing.sampling import Sampler
 
 
 class FakeMachine:

@@ -7,7 +7,7 @@ import pytest
 from suite_tools import measure, one, write
 
 from qrun.kernels.cpus import usable_cpus
-from qrun.runner.worker import cpu_use, subjects
+from qrun.runner.worker.timing import cpu_use, subjects
 
 ONCE = "settings: {iterations: 6, warmup: 0, memory: false}\n"
 
@@ -132,7 +132,7 @@ def test_a_row_that_takes_more_cores_than_its_case_allows_is_marked():
         "k.py",
         """
         import time
-        from qrun.runner.worker import cpu_use
+        from qrun.runner.worker.timing import cpu_use
         extra = [0.0]
         cpu_use.process_time = lambda: time.process_time() + extra[0]
         def double(x): return x * 2

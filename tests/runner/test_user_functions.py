@@ -296,7 +296,7 @@ def test_native_calls_are_really_made():
     import numpy as np
 
     from qrun.kernels.call import Call
-    from qrun.runner.worker.native_loop import repeater
+    from qrun.runner.worker.timing.native_loop import repeater
 
     namespace, x = {}, np.zeros(1)
     exec(Path("k.py").read_text(), namespace)

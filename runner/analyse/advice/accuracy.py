@@ -9,9 +9,9 @@ from qrun.runner.analyse.analysis import Analysis, Entry, grouped
 from qrun.runner.analyse.bounds import is_users_op
 from qrun.runner.analyse.caveats import error_text
 from qrun.runner.analyse.rows import Row
-from qrun.runner.statistics import verdict_of
+from qrun.runner.core.statistics import verdict_of
+from qrun.runner.core.units import format_decibels
 from qrun.runner.suite.functions import REFERENCE
-from qrun.runner.units import format_decibels
 
 WORSE, WORSE_MSE = 8, 1.25
 ROUNDING_ULPS = 8  # so many units in the last place are rounding, not a trade

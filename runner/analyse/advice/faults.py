@@ -6,8 +6,8 @@ from qrun.runner.analyse.advice.phrases import labelled, listing, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, grouped
 from qrun.runner.analyse.expectations import misses_of
-from qrun.runner.results.records import FAILED
-from qrun.runner.units import counted
+from qrun.runner.core.records import FAILED
+from qrun.runner.core.units import counted
 
 MOST_FAULTS = 4
 VERBS = {"wrong": "is wrong", "error": "failed", "timeout": "timed out"}

@@ -6,7 +6,7 @@ from qrun.runner.analyse.advice.phrases import listing, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
 from qrun.runner.analyse.schemes import Ranking, Score, Study, studies_of
-from qrun.runner.units import counted, format_bits, format_count, format_decibels, plus_minus
+from qrun.runner.core.units import counted, format_bits, format_count, format_decibels, plus_minus
 
 MOST_ON_FRONT = 8
 

@@ -9,8 +9,8 @@ from qrun.runner.analyse.analysis import Analysis, Entry, grouped
 from qrun.runner.analyse.bounds import AT_LIMIT, OVERHEAD, Bound
 from qrun.runner.analyse.caveats import limit_name
 from qrun.runner.analyse.rows import Row
-from qrun.runner.statistics import Estimate
-from qrun.runner.units import format_ratio, plus_minus
+from qrun.runner.core.statistics import Estimate
+from qrun.runner.core.units import format_ratio, plus_minus
 
 FAR_FROM_LIMIT, OUTRUN = 0.5, 0.9
 ABOVE_LIMIT_WEIGHT = 20  # it bears on what the other sentences mean

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from statistics import median
 
 from qrun.runner.analyse.analysis import Analysis, Entry
-from qrun.runner.statistics import Estimate, geometric_mean_of
-from qrun.runner.units import counted, format_ratio, plus_minus, significant
+from qrun.runner.core.statistics import Estimate, geometric_mean_of
+from qrun.runner.core.units import counted, format_ratio, plus_minus, significant
 
 MOST_LISTED, LONG_LIST = 3, 60
 BARE_KEYS = ("ops", "dtypes", "shapes")  # their values speak for themselves

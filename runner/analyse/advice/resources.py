@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from qrun.runner.analyse.advice.phrases import scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, grouped
+from qrun.runner.core.units import counted, format_bytes, format_count, format_duration
 from qrun.runner.suite.functions import KERNELS
-from qrun.runner.units import counted, format_bytes, format_count, format_duration
 
 
 @rule

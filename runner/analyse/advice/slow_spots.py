@@ -7,7 +7,7 @@ from qrun.runner.analyse.advice.costs import LAYOUT_KEYS, PEERS_WEIGHT
 from qrun.runner.analyse.advice.phrases import importance, labelled, listing, ratios, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped, varying_keys
-from qrun.runner.statistics import Estimate
+from qrun.runner.core.statistics import Estimate
 
 SLOW = 1.5
 KEYS = (*LAYOUT_KEYS, "data")

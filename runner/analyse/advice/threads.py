@@ -8,7 +8,7 @@ from qrun.runner.analyse.advice.costs import PEERS_WEIGHT, Change, changes, sent
 from qrun.runner.analyse.advice.phrases import importance, listing, ratios, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, grouped
-from qrun.runner.units import format_count
+from qrun.runner.core.units import format_count
 
 
 class Threshold(NamedTuple):

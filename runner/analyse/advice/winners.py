@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from qrun.runner.analyse.advice.phrases import importance, listing, plural, ratios, scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
-from qrun.runner.statistics import Estimate, verdict_of
+from qrun.runner.core.statistics import Estimate, verdict_of
+from qrun.runner.core.units import format_count
 from qrun.runner.suite.functions import KERNELS
-from qrun.runner.units import format_count
 
 MOST_RUNS = 3  # a lead that changes more often than this is no story about size
 OWN_KERNEL = "qrun's own numba kernel"

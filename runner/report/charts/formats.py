@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from qrun.runner.analyse.advice.formats import coverage_of, subject_of
 from qrun.runner.analyse.analysis import Analysis, grouped
 from qrun.runner.analyse.schemes import Score, Study
+from qrun.runner.core.units import format_bits, format_count, format_decibels
 from qrun.runner.report.charts.geometry import (
     LETTER_WIDTH,
     Chart,
@@ -18,7 +19,6 @@ from qrun.runner.report.charts.geometry import (
     Series,
     shortened,
 )
-from qrun.runner.units import format_bits, format_count, format_decibels
 
 FEWEST_SCHEMES, MOST_STUDIES, HEIGHT = 3, 2, 440
 # Beside a dot, then above and below it.

@@ -7,6 +7,8 @@ from itertools import combinations
 
 from qrun.runner.analyse.advice.phrases import listing
 from qrun.runner.analyse.analysis import Entry, grouped, varying_keys
+from qrun.runner.core.statistics import Estimate, geometric_mean_of, verdict_of
+from qrun.runner.core.units import counted, format_ratio, plus_minus
 from qrun.runner.report.charts.geometry import (
     BOTTOM,
     LETTER_WIDTH,
@@ -20,8 +22,6 @@ from qrun.runner.report.charts.geometry import (
 )
 from qrun.runner.report.columns import KEY_COLUMNS
 from qrun.runner.report.tables import Table, shown_value
-from qrun.runner.statistics import Estimate, geometric_mean_of, verdict_of
-from qrun.runner.units import counted, format_ratio, plus_minus
 
 FEWEST_TILES, MOST_ROWS, MOST_COLUMNS = 6, 32, 32
 LONGEST_TICK = 24

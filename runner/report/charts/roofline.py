@@ -3,8 +3,8 @@
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
 from qrun.runner.analyse.bounds import OVERHEAD, RAM, bandwidth, level_of, pattern_of, peak_flops
 from qrun.runner.analyse.rows import Row
+from qrun.runner.core.units import counted, format_rate
 from qrun.runner.report.charts.geometry import Chart, Colours, Dot, Label, LogScale, Series
-from qrun.runner.units import counted, format_rate
 
 FEWEST_INTENSITIES, MOST_CASES = 3, 80
 NEAR = 24  # pixels, within which two roofs share a label

@@ -1,6 +1,7 @@
 """Each case's speedups over the baseline, with their intervals."""
 
 from qrun.runner.analyse.analysis import grouped
+from qrun.runner.core.units import format_ratio, plus_minus
 from qrun.runner.report.charts.geometry import (
     BOTTOM,
     LETTER_WIDTH,
@@ -15,7 +16,6 @@ from qrun.runner.report.charts.geometry import (
     shortened,
 )
 from qrun.runner.report.tables import Table
-from qrun.runner.units import format_ratio, plus_minus
 
 MOST_LINES = 40
 

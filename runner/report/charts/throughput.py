@@ -6,9 +6,9 @@ from qrun.runner.analyse.advice.phrases import scope
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
 from qrun.runner.analyse.bounds import floors_of, has_known_limit
 from qrun.runner.analyse.rows import Row
+from qrun.runner.core.units import format_count, format_rate
 from qrun.runner.report.charts.geometry import Chart, Colours, Dot, LogScale, Scale, Series, Tick
 from qrun.runner.report.tables import cell_of
-from qrun.runner.units import format_count, format_rate
 
 FEWEST_SIZES, MOST_SIZES = 3, 120
 MOST_OF_AN_OP = 4

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from pkgutil import iter_modules
 
-from qrun.runner.errors import QrunError, unknown
+from qrun.runner.core.errors import QrunError, unknown
 lazy from qrun.runner.report.render import Report
 
 EXPORTS = {module.name.replace("_", "-"): module.name for module in iter_modules(__path__)}

@@ -9,8 +9,8 @@ from pydantic_core import to_json
 from qrun.runner.analyse.analysis import Entry
 from qrun.runner.analyse.caveats import caveats_of
 from qrun.runner.analyse.rows import Row
+from qrun.runner.core.records import Machine
 from qrun.runner.report.render import Report
-from qrun.runner.results.records import Machine
 
 ITERATION = {"run_type": "iteration"}
 AGGREGATE = {"run_type": "aggregate", "aggregate_name": "median", "aggregate_unit": "time"}

@@ -1,0 +1,175 @@
+"""Where reports go: the output folder, its index, a README and the terminal."""
+
+import glob
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from qrun.kernels.files import write_together
+from qrun.runner.core.errors import QrunError, quote
+from qrun.runner.core.records import Results
+from qrun.runner.report.changes import Changes
+from qrun.runner.report.ownership import is_foreign, marked
+from qrun.runner.report.readme import with_summary
+from qrun.runner.report.render import CHART, Report
+from qrun.runner.report.templating import Templates
+from qrun.runner.report.terminal import make_console, print_changes, print_summary, say
+from qrun.runner.results import store
+from qrun.runner.results.identity import is_same_suite
+from qrun.runner.results.naming import PARTIAL, file_stem, is_whole, stem_of
+from qrun.runner.results.private import ErrorLog
+
+PAGES = ("html", "md")
+INDEX, INDEX_MARK = "index", b"<!-- An index of qrun's reports -->"
+
+
+@dataclass
+class Destination:
+    out: Path | None
+    templates: Templates = field(default_factory=Templates)
+    readme: Path | None = None
+    quiet: bool = False
+    stem_for: Callable[[str], str] | None = None  # from a suite's name, if a run is to come
+
+    def check(self, names: Sequence[str]) -> None:
+        """Whatever would stop the reports is found before any time is spent."""
+        stems = [file_stem(name) for name in names]
+        for stem in stems:
+            if stems.count(stem) > 1:
+                raise QrunError(f"two suites are named {quote(stem)}; give each its own name")
+        pages = {(self.out / f"{stem}.md").resolve() for stem in stems if self.out}
+        if self.readme and self.readme.resolve() in pages:
+            raise QrunError(f"--readme: {self.readme} is where the report goes; use another --out")
+        for name in names if self.readme else ():
+            self._with_summary(name, b"")
+        for stem in map(self.stem_for, names) if self.stem_for else ():
+            files = [f"{stem}.{kind}" for kind in (*PAGES, "csv", "json")]
+            self._refuse_to_replace([*files, *(path.name for path in self._charts(stem))])
+
+    def _charts(self, stem: str) -> list[Path]:
+        found = self.out.glob(f"{glob.escape(stem)}{CHART}*.svg") if self.out else []
+        return [path for path in found if path.stem.rpartition(CHART)[2].isdigit()]
+
+    def _refuse_to_replace(self, names: Iterable[str]) -> None:
+        paths = [self.out / name for name in names if self.out]
+        if lost := [str(path) for path in paths if is_foreign(path)]:
+            raise QrunError(
+                f"the reports would replace {' and '.join(lost)}, which qrun did not write; "
+                "use another --out, or give the suite another name"
+            )
+
+    def refuse_other_suite(
+        self, stem: str, places: Mapping[str, str], spelling: str, case_ids: Collection[str]
+    ) -> None:
+        assert self.out is not None
+        try:
+            earlier = store.load(path := self.out / f"{stem}.json")
+        except QrunError:
+            return
+        if not is_same_suite(earlier, places, spelling, case_ids):
+            raise QrunError(
+                f"{path} holds the results of another suite named {quote(earlier.name)}; use "
+                "another --out, or give one of them another name. If it is this suite, and has "
+                "moved, delete that file"
+            )
+
+    def _with_summary(self, name: str, summary: bytes) -> dict[Path, bytes]:
+        assert self.readme is not None
+        return {
+            self.readme.resolve(): with_summary(
+                self.readme.read_bytes(), str(self.readme), name, summary
+            )
+        }
+
+    def say(self, text: str) -> None:
+        say(make_console(quiet=self.quiet), text)
+
+    def _write(self, files: Mapping[str, bytes]) -> None:
+        assert self.out is not None
+        self._refuse_to_replace(files)
+        write_together({self.out / name: content for name, content in files.items()})
+
+    def write(self, report: Report, with_results: bool) -> str:
+        """A template of the user's that fails costs no results: the bundled ones stand in."""
+        assert self.out is not None
+        if not self.stem_for:  # results that come from files; a run was checked before it began
+            ids = {case.id for case in report.results.cases}
+            self.refuse_other_suite(report.stem, {}, "".join(report.results.command[:1]), ids)
+        saved = {f"{report.stem}.json": store.encode(report.results)} if with_results else {}
+        try:
+            files = report.files(self.templates)
+        except QrunError:
+            if saved:
+                self._write(saved | report.files(Templates()))
+            raise
+        self._write(saved | files)
+        for path in self._charts(report.stem):
+            if path.name not in files and not is_foreign(path):
+                path.unlink()
+        written = f"Wrote {self.out / report.stem}.html, .md" + (
+            ", .csv and .json" if saved else " and .csv"
+        )
+        if self.readme and is_whole(report.results):
+            write_together(
+                self._with_summary(
+                    report.results.name, self.templates.render("summary.md.j2", report=report)
+                )
+            )
+            return f"{written}, and updated {self.readme}"
+        return written
+
+    def publish(self, results: Results, log: ErrorLog | None = None) -> Report:
+        report = Report(results)
+        if self.out and results.shard and results.partial:
+            with suppress(QrunError):
+                if not store.load(self.out / f"{report.stem}.json").partial:
+                    report.stem += PARTIAL  # a finished shard is never replaced by less
+        written = self.out and self.write(report, with_results=True)
+        shown = Report(log.for_terminal(results)) if log and log.texts else report
+        print_summary(make_console(quiet=self.quiet), shown)
+        if log and log.texts and log.path:
+            self.say(f"The errors' own text is in {log.path}, which git ignores")
+        if written:
+            self.say(written)
+        return report
+
+    def publish_changes(self, name: str, changes: Changes) -> None:
+        assert self.out is not None
+        stem = f"{file_stem(name)}.compare"
+        pages = {
+            f"{stem}.{kind}": marked(
+                self.templates.render(f"compare.{kind}.j2", name=name, changes=changes)
+            )
+            for kind in PAGES
+        }
+        self._write(pages)
+        print_changes(make_console(quiet=self.quiet), changes)
+        self.say(f"Wrote {self.out / stem}.html and .md")
+
+    def _other_reports(self, known: Sequence[str]) -> Iterator[Report]:
+        assert self.out is not None
+        for path in self.out.glob("*.json"):
+            if (
+                path.stem not in known
+                and not path.stem.endswith(PARTIAL)
+                and path.with_suffix(".html").exists()
+            ):
+                with suppress(QrunError):
+                    if is_whole(results := store.load(path)) and stem_of(results) == path.stem:
+                        yield Report(results)
+
+    def write_index(self, reports: Sequence[Report]) -> None:
+        """Whole runs are listed with the folder's others. Someone else's page is left alone."""
+        if self.out is None:
+            return
+        are_whole = all(is_whole(report.results) for report in reports)
+        listed = [*reports, *(self._other_reports([r.stem for r in reports]) if are_whole else ())]
+        listed.sort(key=lambda report: report.stem)
+        for kind in PAGES if listed[1:] else ():
+            path = self.out / f"{INDEX}{PARTIAL * (not are_whole)}.{kind}"
+            if path.exists() and INDEX_MARK not in path.read_bytes():
+                self.say(f"Left {path} alone, since it is not qrun's index")
+            else:
+                page = self.templates.render(f"index.{kind}.j2", reports=listed)
+                write_together({path: page + INDEX_MARK + b"\n"})

@@ -1,0 +1,115 @@
+"""Estimates and verdicts from replicates. docs/method.md gives the reasons."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import NormalDist, median
+from typing import Literal, NamedTuple
+
+from qrun.runner.core.records import Replicate
+
+Verdict = Literal["baseline", "faster", "slower", "tie", "unclear"]
+# Student's t at 97.5%, from 1 degree of freedom. Importing SciPy for it would slow every run.
+T_QUANTILES = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228)
+TRIMMED_SHARE = 0.2
+# A machine's clock and caches drift over minutes, which seconds of sampling cannot show. Pairing
+# cancels that for like implementations, but not for those this far apart.
+DRIFT, UNLIKE_FROM = 0.025, 1.4
+# Two cases are not timed in pairs, so the machine's drift between them needs a wider margin.
+UNPAIRED_MARGIN = 1.15
+
+
+class Estimate(NamedTuple):
+    value: float
+    spread: float  # the half-width of the 95% interval, in natural logarithms
+
+    @property
+    def low(self) -> float:
+        return self.value * math.exp(-self.spread)
+
+    @property
+    def high(self) -> float:
+        return self.value * math.exp(min(self.spread, 700)) if self.spread < math.inf else math.inf
+
+    @property
+    def inverse(self) -> Estimate:
+        return Estimate(1 / self.value, self.spread)
+
+    def divided_by(self, other: Estimate) -> Estimate:
+        """For two that were measured apart, so that their errors are independent."""
+        return Estimate(self.value / other.value, math.hypot(self.spread, other.spread))
+
+
+def t_quantile(freedom: int) -> float:
+    if freedom <= len(T_QUANTILES):
+        return T_QUANTILES[freedom - 1]
+    return 1.96 + 2.372 / freedom + 3.1 / freedom**2
+
+
+def _standard_error(values: Sequence[float]) -> float:
+    count = len(values)
+    return math.dist(values, [sum(values) / count] * count) / math.sqrt(count * (count - 1))
+
+
+def estimate(values: Sequence[float], workers: Sequence[int]) -> Estimate:
+    """The trimmed geometric mean, with the wider of two intervals.
+
+    One takes the replicates as independent; the other allows that each process has its own bias.
+    """
+    logs = list(map(math.log, values))
+    ordered, cut = sorted(logs), int(TRIMMED_SHARE * len(logs))
+    kept = ordered[cut : len(logs) - cut]
+    centre = math.exp(sum(kept) / len(kept))
+    if len(logs) < 2:
+        return Estimate(centre, math.inf)
+    low, high = kept[0], kept[-1]
+    pulled_in = [low if log < low else high if log > high else log for log in logs]
+    spread = t_quantile(len(kept) - 1) * _standard_error(pulled_in)
+    by_worker = defaultdict(list)
+    for worker, log in zip(workers, pulled_in, strict=False):
+        by_worker[worker].append(log)
+    if len(by_worker) > 2:
+        means = [sum(own) / len(own) for own in by_worker.values()]
+        spread = max(spread, t_quantile(len(means) - 1) * _standard_error(means))
+    return Estimate(centre, spread * len(logs) / len(kept))
+
+
+def sampled_time(replicates: Sequence[Replicate]) -> Estimate:
+    return estimate([r.median for r in replicates], [r.worker for r in replicates])
+
+
+def sampled_speedup(replicates: Sequence[Replicate], baseline: Sequence[Replicate]) -> Estimate:
+    """From the replicates that the two ran together, which are the first ones of each."""
+    pairs = zip(replicates, baseline, strict=False)
+    ratios = [theirs.relative / ours.relative for ours, theirs in pairs]
+    return estimate(ratios, [r.worker for r in replicates])
+
+
+def time_of(replicates: Sequence[Replicate]) -> Estimate:
+    value, spread = sampled_time(replicates)
+    return Estimate(value, math.hypot(spread, DRIFT))
+
+
+def speedup_of(replicates: Sequence[Replicate], baseline: Sequence[Replicate]) -> Estimate:
+    value, spread = sampled_speedup(replicates, baseline)
+    unlikeness = min(1.0, abs(math.log(value)) / math.log(UNLIKE_FROM))
+    return Estimate(value, math.hypot(spread, DRIFT * unlikeness))
+
+
+def geometric_mean_of(estimates: Sequence[Estimate]) -> Estimate:
+    """Its interval is the usual one of theirs, since they may all drift together."""
+    logs = [math.log(own.value) for own in estimates]
+    return Estimate(math.exp(sum(logs) / len(logs)), median(own.spread for own in estimates))
+
+
+def widening_for(comparisons: int) -> float:
+    """Widened by this, so many 95% intervals all hold together 95% of the time (Bonferroni)."""
+    quantile = NormalDist().inv_cdf
+    return quantile(0.025 / max(comparisons, 1)) / quantile(0.025)
+
+
+def verdict_of(speedup: Estimate, margin: float) -> Verdict:
+    size = abs(math.log(speedup.value))
+    if size > speedup.spread and size > math.log1p(margin):
+        return "faster" if speedup.value > 1 else "slower"
+    return "tie" if size + speedup.spread <= math.log1p(2 * margin) else "unclear"

@@ -1,0 +1,48 @@
+"""Measuring a plan on this machine."""
+
+from collections.abc import Callable, Generator, Sequence
+
+from qrun.runner.core.errors import QrunError
+from qrun.runner.core.records import CaseResult, Host, Limits, Machine
+from qrun.runner.execute.process import WORKERS, Workers
+from qrun.runner.execute.schedule import Schedule
+from qrun.runner.machine import conditions, facts
+from qrun.runner.machine.describe import describe_machine, machine_key
+from qrun.runner.plan.case import Case
+from qrun.runner.plan.world import World
+from qrun.runner.worker.messages import Failure
+
+
+def this_machine(workers: Workers, say: Callable[[str], object], refresh: bool = False) -> Machine:
+    def measure(*arguments: int) -> Limits:
+        say("Measuring this machine's limits, which are kept for later runs")
+        worker = workers[WORKERS - 1]  # the first has imported code that may have set up numba
+        try:
+            limits: Limits = worker.ask("limits", *arguments)
+        except Failure as failure:
+            raise QrunError(
+                f"cannot measure this machine's limits: {failure.reason}\n{failure.detail}"
+            ) from None
+        worker.stop()
+        return limits
+
+    return describe_machine(measure, say, refresh)
+
+
+class ThisHost:
+    def __init__(self, workers: Workers, world: World, say: Callable[[str], object]) -> None:
+        modules = {f.module.partition(".")[0] for f in world.functions if not f.is_file}
+        self._host = Host(this_machine(workers, say), facts.versions(sorted(modules)))
+        self._schedule = Schedule(workers, world)
+        self.key = repr((machine_key(), self._host.versions))
+
+    def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult]]:
+        start = conditions.read_counters()
+        with self._schedule.workers:
+            try:
+                yield from ((self._host, result) for result in self._schedule.run(cases))
+            finally:  # while the workers live: Windows forgets the CPU time of finished children
+                self._host.conditions = conditions.conditions_since(start)
+
+    def cut_short(self) -> list[tuple[Host, CaseResult]]:
+        return [(self._host, result) for result in self._schedule.cut_short()]

@@ -1,0 +1,80 @@
+"""The order of work: a chunk of cases at a time, each pass over it in the next worker."""
+
+import sys
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from time import monotonic
+
+from qrun.runner.core.records import CaseResult
+from qrun.runner.execute.process import WORKERS, Workers
+from qrun.runner.execute.trial import Trial, checking_place
+from qrun.runner.peers import PEERS
+from qrun.runner.plan.case import Case
+from qrun.runner.plan.world import World
+from qrun.runner.suite.functions import KERNELS
+
+# A chunk spreads each case's replicates over a few seconds, and bounds what a kill can lose.
+FIRST_PASS_S, MOST_CASES = 0.4, 32
+
+
+def _modules_to_preload(cases: Sequence[Case]) -> list[str]:
+    targets = {impl.target for case in cases for impl in case.runnable()}
+    modules = [peer.module for name, peer in PEERS.items() if name in targets]
+    modules += ["numba"] * (KERNELS in targets)
+    has_bfloat16 = any("bfloat16" in case.point.dtypes for case in cases)
+    return [*modules, *["ml_dtypes"] * has_bfloat16, "numpy.random", "threadpoolctl"]
+
+
+def _pool_size(case: Case) -> int:
+    """The thread count that a case's workers must have been started with.
+
+    qrun's kernels and the peers can change theirs at any time, but for Accelerate on macOS.
+    """
+    return case.threads if case.functions() or sys.platform == "darwin" else 1
+
+
+def _places_needed(cases: Sequence[Case]) -> list[int]:
+    is_timed = any(case.settings.time or case.settings.iterations for case in cases)
+    return sorted({*map(checking_place, cases), *(range(WORKERS) if is_timed else ())})
+
+
+class Schedule:
+    def __init__(self, workers: Workers, world: World) -> None:
+        self.workers, self.world = workers, world
+        self._open: list[Trial] = []
+
+    def cut_short(self) -> list[CaseResult]:
+        """The unfinished cases that have times already."""
+        return [trial.result for trial in self._open if trial.has_times]
+
+    def run(self, cases: Sequence[Case]) -> Iterator[CaseResult]:
+        """Each case's result as it finishes, which is not quite in order."""
+        for threads, group in groupby(sorted(cases, key=_pool_size), _pool_size):
+            self.workers.size_pools(threads)
+            yield from self._run_group(list(group))
+
+    def _run_group(self, cases: Sequence[Case]) -> Iterator[CaseResult]:
+        if any(case.runnable() and case.threads <= self.world.cpus for case in cases):
+            named = dict.fromkeys(function for case in cases for function in case.functions())
+            functions = [
+                function for function in named if not self.world.functions[function].failure
+            ]
+            self.workers.start(_places_needed(cases), _modules_to_preload(cases), functions)
+        waiting = deque(cases)
+        while waiting:
+            start = monotonic()
+            while waiting and len(self._open) < MOST_CASES and monotonic() - start < FIRST_PASS_S:
+                self._open.append(Trial(waiting.popleft(), self.world))
+                yield from self._step(self._open[-1])
+            while self._open:
+                for trial in list(self._open):
+                    yield from self._step(trial)
+            self.workers.retire_bloated()
+
+    def _step(self, trial: Trial) -> Iterator[CaseResult]:
+        if not trial.is_finished:
+            trial.advance(self.workers)
+        if trial.is_finished:
+            yield trial.result
+            self._open.remove(trial)

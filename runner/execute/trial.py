@@ -1,0 +1,187 @@
+"""One case on its way from the plan to a result."""
+
+from dataclasses import replace
+
+from qrun.runner.core.errors import QrunError
+from qrun.runner.core.records import CaseResult, ImplResult
+from qrun.runner.core.shown_paths import shown_path
+from qrun.runner.execute.process import CHECKER, WORKERS, Worker, Workers
+from qrun.runner.execute.stopping import NextVisit, Progress, next_visit
+from qrun.runner.plan.capacity import beyond_this_machine
+from qrun.runner.plan.case import Case
+from qrun.runner.plan.world import World
+from qrun.runner.suite.functions import REFERENCE, Revision
+from qrun.runner.suite.point import ALL, SWEEP_KEYS
+from qrun.runner.suite.scalars import spell
+from qrun.runner.worker.messages import ORACLE, Checked, Failure, Outline, Profile, Timed, Visit
+
+
+def checking_place(case: Case) -> int:
+    """Without the user's code there is nothing to watch, and a visit can reuse the check's data."""
+    return CHECKER if case.functions() else 0
+
+
+def require_own_code(checker: Worker, revision: Revision) -> None:
+    """Under --against, a comparison of one copy of the code with itself would always pass."""
+    try:
+        fault = checker.ask("provenance_fault", revision)
+    except Failure as failure:
+        fault = f"cannot tell where the modules came from: {failure.reason}\n{failure.detail}"
+    if fault:
+        raise QrunError(f"--against: {fault}")
+
+
+def _larger_error(one: float | None, other: float | None) -> float | None:
+    """None is an error that is unknown or infinite."""
+    return None if one is None or other is None else max(one, other)
+
+
+class Trial:
+    def __init__(self, case: Case, world: World) -> None:
+        self.case, self.world = case, world
+        self.result = CaseResult(
+            id=case.id,
+            benchmark=case.benchmark,
+            keys={name: key.spell(getattr(case.point, name)) for name, key in SWEEP_KEYS.items()},
+            params={name: spell(value) for name, value in case.written_params.items()},
+            threads=case.threads,
+            baseline=case.baseline,
+            margin=case.settings.margin,
+            impls=[case.blank_result(impl) for impl in case.impls],
+            warmup=case.settings.warmup,
+            tensor_file=shown_path(case.tensor.path) if case.tensor else "",
+            tensor=case.tensor.shown_name if case.tensor else "",
+            format=str(case.params.get("format", "")) if case.builtin else "",
+            scheme=case.scheme,
+            scheme_keys=case.scheme_keys,
+        )
+        if case.builtin and case.builtin.takes_axis and not case.by_tensor:
+            self.result.keys["axes"] = self.result.keys["axes"] or ALL
+        self._outline: Outline | None = None
+        self._profiles: dict[int, Profile] = {}
+        self._spent = dict.fromkeys(range(len(case.impls)), 0.0)
+        self._visits = 0
+        self._next: NextVisit | None = None
+        self._rule_out()
+
+    def _passing(self) -> list[int]:
+        places = [place for place, impl in enumerate(self.result.impls) if impl.status == "ok"]
+        return sorted(places, key=lambda place: self.case.impls[place].label != self.case.baseline)
+
+    @property
+    def is_finished(self) -> bool:
+        return not self._passing() or (self._outline is not None and self._next is None)
+
+    @property
+    def has_times(self) -> bool:
+        return self._visits > 0
+
+    def _rule_out(self) -> None:
+        reason = self.case.skip or beyond_this_machine(self.case, self.world.cpus)
+        for place, impl in enumerate(self.case.impls):
+            function = self.case.function_of(impl)
+            if reason or impl.skip:
+                self._fail(Failure(place, "skipped", reason or impl.skip))
+            elif function and (found := self.world.functions[function]).failure:
+                self._fail(Failure(place, "error", found.failure, found.detail))
+                self.result.impls[place].not_loaded = True
+
+    def advance(self, workers: Workers) -> None:
+        """Take the next step: the check and first visit, or a visit in the next worker."""
+        try:
+            if self._outline is None:
+                worker = workers[checking_place(self.case)]
+                self._check(worker)
+            if self._next and self._outline:
+                worker = workers[self._visits % WORKERS]
+                self._visit(worker, self._outline, self._next)
+        except Failure as failure:
+            if failure.status == "wrong" and worker.is_alive:
+                worker.stop()  # its memory can no longer be trusted
+            self._fail(failure)
+        self._plan()
+
+    def _check(self, worker: Worker) -> None:
+        try:
+            checked: Checked = worker.ask("check", self.case, self._passing())
+        except Failure:
+            if worker.is_alive:
+                self._ask_what_ran(worker)
+            raise
+        self._ask_what_ran(worker)
+        self._outline, self._profiles = checked.outline, checked.profiles
+        self.result.work = checked.outline.work
+        self.result.note = checked.outline.note
+        self.result.keys |= checked.outline.keys
+        for place, result in checked.results.items():
+            self.result.impls[place] = result
+        self._plan()
+
+    def _ask_what_ran(self, checker: Worker) -> None:
+        """Calls may have read files and imported modules that an import did not."""
+        functions = [f for f in self.case.functions() if not self.world.functions[f].failure]
+        if functions:
+            self.result.files_read |= checker.ask("files_read", self.case, functions)
+        for revision in {function.revision for function in functions}:
+            if revision:
+                require_own_code(checker, revision)
+
+    def _visit(self, worker: Worker, outline: Outline, wanted: NextVisit) -> None:
+        profiles = {p: self._profiles[p] for p in wanted.places}
+        visit = Visit(self._visits, self._visits % WORKERS, profiles, *wanted[1:])
+        for place, timed in worker.ask("visit", self.case, outline, visit).items():
+            self._take_times(place, timed)
+        self._visits += 1
+
+    def _take_times(self, place: int, timed: Timed) -> None:
+        impl = self.result.impls[place]
+        impl.replicates += timed.replicates
+        impl.excess_cores = max(impl.excess_cores or 0, timed.excess_cores or 0) or None
+        for absolute, relative in timed.errors:
+            impl.max_abs_error = _larger_error(impl.max_abs_error, absolute)
+            impl.max_rel_error = _larger_error(impl.max_rel_error, relative)
+        self._spent[place] += timed.seconds
+        call_s = timed.replicates[-1].median * 1e-9
+        self._profiles[place] = self._profiles[place]._replace(call_s=call_s)
+
+    def _plan(self) -> None:
+        progress = {
+            p: Progress(self.result.impls[p].replicates, self._spent[p]) for p in self._passing()
+        }
+        places = {self.case.impls[p].label: p for p in progress}
+        later = {p: places.get(self.case.impls[p].later) for p in progress}
+        pairs = [(now, then) for then, now in later.items() if now is not None]
+        self._next = next_visit(progress, self.case.settings, pairs)
+
+    def _fail(self, failure: Failure) -> None:
+        """A failure of the inputs or the oracle is every implementation's."""
+        places = [failure.culprit] if failure.culprit >= 0 else self._passing()
+        if not (
+            ORACLE <= failure.culprit < len(self.case.impls)
+        ):  # stray writes reached the heartbeat
+            places = [
+                p for p in self._passing() if self.case.is_ours(self.case.impls[p])
+            ] or self._passing()
+            failure = replace(failure, culprit=places[0])
+        for place in places:
+            impl = self.case.impls[place]
+            status, reason, ours = failure.status, failure.reason, self.case.is_ours(impl)
+            if status == "timeout":
+                reason += f" of {self.case.settings.timeout:g} s"
+            if failure.culprit < 0 and status != "skipped":
+                ours = True
+                if failure.culprit != ORACLE:
+                    reason = f"building the inputs failed: {reason}"
+                elif impl.target != REFERENCE:
+                    status, reason = (
+                        "error",
+                        f"the reference failed, so this cannot be checked: {reason}",
+                    )
+            self.result.impls[place] = ImplResult(
+                impl.label,
+                ours and not impl.later,
+                status,
+                reason,
+                failure.detail,
+                later=impl.later,
+            )

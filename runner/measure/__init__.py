@@ -1,1 +1,0 @@
-"""The parent's side of measuring: workers, the order of visits, and when to stop."""

@@ -1,0 +1,1 @@
+"""Tensors in npy, npz, safetensors and GGUF files."""

@@ -1,0 +1,1 @@
+"""Whether an implementation's results are right, before timing and after."""

@@ -1,0 +1,95 @@
+"""Calls whose results are looked at: the very callable that is timed, on the same buffers."""
+
+import copy
+from collections.abc import Iterable
+from contextlib import nullcontext
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qrun.kernels.dtypes import Array
+from qrun.runner.backends.returned import arrays_in, as_numpy, finished, is_unfinished
+from qrun.runner.worker.bench import Bench, Bound
+from qrun.runner.worker.check.poison import poisoned_heap
+from qrun.runner.worker.check.reference import result_of
+from qrun.runner.worker.messages import Failure
+from qrun.runner.worker.operands.buffers import Operands, is_plain_array
+
+WATCHED_VALUES = 64  # of each array
+STILL_CHANGING = (
+    "its result was still changing after it returned, so part of its work would not be timed; "
+    "wait for its threads, or return their future"
+)
+
+
+class Outcome(NamedTuple):
+    result: Any  # as NumPy values, which the function's next call may overwrite
+    seconds: float
+    is_unfinished: bool  # as it was returned
+    ignored_out: bool  # it was given an output, and returned another array
+
+
+def _glimpse(arrays: Iterable[Array]) -> list[bytes]:
+    """From the end, which is written last, and without giving up the GIL to whoever writes."""
+    return [a.flat[:: -1 - a.size // WATCHED_VALUES].tobytes() for a in arrays if a.size]
+
+
+class CheckedCalls:
+    """Of one implementation. A `draw` is a bench of the same case, with its own values."""
+
+    def __init__(self, bench: Bench, place: int, operands: Operands) -> None:
+        self.bench, self.place = bench, place
+        self.is_users = bench.case.function_of(bench.case.impls[place]) is not None
+        self.operands = self._usual_operands = operands
+        self.bound: Bound = bench.bind(place, operands)
+        self._watched: list[Array] = []
+        self._seen: list[bytes] = []
+
+    def load(self, draw: Bench) -> None:
+        """Into the buffers that the function has seen, where the values fit them."""
+        operands = self._usual_operands
+        if operands.can_hold(draw.values):
+            operands.load(draw.values, draw.output_start)
+        else:
+            operands = draw.allocate()
+        is_in_buffers = all(map(is_plain_array, draw.assembled(draw.values)))
+        if operands is not self.operands or not is_in_buffers:
+            self.operands, self.bound = operands, draw.bind(self.place, operands)
+
+    def call(self, result_sizes: Iterable[int] | None = None) -> Outcome:
+        """With the sizes of its results, in bytes, it gets poisoned memory to make those in."""
+        bench, bound, operands = self.bench, self.bound, self.operands
+        with nullcontext() if result_sizes is None else poisoned_heap(result_sizes):
+            bench.start(self.place)
+            compiled_before, start = bench.watch.seconds, perf_counter()
+            returned = bound.result()
+            if was_unfinished := self.is_users and is_unfinished(returned):
+                returned = finished(returned)
+            seconds = perf_counter() - start - (bench.watch.seconds - compiled_before)
+            if self.is_users:
+                own = [] if bound.writes_out else arrays_in(as_numpy(returned))
+                self._watched = [*own, *operands.arrays[::-1]]
+                self._seen = _glimpse(self._watched)
+        bench.heartbeat.set(self.place)
+        np.seterr(all="ignore")  # the user's code may have changed it
+        if operands.is_overrun():
+            raise Failure(self.place, "wrong", "it wrote outside its arrays")
+        ignored_out = (
+            bound.writes_out
+            and isinstance(returned, np.ndarray)
+            and not np.may_share_memory(operands.outputs[0], returned)
+        )
+        result = result_of(returned, operands, bound.writes_out)
+        return Outcome(result, seconds, was_unfinished, ignored_out)
+
+    def kept(self, outcome: Outcome) -> Outcome:
+        """With a result of its own, which no later call can change."""
+        outcome = outcome._replace(result=copy.deepcopy(outcome.result))
+        self.require_stillness()
+        return outcome
+
+    def require_stillness(self) -> None:
+        """Once the last result has been read: what was read must be what was there on return."""
+        if _glimpse(self._watched) != self._seen:
+            raise Failure(self.place, "wrong", STILL_CHANGING)

@@ -1,0 +1,61 @@
+"""Telling a function that remembers its results, whose repeated calls would time only its cache."""
+
+from statistics import median
+
+import numpy as np
+
+from qrun.kernels.op import Unsupported
+from qrun.runner.backends.returned import arrays_in
+from qrun.runner.worker.check.checked_calls import CheckedCalls, Outcome
+from qrun.runner.worker.check.poison import is_poisoned, poison
+
+REMEMBERED = (
+    "it returned an earlier result without computing it, so only its cache would be timed; "
+    "time the function without the cache"
+)
+# Caches and branch predictors make a second call quicker too, but not by this much every time.
+WORTH_A_LOOK, CERTAIN, TRIES = 2.0, 3.0, 5
+
+
+def returns_an_old_result(calls: CheckedCalls, first: Outcome, second: Outcome) -> bool:
+    """Given two calls on the same values. A scratch buffer is written again; a memo is not."""
+    given = [*calls.operands.arrays, *arrays_in(calls.operands.inputs)]
+    reused = [
+        new
+        for old, new in zip(arrays_in(first.result), arrays_in(second.result), strict=False)
+        if np.may_share_memory(old, new) and new.flags.writeable and new.dtype.kind in "iufc"
+        if not any(np.may_share_memory(new, operand) for operand in given)
+    ]
+    if not reused:
+        return False
+    array = max(reused, key=np.size)
+    saved = array.copy()
+    poison(array)
+    try:
+        calls.load(calls.bench)
+        again = calls.call().result
+        is_returned = any(np.may_share_memory(array, own) for own in arrays_in(again))
+        return is_returned and bool(is_poisoned(array).all() and not is_poisoned(saved).all())
+    finally:
+        array[...] = saved
+
+
+def refuse_if_slower_on_new_values(calls: CheckedCalls, repeated_s: float, new_s: float) -> None:
+    """A cache that goes by content, and returns copies, shows only in its times."""
+    if new_s < WORTH_A_LOOK * repeated_s:
+        return
+    slowdowns = []
+    for _ in range(TRIES):
+        if (unseen := calls.bench.unseen_draw()) is None:
+            return
+        calls.load(unseen)
+        first_s = calls.call().seconds
+        if calls.operands.changed():
+            calls.load(unseen)
+        slowdowns.append(first_s / calls.call().seconds)
+        if slowdowns[-1] < CERTAIN:
+            return
+    raise Unsupported(
+        f"it takes {median(slowdowns):.0f} times as long on values that it has not seen, so "
+        "repeated calls would time only what it has cached; time it without the cache"
+    )

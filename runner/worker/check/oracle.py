@@ -1,0 +1,234 @@
+"""What a case's result should be."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.dispatch import operand_type
+from qrun.kernels.dtypes import FLOAT64, Array, DType, Shape, storage
+from qrun.kernels.op import Exact, Op, RoundTrip
+from qrun.runner.suite.data import DEFAULT, Distribution
+from qrun.runner.suite.functions import Function
+from qrun.runner.worker.bench import Bench
+from qrun.runner.worker.check.comparison import (
+    Expected,
+    Judgement,
+    is_numeric,
+    typical_size,
+    worst_of,
+)
+from qrun.runner.worker.check.expectations import ExpectedDense, ExpectedSparse, expectation_for
+from qrun.runner.worker.check.nesting import Mismatch, Tree, as_tree, leaves, map_leaves, paired
+from qrun.runner.worker.check.poison import has_unwritten_bytes, looks_unwritten
+from qrun.runner.worker.check.precision import epsilon, is_inexact, real_type
+from qrun.runner.worker.check.reference import LONG_DOUBLE, evaluate, promoted, widened
+from qrun.runner.worker.check.round_trip import ExpectedEncoding
+from qrun.runner.worker.messages import ORACLE, Failure
+from qrun.runner.worker.operands.inputs import skipped_if_refused
+
+type Expectation = ExpectedDense | ExpectedSparse | ExpectedEncoding
+POSITIVE_NOTE = "the default data is positive here, as the op is not defined on negative values"
+
+
+class Oracle:
+    """For one bench's values."""
+
+    tree: Tree  # the result, with an `Expectation` for each array
+    seconds = 0.0  # that the user's reference took
+
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+
+    @property
+    def parts(self) -> list[Expectation]:
+        return leaves(self.tree)
+
+    @property
+    def expected(self) -> Any:
+        """The reference's own result."""
+        raise NotImplementedError
+
+    @property
+    def compared_share(self) -> float:
+        return 1.0
+
+    @property
+    def nan_share(self) -> float:
+        shares = (p.values.nan_share for p in self.parts if not isinstance(p, ExpectedEncoding))
+        return min(shares, default=0.0)
+
+    @property
+    def outputs(self) -> tuple[tuple[Shape, str], ...]:
+        """For a function that takes `out`. There are none unless plain arrays hold the result."""
+        parts = self.tree if isinstance(self.tree, list) else [self.tree]
+        are_plain = all(
+            isinstance(part, ExpectedDense)
+            and not part.mask.any()
+            and part.dtype.kind not in "OSTU"
+            for part in parts
+        )
+        return tuple((part.shape, part.dtype.name) for part in parts) if are_plain else ()
+
+    def notes(self) -> list[str]:
+        mostly_nan = f"the reference gives NaN for {self.nan_share:.0%} of the values"
+        return [POSITIVE_NOTE] * self.bench.is_positive + [mostly_nan] * (self.nan_share > 0.45)
+
+    def judge(self, result: Any) -> Judgement:
+        if result is None:
+            return Judgement("it returned None")
+        judgements = []
+        try:
+            for where, expected, actual in paired(self.tree, result):
+                found = expected.judge(actual, self.bench.case.tolerance)
+                is_named = found.complaint and where
+                judgements.append(
+                    found._replace(complaint=f"in result{where}, {found.complaint}")
+                    if is_named
+                    else found
+                )
+        except Mismatch as mismatch:
+            return Judgement(str(mismatch))
+        return worst_of(judgements or [Judgement()])
+
+
+class BuiltinOracle(Oracle):
+    """A huge result is compared on a sample, unless it is the user's or something looks amiss."""
+
+    def __init__(self, bench: Bench, op: Op) -> None:
+        super().__init__(bench)
+        self.op, self.params = op, bench.case.builtin_arguments(op)
+        case = bench.case
+        # A quantizer's reference takes minutes on a whole tensor, and its errors need none.
+        self._work_out(may_sample=not case.check and (op.encodes or not case.compares_every_value))
+
+    def _work_out(self, may_sample: bool) -> None:
+        bench, case, op = self.bench, self.bench.case, self.op
+        bench.heartbeat.set(ORACLE)
+        shape = op.result_shape([operand.shape or () for operand in case.inputs], self.params)
+        result = op.result_dtype([operand_type(x) for x in bench.values])
+        dtype = storage(case.out_dtype) if case.out_dtype else result
+        with skipped_if_refused():
+            self._exact = op.oracle(bench.assembled(bench.values), self.params, may_sample)
+        if isinstance(self._exact, RoundTrip):
+            self.tree = ExpectedEncoding(shape, dtype, self._exact)
+        else:
+            expected = Expected(shape, dtype, _rounding(bench.values, dtype), self._exact)
+            self.tree = ExpectedDense(expected, np.ma.nomask)
+
+    @property
+    def expected(self) -> Any:
+        if isinstance(self._exact, RoundTrip):
+            return self.op.reference(*self.bench.assembled(self.bench.values), **self.params)
+        return self._exact.values.astype(self.tree.dtype)
+
+    @property
+    def compared_share(self) -> float:
+        if isinstance(trip := self._exact, RoundTrip):
+            return float(trip.original[trip.pick].size / max(trip.original.size, 1) or 1)
+        return float(self.tree.values.compared_share)
+
+    @property
+    def outputs(self) -> tuple[tuple[Shape, str], ...]:
+        return ((self.tree.shape, self.tree.dtype.name),) if self.op.takes_out else ()
+
+    def judge(self, result: Any) -> Judgement:
+        is_encoded = isinstance(self.tree, ExpectedEncoding)
+        if is_encoded:
+            judgement: Judgement = self.tree.judge(result, self.bench.case.tolerance)
+        else:
+            judgement = super().judge(result)
+        if judgement.complaint or self._exact.pick is ...:
+            return judgement
+        if is_encoded:  # with no error figure, it decodes to NaN or infinity somewhere
+            is_suspect = judgement.max_abs_error is None or has_unwritten_bytes(np.asarray(result))
+        else:
+            is_suspect = looks_unwritten(np.asarray(result))
+        if not is_suspect:
+            return judgement
+        self._work_out(may_sample=False)
+        return self.judge(result)
+
+
+class FunctionOracle(Oracle):
+    def __init__(self, bench: Bench, function: Function) -> None:
+        super().__init__(bench)
+        values, out_dtype = bench.values, bench.case.out_dtype
+        self._native, exact, failure = None, None, None
+        try:
+            self._native, self.seconds = evaluate(bench, function, values, out_dtype)
+        except Exception as error:
+            failure = error
+        if wider := widened(values, LONG_DOUBLE if bench.uses_long_double else FLOAT64):
+            with suppress(Exception):  # it does not take them
+                exact = evaluate(bench, function, wider, None).result
+        if failure and exact is None:
+            raise failure
+        if failure:
+            common = promoted(values)
+            self._native = exact
+            native = map_leaves(
+                lambda x: x.astype(common) if x.dtype == FLOAT64 else x, as_tree(exact)
+            )
+        else:
+            native = as_tree(self._native)
+        arrays = [x for x in values if isinstance(x, np.ndarray) and is_inexact(x.dtype)]
+        input_size = max((typical_size(np.asarray(x)) for x in arrays), default=0.0)
+        expect, exacts = partial(self._expect, input_size), iter(_like(native, exact))
+        self.tree = map_leaves(lambda own: expectation_for(own, next(exacts), expect), native)
+
+    @property
+    def expected(self) -> Any:
+        return self._native
+
+    def _expect(self, input_size: float, native: Array, exact: Array) -> Expected:
+        out_dtype = self.bench.case.out_dtype
+        dtype = storage(out_dtype) if out_dtype and is_numeric(native) else native.dtype
+        if not (is_numeric(native) and is_numeric(exact)):
+            exact = native
+        rounding = _rounding(self.bench.values, dtype)
+        flat = native.reshape(-1)
+        return Expected(native.shape, dtype, rounding, Exact(exact, np.zeros(())), flat, input_size)
+
+
+def _like(native: Tree, exact: Any) -> list[Any]:
+    """For each leaf, the wider result's, or its own where the two are not built alike."""
+    try:
+        return [new if new.shape == own.shape else own for _, own, new in paired(native, exact)]
+    except Mismatch:
+        return leaves(native)
+
+
+def _rounding(values: Sequence[Any], output: DType) -> DType:
+    """The coarsest float type on the way from the inputs to the output."""
+    dtypes = [*(getattr(value, "dtype", None) for value in values), output]
+    floats = [real_type(d) for d in dtypes if isinstance(d, np.dtype) and is_inexact(d)]
+    return max(floats, key=epsilon, default=output)
+
+
+def oracle_for(bench: Bench) -> Oracle:
+    if op := bench.case.builtin:
+        return BuiltinOracle(bench, op)
+    assert isinstance(bench.case.point.ops, Function)
+    return FunctionOracle(bench, bench.case.point.ops)
+
+
+def consult(bench: Bench) -> Oracle:
+    """The first oracle of a case, which may find that the default data must be positive."""
+    data = bench.case.point.data
+    is_default = all(
+        isinstance(d, Distribution) and d.name == DEFAULT and not d.shares for d in data
+    )
+    if bench.case.builtin or not is_default:
+        return oracle_for(bench)
+    # Normal data would make a root or a logarithm NaN, which any implementation can match.
+    with suppress(ValueError, ZeroDivisionError):
+        oracle = oracle_for(bench)
+        if not any(part.values.nan_share for part in leaves(oracle.tree)):
+            return oracle
+    bench.use_data(positive=True)
+    if (oracle := oracle_for(bench)).nan_share == 1:
+        raise Failure(ORACLE, "skipped", "the op gives only NaN on the default data; give it data")
+    return oracle

@@ -1,0 +1,80 @@
+"""Calling the function that defines a user's op, in the case's dtypes and in wider ones."""
+
+import copy
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qrun.kernels.dtypes import FLOAT64, DType, promote, storage
+from qrun.runner.backends.returned import as_numpy, finished, is_sparse
+from qrun.runner.suite.functions import Function
+from qrun.runner.worker.bench import SETUP_LIMIT_S, Bench
+from qrun.runner.worker.check.precision import epsilon, is_inexact
+from qrun.runner.worker.load.user_code import signature_facts
+from qrun.runner.worker.messages import ORACLE, Failure
+from qrun.runner.worker.operands.buffers import Operands
+from qrun.runner.worker.operands.data_layout import input_layouts
+
+LONG_DOUBLE: DType = np.dtype(np.longdouble)
+
+
+class Evaluation(NamedTuple):
+    result: Any  # as NumPy values
+    seconds: float
+
+
+def result_of(returned: Any, operands: Operands, writes_out: bool) -> Any:
+    """The output if it was given one, else what it returned, else the inputs that it changed."""
+    if writes_out or returned is None:
+        returned = tuple(operands.outputs if writes_out else operands.changed()) or None
+    result = as_numpy(returned)
+    return result[0] if isinstance(result, tuple) and len(result) == 1 else result
+
+
+def widened(values: Sequence[Any], wide: DType) -> list[Any] | None:
+    """None if nothing is narrower."""
+
+    def widen(value: Any) -> Any:
+        is_array = isinstance(value, np.ndarray) or is_sparse(value)
+        if not (is_array and is_inexact(value.dtype) and epsilon(value.dtype) > epsilon(wide)):
+            return value
+        return value.astype(np.result_type(wide, 1j) if value.dtype.kind == "c" else wide)
+
+    wider = list(map(widen, values))
+    return wider if any(new is not old for new, old in zip(wider, values, strict=True)) else None
+
+
+def promoted(values: Sequence[Any]) -> DType:
+    arrays = [x.dtype for x in values if isinstance(x, np.ndarray)]
+    numbers = [type(x) for x in values if type(x) in (bool, int, float, complex)]
+    return promote([*arrays, *numbers]) if arrays or numbers else FLOAT64
+
+
+def evaluate(
+    bench: Bench, function: Function, values: Sequence[Any], out_dtype: str | None
+) -> Evaluation:
+    bench.heartbeat.set(ORACLE, SETUP_LIMIT_S)
+    outputs = []
+    if "out" in signature_facts(bench.code.load(function)).required:
+        try:
+            shape = np.broadcast_shapes(*(x.shape for x in values if isinstance(x, np.ndarray)))
+        except ValueError:
+            remedy = "let the op's own function return its result"
+            raise Failure(
+                ORACLE, "error", f"a required out is sized by broadcasting, which fails; {remedy}"
+            ) from None
+        outputs = [(shape, storage(out_dtype) if out_dtype else promoted(values))]
+    layouts = input_layouts(bench.case, values)
+    operands = Operands(values, layouts, outputs, bench.case.out_layout, bench.rng)
+    call, writes_out = bench.user_call(function, operands.inputs, operands.outputs)
+    bench.start(ORACLE)
+    start, compiled_before = perf_counter(), bench.watch.seconds
+    returned = finished(call())
+    seconds = perf_counter() - start - (bench.watch.seconds - compiled_before)
+    bench.heartbeat.set(ORACLE)
+    if (result := result_of(returned, operands, writes_out)) is None:
+        hint = "if it works in place and had nothing to do, return the array"
+        raise Failure(ORACLE, "error", f"{function} returned None, and changed no input; {hint}")
+    return Evaluation(copy.deepcopy(result), seconds)  # it may return the same buffer every time

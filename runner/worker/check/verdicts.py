@@ -1,0 +1,127 @@
+"""Judging one call's result: by the oracle or the user's `check`, with any known remedy."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.dtypes import Array
+from qrun.runner.backends.returned import as_numpy
+from qrun.runner.suite.functions import Function
+from qrun.runner.worker.bench import SETUP_LIMIT_S
+from qrun.runner.worker.check.checked_calls import Outcome
+from qrun.runner.worker.check.comparison import Judgement, is_numeric
+from qrun.runner.worker.check.expectations import ExpectedDense
+from qrun.runner.worker.check.nesting import Mismatch, paired
+from qrun.runner.worker.check.oracle import Oracle
+from qrun.runner.worker.check.reference import evaluate
+from qrun.runner.worker.messages import ORACLE, Failure
+from qrun.runner.worker.process.exceptions import describe_exception
+
+USE_CHECK = "if both are right, judge results with a function of yours: check: file.py:function"
+
+
+def judge(oracle: Oracle, place: int, outcome: Outcome) -> Judgement:
+    case = oracle.bench.case
+    judgement = oracle.judge(outcome.result)
+    if case.check:
+        if not _passes(oracle, case.check, place, outcome.result):
+            return Judgement(f"{case.check} rejects its result")
+        # Its distance from another right answer is no error.
+        return (
+            Judgement(lower_precision=judgement.lower_precision)
+            if judgement.complaint
+            else judgement
+        )
+    if not (judgement.complaint and case.function_of(case.impls[place])):
+        return judgement
+    if outcome.ignored_out:
+        remedy = "it takes out, so it must write there"
+    elif judgement.lower_precision:
+        remedy = f"it has only the precision of {judgement.lower_precision}"
+    elif likeness := next(_likenesses(oracle, outcome.result), ""):
+        remedy = f"{likeness}, so {USE_CHECK}"
+    else:
+        return judgement
+    return judgement._replace(complaint=f"{judgement.complaint}; {remedy}")
+
+
+def _passes(oracle: Oracle, check: Function, place: int, result: Any) -> bool:
+    bench = oracle.bench
+    bench.heartbeat.set(place, SETUP_LIMIT_S)
+    function, expected = bench.code.load(check), oracle.expected
+    inputs = []
+    for value in bench.assembled(bench.values):
+        with suppress(Exception):  # what is no array, or cannot be copied, goes as it is
+            value = copy.deepcopy(as_numpy(value))
+        inputs.append(value)
+
+    def ask(candidate: Any) -> Any:
+        return function(copy.deepcopy(candidate), copy.deepcopy(expected), *inputs)
+
+    try:
+        answer = ask(result)
+    except Exception as error:
+        reason, detail = describe_exception(error)
+        raise Failure(place, "wrong", f"{check} rejects its result: {reason}", detail) from None
+    if answer is not None:
+        if np.asarray(answer).dtype != bool:  # an error's size or a message would count as true
+            raise Failure(ORACLE, "error", f"{check} must return True or False, or raise")
+        return bool(np.all(answer))
+    # Either it is made of assertions, or it forgot to return and would pass anything.
+    try:
+        ask(_spoiled(result))
+    except Exception:
+        return True
+    raise Failure(ORACLE, "error", f"{check} returns None even for a spoiled result; return a bool")
+
+
+def _spoiled(result: Any) -> Any:
+    """Built like the result, but with values that no check should pass."""
+    if isinstance(result, dict):
+        return {key: _spoiled(value) for key, value in result.items()}
+    if isinstance(result, tuple | list):
+        return getattr(result, "_make", type(result))(map(_spoiled, result))
+    if isinstance(result, np.ndarray | np.generic | int | float) and is_numeric(np.asarray(result)):
+        return np.full(np.shape(result), np.nan)
+    return None
+
+
+def _likenesses(oracle: Oracle, result: Any) -> Iterator[str]:
+    """Signs that a result is not wrong, but another of several right ones."""
+    bench = oracle.bench
+    with suppress(Mismatch):
+        for _, part, actual in paired(oracle.tree, result):
+            is_plain = isinstance(part, ExpectedDense) and type(actual) is np.ndarray
+            if (
+                is_plain
+                and is_numeric(actual)
+                and part.judge(actual, bench.case.tolerance).complaint
+            ):
+                yield from _likeness(actual, part, bench.values[0])
+    if isinstance(function := bench.case.point.ops, Function):
+        with suppress(Exception):
+            again = evaluate(bench, function, bench.values, bench.case.out_dtype).result
+            if oracle.judge(again).complaint:
+                yield "the reference gives another result each time"
+
+
+def _likeness(actual: Array, part: ExpectedDense, first_input: Any) -> Iterator[str]:
+    wanted = part.values.rounded()
+    if actual.shape != part.shape or actual.size != wanted.size or not is_numeric(wanted):
+        return
+    got, wanted = actual.reshape(-1).astype(complex), wanted.astype(complex)
+    are_near = partial(np.allclose, rtol=1e-2, atol=1e-3 * np.nanmean(np.abs(wanted)))
+    if are_near(got, wanted) and part.dtype.kind not in "iu":
+        return  # merely inaccurate
+    if not are_near(got, wanted) and are_near(np.abs(got), np.abs(wanted)):
+        yield "only signs differ"
+    elif np.allclose(np.sort(got), np.sort(wanted), rtol=1e-5):
+        yield "it has the same values in another order"
+    elif actual.dtype.kind in "iu" and type(first_input) is np.ndarray:
+        are_indices = actual.min() >= 0 and actual.max() < first_input.size
+        if are_indices and np.unique(first_input).size < first_input.size:
+            yield "these may be the indices of tied values"

@@ -1,0 +1,62 @@
+"""How much one call of a case reads, writes and computes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.dtypes import arithmetic_type
+from qrun.runner.core.records import Work
+from qrun.runner.plan.case import Case, Layout
+from qrun.runner.worker.check.oracle import Expectation
+from qrun.runner.worker.check.round_trip import ExpectedEncoding
+from qrun.runner.worker.operands.buffers import LINE
+
+
+def _line_bytes(count: int, item_size: int, layout: Layout) -> int:
+    return count * min(item_size * abs(layout.stride), max(LINE, item_size))
+
+
+def _largest_result(expected: Sequence[Expectation]) -> float | None:
+    exact = (
+        part.values.exact.values for part in expected if not isinstance(part, ExpectedEncoding)
+    )
+    sizes = (np.abs(values) for values in exact if values.dtype.kind in "fc")
+    return max((float(own.max(initial=0, where=np.isfinite(own))) for own in sizes), default=None)
+
+
+def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) -> Work:
+    arrays = [value for value in values if isinstance(value, np.ndarray)]
+    op = case.builtin
+    shapes = [operand.shape or () for operand in case.inputs]
+    params = case.builtin_arguments(op) if op else {}
+    sizes = [math.prod(part.shape) for part in expected]
+    bits = op.bits_per_value(params, shapes[0]) if op else None
+    elements = case.inputs[0].size if bits else max([*sizes, *(array.size for array in arrays)])
+    written = sum(size * part.dtype.itemsize for size, part in zip(sizes, expected, strict=True))
+    pairs = zip(values, case.inputs, strict=True)
+    spans = [
+        _line_bytes(x.size, x.itemsize, o.layout) for x, o in pairs if isinstance(x, np.ndarray)
+    ]
+    held = sum(x.nbytes for x in arrays)
+    read = op.bytes_read(values, params) if op else held
+    if read < held:  # it looks at only a part of its inputs
+        spans = [sum(spans) * read // held]
+    if not case.point.inplace:
+        spans += [
+            _line_bytes(n, e.dtype.itemsize, case.out_layout)
+            for n, e in zip(sizes, expected, strict=True)
+        ]
+    return Work(
+        elements=elements,
+        bytes_read=read,
+        bytes_written=written,
+        working_set=sum(spans),
+        # Nobody has counted the arithmetic of a user's op, or of packing and unpacking.
+        flops=op.flop_count(shapes, params) if op and not bits else None,
+        item_size=max((arithmetic_type(array.dtype).itemsize for array in arrays), default=8),
+        bits_per_value=bits,
+        largest_result=_largest_result(expected),
+        shapes=[*(operand.shape for operand in case.inputs), *(part.shape for part in expected)],
+    )

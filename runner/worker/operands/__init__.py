@@ -1,0 +1,1 @@
+"""A case's input values, and the buffers that hold them."""

@@ -1,0 +1,1 @@
+"""Timing implementations in paired rounds."""

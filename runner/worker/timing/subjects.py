@@ -1,0 +1,135 @@
+"""Implementations behind one small interface: run so many calls, and give the time."""
+
+import os
+import statistics
+import sys
+import timeit
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from time import perf_counter, process_time
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.call import Call
+from qrun.kernels.dtypes import Array
+from qrun.runner.backends.returned import finished
+from qrun.runner.machine.caches import cache_sizes
+from qrun.runner.worker.bench import Bench
+from qrun.runner.worker.messages import Profile
+from qrun.runner.worker.operands.buffers import Operands
+lazy from qrun.kernels import probes
+
+OVERHEAD_TRIES = 9
+SHORTEST_S = 1e-10  # keeps a time positive when the overhead is all there is
+
+
+@cache
+def _scheduler_file() -> int | None:
+    with suppress(OSError):
+        return os.open("/proc/thread-self/schedstat", os.O_RDONLY)
+    return None
+
+
+def seconds_waiting_for_a_cpu() -> float:
+    """How long this thread has been ready to run while another had its core, on Linux."""
+    if sys.platform == "linux" and (file := _scheduler_file()) is not None:
+        return int(os.pread(file, 64, 0).split()[1]) * 1e-9
+    return 0.0
+
+
+def time_on_a_cpu(time: Callable[[int], float], calls: int) -> float:
+    start, before, cpu_before = perf_counter(), seconds_waiting_for_a_cpu(), process_time()
+    seconds = time(calls)
+    worked, waited = process_time() - cpu_before, seconds_waiting_for_a_cpu() - before
+    # The wait may have come just outside the calls, so it is taken from the span around them.
+    # It may also have been a wait for the call's own helper thread, whose time then counts.
+    running = max(perf_counter() - start - waited, worked)
+    return min(seconds, running) if running > 0 else seconds
+
+
+@cache
+def _evictor() -> Callable[[list[Array]], object]:
+    if probes.is_x86():
+        return lambda arrays: list(map(probes.flush, arrays))
+    larger_than_caches = np.ones(2 * max(cache_sizes().values(), default=2**26), np.uint8)
+    return lambda arrays: np.add(larger_than_caches, 1, out=larger_than_caches)
+
+
+class PythonLoop:
+    """timeit's own loop, around the call as a user would write it."""
+
+    def __init__(self, call: Call, is_unfinished: bool) -> None:
+        arguments = [f"a{i}" for i in range(len(call.args))] + [
+            f"{name}=k_{name}" for name in call.kwargs
+        ]
+        statement = f"f({', '.join(arguments)})"
+        self._names: dict[str, Any] = {"finished": finished}
+        self.time = timeit.Timer(
+            f"finished({statement})" if is_unfinished else statement, globals=self._names
+        ).timeit
+
+    def point_at(self, call: Call) -> None:
+        self._names["f"] = call.function
+        self._names.update({f"a{i}": value for i, value in enumerate(call.args)})
+        self._names.update({f"k_{name}": value for name, value in call.kwargs.items()})
+
+
+class BoundSubject:
+    """An implementation on the current replicate's buffers."""
+
+    def __init__(self, bench: Bench, place: int, profile: Profile) -> None:
+        self.bench, self.place, self.profile = bench, place, profile
+        # A built-in op in place overwrites only the input that is its output.
+        self._overwritten = None if bench.case.function_of(bench.case.impls[place]) else 1
+        self._is_cold = bench.case.point.cache == "cold"
+        self._loop: PythonLoop | None = None
+        self._overhead: float | None = None
+
+    def move_to(self, operands: Operands) -> None:
+        self._operands = operands
+        self.bound = self.bench.bind(self.place, operands)
+        if self.bound.repeat is None:
+            self._loop = self._loop or PythonLoop(self.bound.call, self.profile.is_unfinished)
+            self._loop.point_at(self.bound.call)
+
+    def let_go(self) -> None:
+        del self._operands, self.bound
+        self._loop = None
+
+    def _time(self, calls: int) -> float:
+        if self._loop:
+            return self._loop.time(calls)
+        repeat, start = self.bound.repeat, perf_counter()
+        repeat(calls)  # type: ignore[misc]
+        return perf_counter() - start
+
+    def _batch(self, calls: int) -> float:
+        # With several threads, the wait for a core may be a wait for one's own helpers.
+        if self.bench.case.threads > 1:
+            return self._time(calls)
+        return time_on_a_cpu(self._time, calls)
+
+    def run(self, calls: int) -> float:
+        self.bench.start(self.place, 3 * (calls - 1) * self.profile.call_s)
+        if self._overhead is None:
+            self._overhead = statistics.median(self._batch(0) for _ in range(OVERHEAD_TRIES))
+        if self._operands.has_objects:  # another's slice may have replaced them
+            self.move_to(self._operands)
+            self.bench.start(self.place, 3 * (calls - 1) * self.profile.call_s)
+        overwrites = self.profile.valid_run is not None
+        run = 1 if self._is_cold or self.bound.call.reset else self.profile.valid_run or calls
+        seconds = 0.0
+        for done in range(0, calls, run):
+            if run < calls:
+                self.bench.start(self.place, 3 * run * self.profile.call_s)
+            if self._is_cold:
+                _evictor()(self._operands.arrays)
+            seconds += self._batch(min(run, calls - done)) - self._overhead
+            self.bound.reset()
+            if overwrites:
+                self._operands.restore(self._overwritten)
+                if self._operands.has_objects:
+                    self.move_to(self._operands)
+        return max(seconds, SHORTEST_S * calls)

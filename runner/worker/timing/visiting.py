@@ -1,0 +1,79 @@
+"""One worker's turn at timing a case."""
+
+from time import perf_counter
+
+from qrun.kernels.cpus import usable_cpus
+from qrun.runner.core.records import Replicate
+from qrun.runner.worker.bench import Bench
+from qrun.runner.worker.check.rechecking import Rechecker
+from qrun.runner.worker.messages import Timed, Visit
+from qrun.runner.worker.timing import cpu_use, threads
+from qrun.runner.worker.timing.sampling import PLANNED_REPLICATES, THREADED_SLICE_S, Sampler
+from qrun.runner.worker.timing.subjects import BoundSubject
+
+# Small buffers are kept while the next are made, so that those land on other pages.
+KEEP_UP_TO_BYTES = 2**26
+
+
+def visit_case(bench: Bench, visit: Visit) -> dict[int, Timed]:
+    case = bench.case
+    threads.move_to_core(visit.number)
+    threads.limit(case.threads, bool(case.functions()))  # binding may plan for the count
+    sampler = Sampler(case.settings, case.threads > 1, bench.rng)
+    subjects = [BoundSubject(bench, place, profile) for place, profile in visit.profiles.items()]
+    replicates: list[list[Replicate]] = [[] for _ in subjects]
+    spent = [0.0] * len(subjects)
+    is_late = visit.number * visit.replicates >= PLANNED_REPLICATES
+    elsewhere = 0.0
+    for number in range(visit.replicates):
+        operands = bench.allocate()
+        for subject in subjects:
+            subject.move_to(operands)
+        if number == 0:
+            _make_first_calls(bench, subjects)
+            elsewhere = cpu_use.seconds_elsewhere()
+        if visit.fixed_calls:
+            paces = [sampler.fixed_pace(visit.fixed_calls[number])] * len(subjects)
+        elif number == 0:
+            paces = []
+            for index, subject in enumerate(subjects):
+                start = perf_counter()
+                paces.append(
+                    sampler.pace(sampler.warm_up(subject, subject.profile.call_s), is_late)
+                )
+                spent[index] += perf_counter() - start
+        for index, (replicate, seconds) in enumerate(
+            sampler.replicate(subjects, paces, visit.worker)
+        ):
+            replicates[index].append(replicate)
+            spent[index] += seconds
+        is_last = number == visit.replicates - 1
+        if not is_last and sum(array.nbytes for array in operands.arrays) > KEEP_UP_TO_BYTES:
+            del operands
+            for subject in subjects:
+                subject.let_go()
+    may_exceed = case.threads < usable_cpus() and cpu_use.has_worked_elsewhere(elsewhere)
+    cores = [_excess_cores(subject) if may_exceed else None for subject in subjects]
+    rechecker = Rechecker(bench, operands)
+    return {
+        place: Timed(replicates[i], spent[i], cores[i], rechecker.errors(place, profile))
+        for i, (place, profile) in enumerate(visit.profiles.items())
+    }
+
+
+def _excess_cores(subject: BoundSubject) -> float | None:
+    """In calls of its own: in a round, CPU time is booked too late to tell whose it is."""
+    calls = max(1, round(THREADED_SLICE_S / subject.profile.call_s))
+    cores = cpu_use.excess_cores(lambda: subject.run(calls), subject.bench.case.threads)
+    cpu_use.require_rest(subject.place)
+    return cores
+
+
+def _make_first_calls(bench: Bench, subjects: list[BoundSubject]) -> None:
+    """They compile, load and start pools, none of which belongs on the clock."""
+    has_functions = bool(bench.case.functions())
+    threads.limit(bench.case.threads, has_functions)
+    if not bench.is_warm:
+        for subject in subjects:
+            subject.run(1)
+        threads.limit(bench.case.threads, has_functions)
