@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from qrun.kernels.files import write_together
 from qrun.runner.core.errors import QrunError, quote
+from qrun.runner.core.kernels import write_together
 from qrun.runner.core.records import Results
 from qrun.runner.report.changes import Changes
 from qrun.runner.report.ownership import is_foreign, marked

@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from qrun.kernels.blocks.formats import FORMATS, find_format
 from qrun.runner.analyse.analysis import grouped
+from qrun.runner.api.results import Results
 from qrun.runner.api.running import run
 from qrun.runner.core.errors import QrunError, unknown
-from qrun.runner.core.records import Results
+from qrun.runner.core.kernels import FORMATS, find_format
 from qrun.runner.execute.scratch import Scratch
 from qrun.runner.machine.facts import installed_peers
 

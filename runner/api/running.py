@@ -12,8 +12,9 @@ from filelock import FileLock, Timeout
 from rich.console import Console
 
 from qrun.runner.api.publishing import Destination
+from qrun.runner.api.results import Results
 from qrun.runner.core.errors import QrunError
-from qrun.runner.core.records import CaseResult, Host, Results
+from qrun.runner.core.records import CaseResult, Host
 from qrun.runner.core.shown_paths import with_shown_paths
 from qrun.runner.core.units import counted
 from qrun.runner.execute import resuming
@@ -56,7 +57,7 @@ def run(
         None if out is None else Path(out), quiet=quiet, stem_for=options.stem_for
     )
     (report,) = run_suites([os.fspath(suite)], destination, options, resume)
-    return report.results
+    return Results(**vars(report.results))
 
 
 def _as_yaml(value: Any) -> str:

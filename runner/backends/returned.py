@@ -18,9 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array
-from qrun.kernels.op import Unsupported
 from qrun.runner.backends import backend_of
+from qrun.runner.core.kernels import Array, Unsupported
 
 SCALARS = (
     *(Number, np.generic, str, bytes, type(None), set, frozenset, enum.Enum, np.dtype),

@@ -4,9 +4,8 @@ from typing import Any
 
 lazy import torch
 
-from qrun.kernels.dtypes import Array, storage
-from qrun.kernels.op import Unsupported
 from qrun.runner.backends.backend import Backend
+from qrun.runner.core.kernels import Array, Unsupported, storage
 
 
 def to_numpy(tensor: Any) -> Array:

@@ -11,8 +11,8 @@ from qrun.runner.cli.options import FILE, destination_of, page_options, report_o
 from qrun.runner.cli.status import REGRESSED, exit_status
 from qrun.runner.core.errors import Mark, QrunError
 from qrun.runner.report.exports import EXPORTS, renderer_of
-lazy from qrun.kernels.files import write_together
 lazy from qrun.runner.analyse.comparing import compare_runs
+lazy from qrun.runner.core.kernels import write_together
 lazy from qrun.runner.core.records import Results
 lazy from qrun.runner.report.changes import Changes
 lazy from qrun.runner.report.render import Report

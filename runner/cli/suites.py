@@ -12,8 +12,8 @@ import click
 from qrun.runner.cli.options import FOLDER, destination_of, planning_options, report_options
 from qrun.runner.cli.status import exit_status
 from qrun.runner.core.errors import QrunError, without_controls
-lazy from qrun.kernels.files import write_together
 lazy from qrun.runner.api.running import run_suites
+lazy from qrun.runner.core.kernels import write_together
 lazy from qrun.runner.core.units import counted, format_bytes, format_duration
 lazy from qrun.runner.execute.planning import Options, Plan, make_plans
 lazy from qrun.runner.plan.capacity import beyond_this_machine

@@ -1,7 +1,7 @@
 """What a result file holds. Changing these changes the format: see `store.FORMAT`."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 Status = Literal["ok", "skipped", "wrong", "error", "timeout"]
 FAILED = ("wrong", "error", "timeout")
@@ -207,17 +207,3 @@ class Results:
 
     def failures(self) -> list[tuple[CaseResult, ImplResult]]:
         return [(case, impl) for case in self.cases for impl in case.impls if impl.status in FAILED]
-
-    def rows(self) -> list[dict[str, Any]]:
-        """The CSV's rows, ready for a DataFrame, with None for what was not measured."""
-        from qrun.runner.analyse.analysis import Analysis
-        from qrun.runner.report.columns import as_record
-
-        return [as_record(row) for row in Analysis(self).rows]
-
-    def misses(self) -> list[str]:
-        """A sentence for each unmet `expect`."""
-        from qrun.runner.analyse.analysis import Analysis
-        from qrun.runner.analyse.expectations import misses_of
-
-        return [miss.text for miss in misses_of(Analysis(self))]

@@ -4,12 +4,12 @@ import hashlib
 from functools import cache
 from pathlib import Path
 
-from qrun.kernels.cache_folder import source_hash
+from qrun.runner.core.kernels import source_hash
 
 
 @cache
 def code_hash() -> str:
     """Changes with any edit to the kernels, or to how cases are planned, checked and timed."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"), key=Path.as_posix)
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix)
     runner = b"".join(path.read_bytes() for path in sources)
     return hashlib.sha256(source_hash().encode() + runner).hexdigest()

@@ -18,8 +18,8 @@ from filelock import FileLock
 lazy from distributed import Client
 lazy from distributed.comm import get_address_host
 
-from qrun.kernels.cache_folder import cache_folder
 from qrun.runner.core.errors import QrunError
+from qrun.runner.core.kernels import cache_folder
 from qrun.runner.core.records import CaseResult, Host
 from qrun.runner.core.version import code_hash
 from qrun.runner.execute.local import ThisHost

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from qrun.kernels.cpus import usable_cpus
+from qrun.runner.core.kernels import usable_cpus
 from qrun.runner.worker.load import no_cache
 from qrun.runner.worker.process.janitor import FOLDER_VARIABLE
 

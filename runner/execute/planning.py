@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
-from qrun.kernels.cpus import usable_cpus
 from qrun.runner.core.errors import QrunError, quote, unknown
+from qrun.runner.core.kernels import usable_cpus
 from qrun.runner.core.records import Shard
 from qrun.runner.execute.process import CHECKER, Workers
-from qrun.runner.execute.repository import checked_out, fetch_large_files_named_in
+from qrun.runner.execute.repository import checked_out
 from qrun.runner.execute.trial import require_own_code
 from qrun.runner.machine import facts
 from qrun.runner.plan import checks
@@ -25,6 +25,7 @@ from qrun.runner.suite.data import TensorFile
 from qrun.runner.suite.functions import Function, Revision, in_folder
 from qrun.runner.suite.load import LoadedSuite, load_suite
 from qrun.runner.suite.tensors.files import tensor_shapes
+from qrun.runner.worker.load.large_files import fetch_large_files_named_in
 from qrun.runner.worker.messages import Failure
 
 LOG = logging.getLogger("qrun")  # to stderr, unless set up otherwise

@@ -5,6 +5,7 @@ import re
 import struct
 import subprocess
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 LINUX_FOLDER = Path("/sys/devices/system/cpu/cpu0/cache")
@@ -12,6 +13,7 @@ UNITS = {"K": 2**10, "M": 2**20}
 # SYSTEM_LOGICAL_PROCESSOR_INFORMATION: CPU mask, relationship, and a cache's level, size and type.
 WINDOWS_RECORD = struct.Struct("<QI4xB3xII4x")
 RELATION_CACHE, INSTRUCTION_CACHE = 2, 1
+SMALLEST_RAM_SET = 256 * 2**20
 
 
 def from_sysfs(folder: Path) -> dict[str, int]:
@@ -51,3 +53,10 @@ def cache_sizes() -> dict[str, int]:
         ctypes.WinDLL("kernel32").GetLogicalProcessorInformation(records, ctypes.byref(length))
         return from_windows(records.raw[: length.value])
     return from_sysfs(LINUX_FOLDER)
+
+
+def working_set(level: str, caches: Mapping[str, int]) -> int:
+    """Bytes that sit well inside this level, and well outside the one before."""
+    if level == "RAM":
+        return max(SMALLEST_RAM_SET, 4 * max(caches.values(), default=0))
+    return min(caches[level] // 2, 8 * caches.get("L2", caches[level]))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from qrun.kernels.cpus import cgroup_values
+from qrun.runner.core.kernels import cgroup_values
 from qrun.runner.core.records import Conditions
 
 THROTTLE_KEYS = {"throttled_usec": 1e-6, "throttled_time": 1e-9}

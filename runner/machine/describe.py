@@ -12,12 +12,16 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 lazy import cpuinfo
 
-from qrun.kernels.cache_folder import cache_folder, source_hash
-from qrun.kernels.cpus import usable_cpus
-from qrun.kernels.files import read_verified, write_verified
+from qrun.runner.core.kernels import (
+    cache_folder,
+    read_verified,
+    source_hash,
+    usable_cpus,
+    write_verified,
+)
 from qrun.runner.core.records import Limits, Machine
 from qrun.runner.machine import conditions, facts
-from qrun.runner.plan.operands import working_set
+from qrun.runner.machine.caches import working_set
 
 CPU_INFO = Path("/proc/cpuinfo")
 STEADY_FIELDS = ("model", "flags", "Features", "CPU part")

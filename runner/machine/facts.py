@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import psutil
 
-from qrun.kernels.cpus import cgroup_values
+from qrun.runner.core.kernels import cgroup_values
 from qrun.runner.machine.caches import cache_sizes as cache_sizes
 from qrun.runner.peers import PEERS
 

@@ -1,18 +1,15 @@
 """Measures what the hardware can do. It runs kernels, so only workers import it."""
 
 import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from threading import Barrier
 from time import perf_counter, sleep
 
-import numba
 import numpy as np
 
-from qrun.kernels import probes
-from qrun.kernels.dtypes import FLOAT32, FLOAT64, Array
+from qrun.runner.core.kernels import FLOAT32, FLOAT64, Array, probes
 from qrun.runner.core.records import PATTERNS, Limits, Rates
 
 SMALLEST_SET = 8 * 2**10
@@ -94,17 +91,6 @@ def _timestamp_rate() -> float | None:
     return float(f"{(last - first) / (end - start):.4g}")
 
 
-@contextmanager
-def _compiling() -> Iterator[None]:
-    """NUMBA_DISABLE_JIT is for debugging the user's code, and says nothing of the hardware."""
-    setting, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
-    try:
-        yield
-    finally:
-        numba.config.DISABLE_JIT = setting
-
-
-@_compiling()
 def measure_limits(ram_set: int, largest_cache: int, cpus: int) -> Limits:
     """Bandwidth for working sets from `SMALLEST_SET` to twice the largest cache, and `ram_set`."""
     steps = range(int(np.log2(2 * largest_cache / SMALLEST_SET) * STEPS_PER_DOUBLING) + 1)

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.call import Call
-from qrun.kernels.dtypes import Array, DType, is_float
-from qrun.kernels.op import OPS
+from qrun.runner.core.kernels import OPS, Array, Call, DType, is_float
 
 # These keep their totals in the output's dtype, so a wider one suits them.
 ACCUMULATING = ("sum", "mean", "prod", "var", "std", "norm1", "norm2")

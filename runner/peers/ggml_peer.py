@@ -9,13 +9,20 @@ from typing import Any
 import numpy as np
 lazy import ggml
 
-from qrun.kernels.blocks.formats import FORMATS, find_format, partner_of
-from qrun.kernels.call import Call
-from qrun.kernels.dtypes import FLOAT32, Array
-from qrun.kernels.op import Params, Repeater, Unsupported
-from qrun.kernels.thread_limit import LIMIT
+from qrun.runner.core.kernels import (
+    FLOAT32,
+    FORMATS,
+    LIMIT,
+    Array,
+    Call,
+    Params,
+    Repeater,
+    Unsupported,
+    find_format,
+    partner_of,
+)
 from qrun.runner.peers.peer import Peer
-lazy from qrun.kernels.probes import call_repeater
+lazy from qrun.runner.core.kernels import probes
 
 CONTEXT_BYTES = 2**14  # for three tensors' headers and a graph
 
@@ -84,7 +91,7 @@ def bind(
 
 def repeater(call: Call) -> Repeater:
     address = ctypes.cast(call.function, c_void_p).value  # type: ignore[arg-type]
-    return call_repeater(address or 0, [word.value for word in call.args])
+    return probes.call_repeater(address or 0, [word.value for word in call.args])
 
 
 def refusal(op: str, params: Params) -> str:

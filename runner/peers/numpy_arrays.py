@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.call import Call
-from qrun.kernels.dtypes import FLOAT32, FLOAT64, Array, is_float, promote
-from qrun.kernels.op import Unsupported
+from qrun.runner.core.kernels import FLOAT32, FLOAT64, Array, Call, Unsupported, is_float, promote
 
 BLAS_TYPES = (FLOAT32, FLOAT64)
 EXACT_INT8_DEPTH = 2**10  # so many products of int8 add up exactly in float32

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 lazy from scipy import special
 
-from qrun.kernels.call import Call
-from qrun.kernels.dtypes import Array
-from qrun.kernels.op import OPS, Params
+from qrun.runner.core.kernels import OPS, Array, Call, Params
 from qrun.runner.peers.casting import ACCUMULATING, ROUNDING, buffer_for, then_cast
 from qrun.runner.peers.numpy_arrays import BINDERS
 from qrun.runner.peers.peer import Peer

@@ -5,8 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from qrun.kernels.call import Call
-from qrun.kernels.op import Params, Repeater
+from qrun.runner.core.kernels import Call, Params, Repeater
 
 
 @dataclass(frozen=True)

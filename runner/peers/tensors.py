@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 lazy import torch
 
-from qrun.kernels.dtypes import Array, is_bfloat16
-from qrun.kernels.op import Unsupported
+from qrun.runner.core.kernels import Array, Unsupported, is_bfloat16
 
 type Tensor = Any
 

@@ -6,9 +6,7 @@ from typing import Any
 
 lazy import torch
 
-from qrun.kernels.call import Call
-from qrun.kernels.dtypes import storage
-from qrun.kernels.op import Unsupported
+from qrun.runner.core.kernels import Call, Unsupported, storage
 
 type Tensor = Any
 # By the inputs' ranks: the plain product, and the one with alpha and beta.

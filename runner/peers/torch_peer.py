@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 lazy import torch
 
-from qrun.kernels.call import Call
-from qrun.kernels.dtypes import Array
-from qrun.kernels.op import Params
+from qrun.runner.core.kernels import Array, Call, Params
 from qrun.runner.peers import torch_quantization
 from qrun.runner.peers.casting import ACCUMULATING, ROUNDING, buffer_for, result_dtype, then_cast
 from qrun.runner.peers.numpy_peer import BELOW_HALF

@@ -9,11 +9,17 @@ import numpy as np
 lazy import torch
 lazy from torch.ao.quantization import observer as observers
 
-from qrun.kernels.affine.targets import TARGETS, Target
-from qrun.kernels.call import Call
-from qrun.kernels.dtypes import FLOAT32, Array
-from qrun.kernels.op import Params, Unsupported
-from qrun.kernels.ops.affine import batches_of, phase_call
+from qrun.runner.core.kernels import (
+    FLOAT32,
+    TARGETS,
+    Array,
+    Call,
+    Params,
+    Target,
+    Unsupported,
+    batches_of,
+    phase_call,
+)
 from qrun.runner.peers.tensors import Tensor, as_tensor
 
 OPS = ("quantize", "dequantize", "observe")

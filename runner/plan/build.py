@@ -6,9 +6,7 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
-from qrun.kernels import OPS
-from qrun.kernels.dtypes import FLOATS, can_store, storage
-from qrun.kernels.op import Op, Params
+from qrun.runner.core.kernels import FLOATS, OPS, Op, Params, can_store, storage
 from qrun.runner.plan import impls, operands
 from qrun.runner.plan.by_tensor import for_tensor
 from qrun.runner.plan.case import MISFIT_IN_PLACE, Case, Impl, Layout, Operand, Reporting, item_size

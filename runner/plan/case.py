@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from qrun.kernels import OPS
-from qrun.kernels.dtypes import OperandType, Shape, is_float, storage
-from qrun.kernels.op import Op
+from qrun.runner.core.kernels import OPS, Op, OperandType, Shape, is_float, storage
 from qrun.runner.core.records import ImplResult
 from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import KERNELS, REFERENCE, Function

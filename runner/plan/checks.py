@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
-from qrun.kernels import OPS
-from qrun.kernels.op import REQUIRED
 from qrun.runner.core.errors import Mark, Problem, quote, unknown
+from qrun.runner.core.kernels import OPS, REQUIRED
 from qrun.runner.plan import impls
 from qrun.runner.plan.build import CaseBuilder
 from qrun.runner.plan.by_tensor import matches

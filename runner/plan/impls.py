@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from qrun.kernels.op import Params
+from qrun.runner.core.kernels import Params
 from qrun.runner.peers import PEERS
 from qrun.runner.plan.case import Impl
 from qrun.runner.plan.world import World

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from qrun.kernels.dtypes import Shape
+from qrun.runner.core.kernels import Shape
+from qrun.runner.machine.caches import working_set
 from qrun.runner.plan.case import Layout
 from qrun.runner.suite.shapes import LEVELS, SCALAR
 
-SMALLEST_RAM_SET = 256 * 2**20
 WHOLE_BLOCKS = 256
 
 
@@ -53,21 +53,14 @@ def layouts(
     return [Layout(*row) for row in zip(*columns, strict=True)]
 
 
-def working_set(level: str, caches: Mapping[str, int]) -> int:
-    """Bytes that sit well inside this level, and well outside the one before."""
-    if level == "RAM":
-        return max(SMALLEST_RAM_SET, 4 * max(caches.values(), default=0))
-    if level not in caches:
-        raise CannotRun(f"this machine reports no {level} cache")
-    return min(caches[level] // 2, 8 * caches.get("L2", caches[level]))
-
-
 def resolve_shapes(
     shapes: Sequence[Any], bytes_per_value: float, caches: Mapping[str, int]
 ) -> list[Shape | None]:
     def resolve(shape: Any) -> Shape | None:
         if shape not in LEVELS:
             return None if shape == SCALAR else shape
+        if shape not in (*caches, "RAM"):
+            raise CannotRun(f"this machine reports no {shape} cache")
         return (
             max(1, int(working_set(shape, caches) / bytes_per_value / WHOLE_BLOCKS)) * WHOLE_BLOCKS,
         )

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from qrun.kernels.dtypes import Shape
+from qrun.runner.core.kernels import Shape
 from qrun.runner.suite.functions import Function
 
 

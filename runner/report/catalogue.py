@@ -1,8 +1,6 @@
 """The op records as a table, for `qrun ops` and docs/ops.md."""
 
-from qrun.kernels import OPS
-from qrun.kernels.dtypes import FLOATS, INTEGERS
-from qrun.kernels.op import REQUIRED, Op
+from qrun.runner.core.kernels import FLOATS, INTEGERS, OPS, REQUIRED, Op
 from qrun.runner.peers import PEERS
 
 HEADINGS = ["op", "inputs", "computes", "dtypes", "parameters", "ULP", "peers"]

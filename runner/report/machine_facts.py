@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from qrun.runner.analyse.bounds import RAM, bandwidth
 from qrun.runner.core.records import PATTERNS, Machine
 from qrun.runner.core.units import counted, format_bytes, format_cache, format_rate, format_time
-from qrun.runner.plan.operands import working_set
+from qrun.runner.machine.caches import working_set
 from qrun.runner.report.tables import Grid
 
 

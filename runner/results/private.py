@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from qrun.kernels.files import write_together
+from qrun.runner.core.kernels import write_together
 from qrun.runner.core.records import CaseResult, Results
 
 FOLDER = ".qrun"

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from qrun.kernels.dtypes import Shape
 from qrun.runner.core.errors import Mark, Problem, SuiteError, unknown
+from qrun.runner.core.kernels import Shape
 from qrun.runner.core.shown_paths import shown_path
 from qrun.runner.suite.functions import (
     Function,

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from qrun.kernels import OPS
 from qrun.runner.core.errors import Mark, Problem, quote
+from qrun.runner.core.kernels import OPS
 from qrun.runner.core.shown_paths import shown_path
 from qrun.runner.peers import PEERS
 from qrun.runner.suite.nodes import Fields, Node, scalar

@@ -9,9 +9,8 @@ from dataclasses import dataclass, field, fields
 from functools import partial
 from typing import Any
 
-from qrun.kernels import OPS
-from qrun.kernels.dtypes import NUMBERS, QUANTIZED
 from qrun.runner.core.errors import Problem
+from qrun.runner.core.kernels import NUMBERS, OPS, QUANTIZED
 from qrun.runner.suite.data import DISTRIBUTIONS, Distribution, Source, read_data
 from qrun.runner.suite.functions import Function, read_op
 from qrun.runner.suite.nodes import Items, Node, Text, scalar

@@ -11,9 +11,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from qrun.kernels.call import Call
-from qrun.kernels.dtypes import Array, storage
 from qrun.runner.backends.returned import digest, finished
+from qrun.runner.core.kernels import Array, Call, storage
 from qrun.runner.peers import PEERS
 from qrun.runner.peers.tensors import as_tensor
 from qrun.runner.plan.case import Case

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qrun.kernels.dtypes import Shape
+from qrun.runner.core.kernels import Shape
 from qrun.runner.core.records import ImplResult, Replicate, Status, Work
 
 # Who a failure belongs to, when that is not an implementation's place in the case.

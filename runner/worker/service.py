@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from qrun.runner.core.records import Limits
-from qrun.runner.execute.repository import fetch_large_file, is_lfs_pointer
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.world import FunctionFacts
 from qrun.runner.suite.functions import Function, Revision
 from qrun.runner.worker.bench import SETUP_LIMIT_S, Bench
 from qrun.runner.worker.check.checking import check_case
 from qrun.runner.worker.load.compilation import CompileWatch
+from qrun.runner.worker.load.large_files import fetch_large_file, is_lfs_pointer
 from qrun.runner.worker.load.opened_files import OpenedFiles
 from qrun.runner.worker.load.user_code import UserCode
 from qrun.runner.worker.messages import Checked, Failure, Outline, Timed, Visit

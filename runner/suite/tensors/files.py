@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from qrun.kernels.dtypes import Array, Shape
 from qrun.runner.core.errors import quote
+from qrun.runner.core.kernels import Array, Shape
 from qrun.runner.suite.tensors.formats import FORMATS, Stored, header_of
 from qrun.runner.suite.tensors.scales import CONFIG, factors_among, scaled
 

@@ -12,7 +12,7 @@ lazy import gguf
 lazy import ml_dtypes
 lazy import safetensors
 
-from qrun.kernels.dtypes import Array, Shape, storage
+from qrun.runner.core.kernels import Array, Shape, storage
 
 # safetensors' names for the 8-bit floats, and ml_dtypes'.
 FP8_TYPES = {

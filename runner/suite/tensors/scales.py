@@ -10,8 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array, Shape
-from qrun.kernels.op import Unsupported
+from qrun.runner.core.kernels import Array, Shape, Unsupported
 from qrun.runner.suite.tensors.formats import Stored
 
 # Every one of these multiplies the stored values, "inv" notwithstanding.

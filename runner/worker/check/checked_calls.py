@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array
 from qrun.runner.backends.returned import arrays_in, as_numpy, finished, is_unfinished
+from qrun.runner.core.kernels import Array
 from qrun.runner.worker.bench import Bench, Bound
 from qrun.runner.worker.check.poison import poisoned_heap
 from qrun.runner.worker.check.reference import result_of

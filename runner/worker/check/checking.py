@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import FLOAT64
-from qrun.kernels.op import Unsupported
 from qrun.runner.backends.returned import Unreadable, digest
+from qrun.runner.core.kernels import FLOAT64, Unsupported
 from qrun.runner.core.records import Fidelity, ImplResult
 from qrun.runner.plan.case import MISFIT_IN_PLACE
 from qrun.runner.suite.functions import REFERENCE

@@ -8,8 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qrun.kernels.dtypes import FLOAT64, Array, DType, Shape, arithmetic_type, float_info, is_float
-from qrun.kernels.op import Exact
+from qrun.runner.core.kernels import (
+    FLOAT64,
+    Array,
+    DType,
+    Exact,
+    Shape,
+    arithmetic_type,
+    float_info,
+    is_float,
+)
 from qrun.runner.core.records import Fidelity
 from qrun.runner.suite.settings import Tolerance
 from qrun.runner.worker.check.precision import epsilon, is_inexact, lower_precision, real_type

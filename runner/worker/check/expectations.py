@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array, DType, Shape
 from qrun.runner.backends.returned import is_sparse
+from qrun.runner.core.kernels import Array, DType, Shape
 from qrun.runner.suite.settings import Tolerance
 from qrun.runner.worker.check.comparison import Expected, Judgement
 from qrun.runner.worker.check.nesting import stored_values

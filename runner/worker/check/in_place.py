@@ -4,7 +4,7 @@ from time import perf_counter
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array, arithmetic_type, float_info, is_float
+from qrun.runner.core.kernels import Array, arithmetic_type, float_info, is_float
 from qrun.runner.worker.bench import Bench, Bound
 from qrun.runner.worker.operands.buffers import Operands
 

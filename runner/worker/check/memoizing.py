@@ -4,8 +4,8 @@ from statistics import median
 
 import numpy as np
 
-from qrun.kernels.op import Unsupported
 from qrun.runner.backends.returned import arrays_in
+from qrun.runner.core.kernels import Unsupported
 from qrun.runner.worker.check.checked_calls import CheckedCalls, Outcome
 from qrun.runner.worker.check.poison import is_poisoned, poison
 

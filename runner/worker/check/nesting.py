@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 lazy from scipy import sparse
 
-from qrun.kernels.dtypes import Array
 from qrun.runner.backends.returned import is_sparse
+from qrun.runner.core.kernels import Array
 from qrun.runner.core.units import counted
 
 # Dicts, lists and None, around leaves: arrays, masked arrays and sparse matrices.

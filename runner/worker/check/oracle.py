@@ -7,9 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dispatch import operand_type
-from qrun.kernels.dtypes import FLOAT64, Array, DType, Shape, storage
-from qrun.kernels.op import Exact, Op, RoundTrip
+from qrun.runner.core.kernels import (
+    FLOAT64,
+    Array,
+    DType,
+    Exact,
+    Op,
+    RoundTrip,
+    Shape,
+    operand_type,
+    storage,
+)
 from qrun.runner.suite.data import DEFAULT, Distribution
 from qrun.runner.suite.functions import Function
 from qrun.runner.worker.bench import Bench

@@ -8,11 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels import dequantize, quantize
-from qrun.kernels.blocks.format import BlockFormat
-from qrun.kernels.blocks.formats import partner_of
-from qrun.kernels.dtypes import FLOAT32, FLOAT64, Array
-from qrun.kernels.ops.blocks import BlockOp, Dot
+from qrun.runner.core.kernels import (
+    FLOAT32,
+    FLOAT64,
+    Array,
+    BlockFormat,
+    BlockOp,
+    Dot,
+    dequantize,
+    partner_of,
+    quantize,
+)
 from qrun.runner.worker.bench import Bench
 from qrun.runner.worker.operands.inputs import plain_values
 

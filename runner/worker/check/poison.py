@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array, DType, is_float
+from qrun.runner.core.kernels import Array, DType, is_float
 
 PATTERN = 0x5A  # in each byte of an integer
 ALL_ONES = 0xFF  # in each byte, this is NaN in every float type

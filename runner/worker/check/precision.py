@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qrun.kernels.dtypes import FLOAT16, FLOAT32, FLOAT64, Array, DType, float_info, is_float
+from qrun.runner.core.kernels import FLOAT16, FLOAT32, FLOAT64, Array, DType, float_info, is_float
 
 # The median relative error of float32 arithmetic: one rounding leaves 2e-8, and a long sum more.
 FLOAT32_ERRORS = (2e-9, 1e-5)

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qrun.kernels.dtypes import FLOAT64, DType, promote, storage
 from qrun.runner.backends.returned import as_numpy, finished, is_sparse
+from qrun.runner.core.kernels import FLOAT64, DType, promote, storage
 from qrun.runner.suite.functions import Function
 from qrun.runner.worker.bench import SETUP_LIMIT_S, Bench
 from qrun.runner.worker.check.precision import epsilon, is_inexact

@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.accuracy import accuracy
-from qrun.kernels.dtypes import FLOAT64, Array, DType, Shape
-from qrun.kernels.op import RoundTrip
+from qrun.runner.core.kernels import FLOAT64, Array, DType, RoundTrip, Shape, accuracy
 from qrun.runner.core.records import Fidelity
 from qrun.runner.suite.settings import Tolerance
 from qrun.runner.worker.check.comparison import Judgement

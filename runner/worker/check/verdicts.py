@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array
 from qrun.runner.backends.returned import as_numpy
+from qrun.runner.core.kernels import Array
 from qrun.runner.suite.functions import Function
 from qrun.runner.worker.bench import SETUP_LIMIT_S
 from qrun.runner.worker.check.checked_calls import Outcome

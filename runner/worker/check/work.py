@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import arithmetic_type
+from qrun.runner.core.kernels import arithmetic_type
 from qrun.runner.core.records import Work
 from qrun.runner.plan.case import Case, Layout
 from qrun.runner.worker.check.oracle import Expectation

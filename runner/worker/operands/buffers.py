@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array, DType, Shape
+from qrun.runner.core.kernels import Array, DType, Shape
 from qrun.runner.plan.case import Layout
 from qrun.runner.worker.check.poison import poison
 from qrun.runner.worker.process.system import forbid_access

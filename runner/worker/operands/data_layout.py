@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array, storage
+from qrun.runner.core.kernels import Array, storage
 from qrun.runner.plan.case import Case, Layout, Operand
 from qrun.runner.suite.shapes import spell_shape
 from qrun.runner.worker.operands.buffers import LINE, is_plain_array

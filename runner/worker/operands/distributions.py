@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import Array, DType, float_info, is_float
-from qrun.kernels.op import Interval
+from qrun.runner.core.kernels import Array, DType, Interval, float_info, is_float
 from qrun.runner.suite.data import DEFAULT, Distribution
 
 CHUNK = 2**18  # values are made in float64, a chunk at a time

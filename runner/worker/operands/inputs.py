@@ -7,9 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.affine.extremes import NotFinite
-from qrun.kernels.dtypes import Array, DType, is_float, is_number, storage
-from qrun.kernels.op import Op, Unsupported
+from qrun.runner.core.kernels import (
+    Array,
+    DType,
+    NotFinite,
+    Op,
+    Unsupported,
+    is_float,
+    is_number,
+    storage,
+)
 from qrun.runner.plan.case import Case, Operand
 from qrun.runner.suite.data import Distribution, Tensor
 from qrun.runner.suite.functions import Function, in_folder

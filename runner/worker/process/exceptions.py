@@ -6,13 +6,12 @@ import re
 from pathlib import Path
 from traceback import FrameSummary, StackSummary, TracebackException
 
-import qrun.kernels
 import qrun.runner
-from qrun.kernels.call import Call
+from qrun.runner.core.kernels import KERNELS_FOLDER, Call
 from qrun.runner.core.shown_paths import with_shown_paths
 from qrun.runner.worker.load.installed import is_installed
 
-RUNNER, KERNELS = (package.__path__[0] for package in (qrun.runner, qrun.kernels))
+RUNNER, KERNELS = qrun.runner.__path__[0], str(KERNELS_FOLDER)
 PLUMBING = ("<frozen", "<timeit", inspect.getfile(Call), importlib.__path__[0])
 # What a function raises when a module, library or file is missing. At an earlier revision, that
 # is so of all that git ignores, and must not pass for a fault that has since been fixed.

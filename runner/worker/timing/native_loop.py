@@ -9,7 +9,7 @@ import numba
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from qrun.kernels.call import Call
+from qrun.runner.core.kernels import Call
 from qrun.runner.worker.load.compilation import overload_for
 
 

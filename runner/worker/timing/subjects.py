@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.call import Call
-from qrun.kernels.dtypes import Array
 from qrun.runner.backends.returned import finished
+from qrun.runner.core.kernels import Array, Call
 from qrun.runner.machine.caches import cache_sizes
 from qrun.runner.worker.bench import Bench
 from qrun.runner.worker.messages import Profile
 from qrun.runner.worker.operands.buffers import Operands
-lazy from qrun.kernels import probes
+lazy from qrun.runner.core.kernels import probes
 
 OVERHEAD_TRIES = 9
 SHORTEST_S = 1e-10  # keeps a time positive when the overhead is all there is

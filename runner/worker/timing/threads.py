@@ -9,8 +9,8 @@ from typing import Any
 
 lazy from threadpoolctl import ThreadpoolController
 
-from qrun.kernels.thread_limit import LIMIT
 from qrun.runner.backends import imported_backends
+from qrun.runner.core.kernels import LIMIT
 
 CPUS = Path("/sys/devices/system/cpu")
 SPEED_FILES = ("cpufreq/cpuinfo_max_freq", "cpu_capacity")

@@ -2,7 +2,7 @@
 
 from time import perf_counter
 
-from qrun.kernels.cpus import usable_cpus
+from qrun.runner.core.kernels import usable_cpus
 from qrun.runner.core.records import Replicate
 from qrun.runner.worker.bench import Bench
 from qrun.runner.worker.check.rechecking import Rechecker

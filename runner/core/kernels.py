@@ -1,0 +1,47 @@
+"""All that the runner takes from `qrun.kernels`. No other module of the runner imports it.
+
+Nothing here imports numba until a kernel is called, so suites that need none run without it.
+"""
+
+from pathlib import Path
+
+import qrun.kernels
+from qrun.kernels import OPS, dequantize, quantize
+from qrun.kernels.accuracy import accuracy
+from qrun.kernels.affine.extremes import NotFinite
+from qrun.kernels.affine.targets import TARGETS, Target
+from qrun.kernels.blocks.format import BlockFormat
+from qrun.kernels.blocks.formats import FORMATS, find_format, partner_of
+from qrun.kernels.cache_folder import cache_folder, source_hash
+from qrun.kernels.call import Call
+from qrun.kernels.cpus import cgroup_values, usable_cpus
+from qrun.kernels.dispatch import operand_type
+from qrun.kernels.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    FLOATS,
+    INTEGERS,
+    NUMBERS,
+    QUANTIZED,
+    Array,
+    DType,
+    OperandType,
+    Shape,
+    arithmetic_type,
+    can_store,
+    float_info,
+    is_bfloat16,
+    is_float,
+    is_number,
+    promote,
+    storage,
+)
+from qrun.kernels.files import read_verified, write_together, write_verified
+from qrun.kernels.op import REQUIRED, Exact, Interval, Op, Params, Repeater, RoundTrip, Unsupported
+from qrun.kernels.ops.affine import batches_of, phase_call
+from qrun.kernels.ops.blocks import BlockOp, Dot
+from qrun.kernels.thread_limit import LIMIT
+lazy from qrun.kernels import probes
+
+KERNELS_FOLDER = Path(qrun.kernels.__file__).parent
