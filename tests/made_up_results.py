@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from qrun.runner.api.results import Results
 from qrun.runner.core.records import (
     PATTERNS,
     CaseResult,
@@ -13,7 +14,6 @@ from qrun.runner.core.records import (
     Machine,
     Rates,
     Replicate,
-    Results,
     Work,
 )
 from qrun.runner.report.tables import UNREMARKABLE

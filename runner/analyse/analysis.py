@@ -42,7 +42,9 @@ class Entry:
     @cached_property
     def timed(self) -> dict[str, Row]:
         """The rows that compete."""
-        return {row.impl.label: row for row in self.rows if row.is_ranked and not row.impl.later}
+        return {
+            row.impl.label: row for row in self.rows if row.is_ranked and not row.impl.compared_with
+        }
 
     @property
     def is_crowded(self) -> bool:
@@ -65,7 +67,7 @@ class Entry:
         """Who competes. The user's ops each have their own field, whatever the labels."""
         return (
             self.values["ops"] if is_users_op(self.case) else "",
-            *(impl.label for impl in self.case.impls if not impl.later),
+            *(impl.label for impl in self.case.impls if not impl.compared_with),
         )
 
     @property

@@ -175,7 +175,9 @@ def compare_revisions(analysis: Analysis) -> Comparison:
     for entry in analysis.entries:
         rows = {row.impl.label: row for row in entry.rows}
         changes += [
-            _change(old, rows[old.impl.later]) for old in entry.rows if old.impl.later in rows
+            _change(old, rows[old.impl.compared_with])
+            for old in entry.rows
+            if old.impl.compared_with in rows
         ]
     timed = _timed(changes)
     widening = widening_for(len(timed))
@@ -215,7 +217,11 @@ def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: flo
     if not {case.id for case in old.cases} & {case.id for case in new.cases}:
         raise QrunError(f"{' and '.join(names)} have no case in common")
     before, after = (
-        {(row.case.id, row.impl.label): row for row in Analysis(results).rows if not row.impl.later}
+        {
+            (row.case.id, row.impl.label): row
+            for row in Analysis(results).rows
+            if not row.impl.compared_with
+        }
         for results in (old, new)
     )
     pairs = ((before.get(key), after.get(key)) for key in after | before)

@@ -111,7 +111,7 @@ class Row:
 
     @property
     def is_peer(self) -> bool:
-        return not (self.impl.ours or self.impl.later)
+        return not (self.impl.ours or self.impl.compared_with)
 
     @property
     def payback_calls(self) -> int | None:

@@ -60,14 +60,14 @@ class Destination:
             )
 
     def refuse_other_suite(
-        self, stem: str, places: Mapping[str, str], spelling: str, case_ids: Collection[str]
+        self, stem: str, locations: Mapping[str, str], spelling: str, case_ids: Collection[str]
     ) -> None:
         assert self.out is not None
         try:
             earlier = store.load(path := self.out / f"{stem}.json")
         except QrunError:
             return
-        if not is_same_suite(earlier, places, spelling, case_ids):
+        if not is_same_suite(earlier, locations, spelling, case_ids):
             raise QrunError(
                 f"{path} holds the results of another suite named {quote(earlier.name)}; use "
                 "another --out, or give one of them another name. If it is this suite, and has "

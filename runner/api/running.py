@@ -27,7 +27,7 @@ from qrun.runner.plan.estimate import estimate
 from qrun.runner.report.progress import progress
 from qrun.runner.report.render import Report
 from qrun.runner.report.terminal import make_console
-from qrun.runner.results.identity import suite_places
+from qrun.runner.results.identity import suite_locations
 from qrun.runner.results.journal import Journal
 from qrun.runner.results.merging import pooled
 from qrun.runner.results.naming import file_stem
@@ -106,9 +106,9 @@ def run_suites(
                 resources.enter_context(_exclusive(destination.out, stem))
                 destination.refuse_other_suite(
                     options.stem_for(plan.suite.name),
-                    _places(plan, destination.out),
+                    _suite_locations(plan, destination.out),
                     plan.suite.spelling,
-                    plan.places,
+                    plan.indices,
                 )
         client = None if cluster is None else resources.enter_context(connected(cluster))
         reports = []
@@ -116,15 +116,15 @@ def run_suites(
             measurer = (
                 Cluster(client, plan, options)
                 if client
-                else ThisHost(plan.workers, plan.world, messages.print)
+                else ThisHost(plan.workers, plan.context, messages.print)
             )
             reports.append(_Run(plan, measurer, destination, options, messages).finish(resume))
         destination.write_index(reports)
         return reports
 
 
-def _places(plan: Plan, out: Path | None) -> dict[str, str]:
-    return suite_places(plan.suite.path, out, root_of(plan.suite.home)) if out else {}
+def _suite_locations(plan: Plan, out: Path | None) -> dict[str, str]:
+    return suite_locations(plan.suite.path, out, root_of(plan.suite.home)) if out else {}
 
 
 @contextmanager
@@ -231,7 +231,7 @@ class _Run:
         for case in plan.cases:
             if case.id in self.done:  # perhaps in an earlier run, under other expectations
                 result, stated = self.done[case.id][1], case.reporting
-                result.place, result.benchmark_number = plan.places[case.id], stated.number
+                result.plan_index, result.benchmark_number = plan.indices[case.id], stated.number
                 result.dims, result.choose, result.expect = (
                     dict(case.dims),
                     dict(stated.choose),
@@ -252,5 +252,5 @@ class _Run:
             self.options.against or "",
             plan.shard,
             is_finished,
-            _places(plan, self.out),
+            _suite_locations(plan, self.out),
         )

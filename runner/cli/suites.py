@@ -64,7 +64,7 @@ def plan(suites: tuple[str, ...], **options: Any) -> None:
     broken = [
         f"{f.mark}: {facts.failure}\n{facts.detail}"
         for p in plans
-        for f, facts in p.world.functions.items()
+        for f, facts in p.context.functions.items()
         if facts.failure
     ]
     if broken:
@@ -77,7 +77,7 @@ def plan(suites: tuple[str, ...], **options: Any) -> None:
 def _summary(planned: Plan) -> str:
     fitting, skipped = [], []
     for case in planned.cases:
-        reason = case.skip or beyond_this_machine(case, planned.world.cpus)
+        reason = case.skip or beyond_this_machine(case, planned.context.cpus)
         if not reason:
             fitting.append(case)
         skipped += [(impl.label, reason or impl.skip) for impl in case.impls if reason or impl.skip]

@@ -1,4 +1,7 @@
-"""What a result file holds. Changing these changes the format: see `store.FORMAT`."""
+"""What a result file holds. Changing these changes the format: see `store.FORMAT`.
+
+A field's `alias` is its key in the file.
+"""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -57,7 +60,8 @@ class ImplResult:
     compile_s: float | None = None
     vectorized: bool | None = None
     overwrites_input: bool = False
-    later: str = ""  # under --against, the label of the implementation that this one became
+    # Under --against, this is the earlier version of the implementation with that label.
+    compared_with: str = field(default="", metadata={"alias": "later"})
     threads: dict[str, int] = field(default_factory=dict)  # as read back from each pool
     replicates: list[Replicate] = field(default_factory=list)
     lower_precision: str = ""  # the dtype that it returns or computes in, if below the case's
@@ -95,8 +99,8 @@ class CaseResult:
     impls: list[ImplResult]
     work: Work | None = None
     note: str = ""
-    host: int = 0  # its place in `Results.hosts`
-    place: int = 0  # in the plan
+    host: int = 0  # its index in `Results.hosts`
+    plan_index: int = field(default=0, metadata={"alias": "place"})
     benchmark_number: int = 0
     dims: dict[str, int] = field(default_factory=dict)
     warmup: int | None = None
@@ -193,7 +197,7 @@ class Results:
     shard: Shard | None = None
     # Whether every case that was asked for is here. Files from 0.2.0 do not say.
     is_finished: bool | None = None
-    suite_places: dict[str, str] = field(default_factory=dict)  # see `results/identity.py`
+    suite_locations: dict[str, str] = field(default_factory=dict)  # see `results/identity.py`
 
     @property
     def missing(self) -> str:

@@ -49,10 +49,10 @@ class Parcel(NamedTuple):
 
 def _parcel(plan: Plan, options: Options) -> Parcel:
     folder = plan.suite.folder.resolve()
-    functions = plan.world.functions
+    functions = plan.context.functions
     code = [file for facts in functions.values() for file in facts.files]
     named = [in_folder(folder, f.module) for f in functions if f.is_file]
-    named += [file for path in plan.world.tensors for file in files_of(in_folder(folder, path))]
+    named += [file for path in plan.context.tensors for file in files_of(in_folder(folder, path))]
     suite = folder / plan.suite.path.name
     files = {
         path.as_posix(): path.read_bytes() if path.stat().st_size <= LARGEST_SHIPPED else None
@@ -98,7 +98,7 @@ def measure_batch(parcel: Parcel, ids: Sequence[str]) -> list[tuple[Host, CaseRe
             (plan,) = make_plans([str(here(parcel.suite))], options, resources)
         except QrunError as error:
             raise QrunError(str(error).replace(str(scratch), "")) from None
-        return list(ThisHost(plan.workers, plan.world, say=str).run(plan.cases))
+        return list(ThisHost(plan.workers, plan.context, say=str).run(plan.cases))
 
 
 @contextmanager

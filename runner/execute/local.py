@@ -9,7 +9,7 @@ from qrun.runner.execute.schedule import Schedule
 from qrun.runner.machine import conditions, facts
 from qrun.runner.machine.describe import describe_machine, machine_key
 from qrun.runner.plan.case import Case
-from qrun.runner.plan.world import World
+from qrun.runner.plan.context import PlanContext
 from qrun.runner.worker.messages import Failure
 
 
@@ -30,10 +30,12 @@ def this_machine(workers: Workers, say: Callable[[str], object], refresh: bool =
 
 
 class ThisHost:
-    def __init__(self, workers: Workers, world: World, say: Callable[[str], object]) -> None:
-        modules = {f.module.partition(".")[0] for f in world.functions if not f.is_file}
+    def __init__(
+        self, workers: Workers, context: PlanContext, say: Callable[[str], object]
+    ) -> None:
+        modules = {f.module.partition(".")[0] for f in context.functions if not f.is_file}
         self._host = Host(this_machine(workers, say), facts.versions(sorted(modules)))
-        self._schedule = Schedule(workers, world)
+        self._schedule = Schedule(workers, context)
         self.key = repr((machine_key(), self._host.versions))
 
     def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult]]:

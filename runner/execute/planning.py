@@ -15,11 +15,11 @@ from qrun.runner.execute.trial import require_own_code
 from qrun.runner.machine import facts
 from qrun.runner.plan import checks
 from qrun.runner.plan.case import Case
+from qrun.runner.plan.context import FunctionFacts, PlanContext
 from qrun.runner.plan.earlier import earlier_functions, with_earlier
 from qrun.runner.plan.expand import plan_cases, refuse_oversized
 from qrun.runner.plan.select import LONG, Selection
 from qrun.runner.plan.shards import take_shard
-from qrun.runner.plan.world import FunctionFacts, World
 from qrun.runner.results.naming import file_stem
 from qrun.runner.suite.data import TensorFile
 from qrun.runner.suite.functions import Function, Revision, in_folder
@@ -62,10 +62,10 @@ class Options:
 @dataclass
 class Plan:
     suite: LoadedSuite
-    world: World
+    context: PlanContext
     cases: list[Case]
     workers: Workers  # one of which may have imported the user's code already
-    places: dict[str, int] = field(default_factory=dict)  # by id, among all the shards' cases
+    indices: dict[str, int] = field(default_factory=dict)  # by id, among all the shards' cases
     shard: Shard | None = None
 
 
@@ -78,7 +78,7 @@ def _inspect(function: Function, workers: Workers) -> FunctionFacts:
     return found
 
 
-def _survey(suite: LoadedSuite, workers: Workers) -> World:
+def _survey(suite: LoadedSuite, workers: Workers) -> PlanContext:
     functions = dict.fromkeys(f for block in suite.blocks() for f in checks.named_functions(block))
     paths = {
         s.path
@@ -86,7 +86,7 @@ def _survey(suite: LoadedSuite, workers: Workers) -> World:
         for s in checks.sources(block)
         if isinstance(s, TensorFile)
     }
-    return World(
+    return PlanContext(
         cpus=usable_cpus(),
         caches=facts.cache_sizes(),
         installed=facts.installed_peers(),
@@ -106,11 +106,11 @@ def make_plans(suites: Sequence[str], options: Options, resources: ExitStack) ->
             suite = load_suite(given, options.overrides)
             refuse_oversized(suite)
             workers = resources.enter_context(Workers(suite.folder, options.imports))
-            world = _survey(suite, workers)
-            cases, doubts = plan_cases(suite, world, selection)
+            context = _survey(suite, workers)
+            cases, doubts = plan_cases(suite, context, selection)
             for doubt in doubts:
                 LOG.warning("%s", doubt)
-            plans.append(Plan(suite, world, cases, workers))
+            plans.append(Plan(suite, context, cases, workers))
         except QrunError as error:
             complaints.append(str(error))
     if complaints:
@@ -120,34 +120,34 @@ def make_plans(suites: Sequence[str], options: Options, resources: ExitStack) ->
         plan.cases = [_roughened(case) for case in cases] if options.quick else cases
     plans = [plan for plan in plans if plan.cases]
     for plan in plans:
-        plan.places = {case.id: place for place, case in enumerate(plan.cases)}
+        plan.indices = {case.id: index for index, case in enumerate(plan.cases)}
         if options.against is not None:
             _add_earlier(
                 plan, resources.enter_context(checked_out(plan.suite.home, options.against))
             )
         if options.shard:
-            plan.cases, plan.shard = take_shard(plan.cases, plan.world, *options.shard)
+            plan.cases, plan.shard = take_shard(plan.cases, plan.context, *options.shard)
     return plans
 
 
 def _add_earlier(plan: Plan, revision: Revision) -> None:
-    earlier = earlier_functions(plan.cases, plan.world, revision)
+    earlier = earlier_functions(plan.cases, plan.context, revision)
     fetch_large_files_named_in(revision, _earlier_text(plan, earlier, revision))
     found = {old: _inspect(old, plan.workers) for old in earlier.values()}
     require_own_code(plan.workers[CHECKER], revision)
     # A function that cannot be imported is reported as such.
-    if not earlier and not any(facts.failure for facts in plan.world.functions.values()):
+    if not earlier and not any(facts.failure for facts in plan.context.functions.values()):
         raise QrunError(
             f"--against compares your own functions, and {plan.suite.name} times none that is in "
             "the repository"
         )
-    plan.world = replace(plan.world, functions={**plan.world.functions, **found})
-    plan.cases = [with_earlier(case, earlier, plan.world) for case in plan.cases]
+    plan.context = replace(plan.context, functions={**plan.context.functions, **found})
+    plan.cases = [with_earlier(case, earlier, plan.context) for case in plan.cases]
 
 
 def _earlier_text(plan: Plan, functions: Iterable[Function], revision: Revision) -> bytes:
     """Where the earlier functions may name a file: their source, and the parameters."""
-    files = {revision.moved(file) for f in functions for file in plan.world.functions[f].files}
+    files = {revision.moved(file) for f in functions for file in plan.context.functions[f].files}
     sources = [file.read_bytes() for file in files if file.suffix == ".py" and file.is_file()]
     return b"\n".join([*sources, *{repr(case.params).encode() for case in plan.cases}])
 

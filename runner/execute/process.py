@@ -24,7 +24,7 @@ from qrun.runner.execute.scratch import OWN_GROUP, Scratch
 from qrun.runner.suite.functions import Function
 from qrun.runner.worker.messages import Failure
 from qrun.runner.worker.process import pipes
-from qrun.runner.worker.process.exceptions import is_plumbing, place_in
+from qrun.runner.worker.process.exceptions import is_plumbing, location_in
 from qrun.runner.worker.process.heartbeat import Heartbeat
 from qrun.runner.worker.process.janitor import kill_workers
 
@@ -148,7 +148,7 @@ class Worker:
             return QrunError(f"a worker process could not start:\n{log}")
         frames = _crash_frames(log)
         lines = (f'  File "{own.filename}", line {own.lineno} in {own.name}' for own in frames)
-        return Failure(culprit, "error", reason + place_in(frames), "\n".join(lines))
+        return Failure(culprit, "error", reason + location_in(frames), "\n".join(lines))
 
     def stop(self) -> None:
         kill_workers([self.pid], self._folder)
@@ -179,12 +179,12 @@ class Workers:
     def _tell_janitor(self) -> None:
         self._scratch.used_by(worker.pid for worker in self._living())
 
-    def __getitem__(self, place: int) -> Worker:
-        if place not in self._workers or not self._workers[place].is_alive:
-            setup = self._setup._replace(watches_files=place == CHECKER)
-            self._workers[place] = Worker(setup, self._scratch.path, self._tell_janitor)
+    def __getitem__(self, slot: int) -> Worker:
+        if slot not in self._workers or not self._workers[slot].is_alive:
+            setup = self._setup._replace(watches_files=slot == CHECKER)
+            self._workers[slot] = Worker(setup, self._scratch.path, self._tell_janitor)
             self._tell_janitor()
-        return self._workers[place]
+        return self._workers[slot]
 
     def size_pools(self, threads: int) -> None:
         """Some thread pools cannot be resized, so another count takes new workers."""
@@ -193,10 +193,10 @@ class Workers:
             self._setup = self._setup._replace(threads=threads)
 
     def start(
-        self, places: Sequence[int], modules: Sequence[str], functions: Sequence[Function]
+        self, slots: Sequence[int], modules: Sequence[str], functions: Sequence[Function]
     ) -> None:
         """Side by side, and all before any timing begins."""
-        started = [self[place] for place in places]
+        started = [self[slot] for slot in slots]
         for worker in started:
             worker.send("preload", modules, functions)
         for worker in started:

@@ -28,12 +28,12 @@ def fingerprints(plan: Plan, where: str) -> dict[str, str]:
     setting = repr((where, code_hash()))
     stamps = {
         path: [file_stamp(file) for file in files_of(in_folder(plan.suite.folder, path))]
-        for path in plan.world.tensors
+        for path in plan.context.tensors
     }
     prints = {}
     for case in plan.cases:
-        code = [plan.world.functions[function].fingerprint for function in case.functions()]
-        data = [stamps[source.path] for source in case.point.data if isinstance(source, Tensor)]
+        code = [plan.context.functions[function].fingerprint for function in case.functions()]
+        data = [stamps[source.path] for source in case.config.data if isinstance(source, Tensor)]
         code += _stamps_of_named_files(case.params.values())
         measured = replace(case, reporting=Reporting(), dims={}), case.compares_every_value
         parts = setting, measured, code, data

@@ -8,10 +8,10 @@ from time import monotonic
 
 from qrun.runner.core.records import CaseResult
 from qrun.runner.execute.process import WORKERS, Workers
-from qrun.runner.execute.trial import Trial, checking_place
+from qrun.runner.execute.trial import Trial, checking_slot
 from qrun.runner.peers import PEERS
 from qrun.runner.plan.case import Case
-from qrun.runner.plan.world import World
+from qrun.runner.plan.context import PlanContext
 from qrun.runner.suite.functions import KERNELS
 
 # A chunk spreads each case's replicates over a few seconds, and bounds what a kill can lose.
@@ -22,7 +22,7 @@ def _modules_to_preload(cases: Sequence[Case]) -> list[str]:
     targets = {impl.target for case in cases for impl in case.runnable()}
     modules = [peer.module for name, peer in PEERS.items() if name in targets]
     modules += ["numba"] * (KERNELS in targets)
-    has_bfloat16 = any("bfloat16" in case.point.dtypes for case in cases)
+    has_bfloat16 = any("bfloat16" in case.config.dtypes for case in cases)
     return [*modules, *["ml_dtypes"] * has_bfloat16, "numpy.random", "threadpoolctl"]
 
 
@@ -34,14 +34,14 @@ def _pool_size(case: Case) -> int:
     return case.threads if case.functions() or sys.platform == "darwin" else 1
 
 
-def _places_needed(cases: Sequence[Case]) -> list[int]:
+def _slots_needed(cases: Sequence[Case]) -> list[int]:
     is_timed = any(case.settings.time or case.settings.iterations for case in cases)
-    return sorted({*map(checking_place, cases), *(range(WORKERS) if is_timed else ())})
+    return sorted({*map(checking_slot, cases), *(range(WORKERS) if is_timed else ())})
 
 
 class Schedule:
-    def __init__(self, workers: Workers, world: World) -> None:
-        self.workers, self.world = workers, world
+    def __init__(self, workers: Workers, context: PlanContext) -> None:
+        self.workers, self.context = workers, context
         self._open: list[Trial] = []
 
     def cut_short(self) -> list[CaseResult]:
@@ -55,17 +55,17 @@ class Schedule:
             yield from self._run_group(list(group))
 
     def _run_group(self, cases: Sequence[Case]) -> Iterator[CaseResult]:
-        if any(case.runnable() and case.threads <= self.world.cpus for case in cases):
+        if any(case.runnable() and case.threads <= self.context.cpus for case in cases):
             named = dict.fromkeys(function for case in cases for function in case.functions())
             functions = [
-                function for function in named if not self.world.functions[function].failure
+                function for function in named if not self.context.functions[function].failure
             ]
-            self.workers.start(_places_needed(cases), _modules_to_preload(cases), functions)
+            self.workers.start(_slots_needed(cases), _modules_to_preload(cases), functions)
         waiting = deque(cases)
         while waiting:
             start = monotonic()
             while waiting and len(self._open) < MOST_CASES and monotonic() - start < FIRST_PASS_S:
-                self._open.append(Trial(waiting.popleft(), self.world))
+                self._open.append(Trial(waiting.popleft(), self.context))
                 yield from self._step(self._open[-1])
             while self._open:
                 for trial in list(self._open):

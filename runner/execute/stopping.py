@@ -21,7 +21,7 @@ class Progress(NamedTuple):
 
 
 class NextVisit(NamedTuple):
-    places: list[int]
+    impl_indices: list[int]
     replicates: int
     fixed_calls: tuple[int, ...] = ()
 
@@ -43,32 +43,36 @@ def next_visit(
         return NextVisit(list(progress), PER_VISIT)
     # One that has used up its own time drops out, and the others go on.
     lengthened = settings.time / MOST_REPLICATES if done >= PLANNED_REPLICATES else 0
-    active = {place: own for place, own in progress.items() if len(own.replicates) == done}
+    active = {
+        impl_index: own for impl_index, own in progress.items() if len(own.replicates) == done
+    }
 
     def affordable_with(spent: float, budget: float) -> int:
         return int((budget - spent) / max(spent / done, lengthened))
 
-    affordable = {place: affordable_with(own.spent, settings.time) for place, own in active.items()}
+    affordable = {
+        impl_index: affordable_with(own.spent, settings.time) for impl_index, own in active.items()
+    }
     suspects: list[int] = []
     for pair in pairs:
         if active.keys() >= set(pair):
-            now, then = (active[place] for place in pair)
+            now, then = (active[impl_index] for impl_index in pair)
             is_suspect = _may_have_slowed(now, then, settings.margin)
             budget = settings.time * (SUSPECTS_TIME if is_suspect else 1)
             together = affordable_with(max(now.spent, then.spent), budget)
             affordable |= dict.fromkeys(pair, together)
             suspects += pair * (is_suspect and together >= 1)
-    places = [place for place, count in affordable.items() if count >= 1]
-    if not places:
+    impl_indices = [impl_index for impl_index, count in affordable.items() if count >= 1]
+    if not impl_indices:
         return None
-    least = min(affordable[place] for place in places)
+    least = min(affordable[impl_index] for impl_index in impl_indices)
     if (
         not suspects
         and done >= PLANNED_REPLICATES
-        and _is_settled([progress[p].replicates for p in places], settings, 1 + least / done)
+        and _is_settled([progress[p].replicates for p in impl_indices], settings, 1 + least / done)
     ):
         return None
-    return NextVisit(places, min(PER_VISIT, least))
+    return NextVisit(impl_indices, min(PER_VISIT, least))
 
 
 def _may_have_slowed(now: Progress, then: Progress, margin: float) -> bool:

@@ -9,14 +9,14 @@ from qrun.runner.execute.process import CHECKER, WORKERS, Worker, Workers
 from qrun.runner.execute.stopping import NextVisit, Progress, next_visit
 from qrun.runner.plan.capacity import beyond_this_machine
 from qrun.runner.plan.case import Case
-from qrun.runner.plan.world import World
+from qrun.runner.plan.context import PlanContext
 from qrun.runner.suite.functions import REFERENCE, Revision
-from qrun.runner.suite.point import ALL, SWEEP_KEYS
 from qrun.runner.suite.scalars import spell
+from qrun.runner.suite.sweep_keys import ALL, SWEEP_KEYS
 from qrun.runner.worker.messages import ORACLE, Checked, Failure, Outline, Profile, Timed, Visit
 
 
-def checking_place(case: Case) -> int:
+def checking_slot(case: Case) -> int:
     """Without the user's code there is nothing to watch, and a visit can reuse the check's data."""
     return CHECKER if case.functions() else 0
 
@@ -37,12 +37,12 @@ def _larger_error(one: float | None, other: float | None) -> float | None:
 
 
 class Trial:
-    def __init__(self, case: Case, world: World) -> None:
-        self.case, self.world = case, world
+    def __init__(self, case: Case, context: PlanContext) -> None:
+        self.case, self.context = case, context
         self.result = CaseResult(
             id=case.id,
             benchmark=case.benchmark,
-            keys={name: key.spell(getattr(case.point, name)) for name, key in SWEEP_KEYS.items()},
+            keys={name: key.spell(getattr(case.config, name)) for name, key in SWEEP_KEYS.items()},
             params={name: spell(value) for name, value in case.written_params.items()},
             threads=case.threads,
             baseline=case.baseline,
@@ -65,8 +65,13 @@ class Trial:
         self._rule_out()
 
     def _passing(self) -> list[int]:
-        places = [place for place, impl in enumerate(self.result.impls) if impl.status == "ok"]
-        return sorted(places, key=lambda place: self.case.impls[place].label != self.case.baseline)
+        impl_indices = [
+            impl_index for impl_index, impl in enumerate(self.result.impls) if impl.status == "ok"
+        ]
+        return sorted(
+            impl_indices,
+            key=lambda impl_index: self.case.impls[impl_index].label != self.case.baseline,
+        )
 
     @property
     def is_finished(self) -> bool:
@@ -77,20 +82,20 @@ class Trial:
         return self._visits > 0
 
     def _rule_out(self) -> None:
-        reason = self.case.skip or beyond_this_machine(self.case, self.world.cpus)
-        for place, impl in enumerate(self.case.impls):
+        reason = self.case.skip or beyond_this_machine(self.case, self.context.cpus)
+        for impl_index, impl in enumerate(self.case.impls):
             function = self.case.function_of(impl)
             if reason or impl.skip:
-                self._fail(Failure(place, "skipped", reason or impl.skip))
-            elif function and (found := self.world.functions[function]).failure:
-                self._fail(Failure(place, "error", found.failure, found.detail))
-                self.result.impls[place].not_loaded = True
+                self._fail(Failure(impl_index, "skipped", reason or impl.skip))
+            elif function and (found := self.context.functions[function]).failure:
+                self._fail(Failure(impl_index, "error", found.failure, found.detail))
+                self.result.impls[impl_index].not_loaded = True
 
     def advance(self, workers: Workers) -> None:
         """Take the next step: the check and first visit, or a visit in the next worker."""
         try:
             if self._outline is None:
-                worker = workers[checking_place(self.case)]
+                worker = workers[checking_slot(self.case)]
                 self._check(worker)
             if self._next and self._outline:
                 worker = workers[self._visits % WORKERS]
@@ -113,13 +118,13 @@ class Trial:
         self.result.work = checked.outline.work
         self.result.note = checked.outline.note
         self.result.keys |= checked.outline.keys
-        for place, result in checked.results.items():
-            self.result.impls[place] = result
+        for impl_index, result in checked.results.items():
+            self.result.impls[impl_index] = result
         self._plan()
 
     def _ask_what_ran(self, checker: Worker) -> None:
         """Calls may have read files and imported modules that an import did not."""
-        functions = [f for f in self.case.functions() if not self.world.functions[f].failure]
+        functions = [f for f in self.case.functions() if not self.context.functions[f].failure]
         if functions:
             self.result.files_read |= checker.ask("files_read", self.case, functions)
         for revision in {function.revision for function in functions}:
@@ -127,44 +132,44 @@ class Trial:
                 require_own_code(checker, revision)
 
     def _visit(self, worker: Worker, outline: Outline, wanted: NextVisit) -> None:
-        profiles = {p: self._profiles[p] for p in wanted.places}
+        profiles = {p: self._profiles[p] for p in wanted.impl_indices}
         visit = Visit(self._visits, self._visits % WORKERS, profiles, *wanted[1:])
-        for place, timed in worker.ask("visit", self.case, outline, visit).items():
-            self._take_times(place, timed)
+        for impl_index, timed in worker.ask("visit", self.case, outline, visit).items():
+            self._take_times(impl_index, timed)
         self._visits += 1
 
-    def _take_times(self, place: int, timed: Timed) -> None:
-        impl = self.result.impls[place]
+    def _take_times(self, impl_index: int, timed: Timed) -> None:
+        impl = self.result.impls[impl_index]
         impl.replicates += timed.replicates
         impl.excess_cores = max(impl.excess_cores or 0, timed.excess_cores or 0) or None
         for absolute, relative in timed.errors:
             impl.max_abs_error = _larger_error(impl.max_abs_error, absolute)
             impl.max_rel_error = _larger_error(impl.max_rel_error, relative)
-        self._spent[place] += timed.seconds
+        self._spent[impl_index] += timed.seconds
         call_s = timed.replicates[-1].median * 1e-9
-        self._profiles[place] = self._profiles[place]._replace(call_s=call_s)
+        self._profiles[impl_index] = self._profiles[impl_index]._replace(call_s=call_s)
 
     def _plan(self) -> None:
         progress = {
             p: Progress(self.result.impls[p].replicates, self._spent[p]) for p in self._passing()
         }
-        places = {self.case.impls[p].label: p for p in progress}
-        later = {p: places.get(self.case.impls[p].later) for p in progress}
-        pairs = [(now, then) for then, now in later.items() if now is not None]
+        impl_indices = {self.case.impls[p].label: p for p in progress}
+        compared_with = {p: impl_indices.get(self.case.impls[p].compared_with) for p in progress}
+        pairs = [(now, then) for then, now in compared_with.items() if now is not None]
         self._next = next_visit(progress, self.case.settings, pairs)
 
     def _fail(self, failure: Failure) -> None:
         """A failure of the inputs or the oracle is every implementation's."""
-        places = [failure.culprit] if failure.culprit >= 0 else self._passing()
+        impl_indices = [failure.culprit] if failure.culprit >= 0 else self._passing()
         if not (
             ORACLE <= failure.culprit < len(self.case.impls)
         ):  # stray writes reached the heartbeat
-            places = [
+            impl_indices = [
                 p for p in self._passing() if self.case.is_ours(self.case.impls[p])
             ] or self._passing()
-            failure = replace(failure, culprit=places[0])
-        for place in places:
-            impl = self.case.impls[place]
+            failure = replace(failure, culprit=impl_indices[0])
+        for impl_index in impl_indices:
+            impl = self.case.impls[impl_index]
             status, reason, ours = failure.status, failure.reason, self.case.is_ours(impl)
             if status == "timeout":
                 reason += f" of {self.case.settings.timeout:g} s"
@@ -177,11 +182,11 @@ class Trial:
                         "error",
                         f"the reference failed, so this cannot be checked: {reason}",
                     )
-            self.result.impls[place] = ImplResult(
+            self.result.impls[impl_index] = ImplResult(
                 impl.label,
-                ours and not impl.later,
+                ours and not impl.compared_with,
                 status,
                 reason,
                 failure.detail,
-                later=impl.later,
+                compared_with=impl.compared_with,
             )

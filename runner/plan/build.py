@@ -10,16 +10,16 @@ from qrun.runner.core.kernels import FLOATS, OPS, Op, Params, can_store, storage
 from qrun.runner.plan import impls, operands
 from qrun.runner.plan.by_tensor import for_tensor
 from qrun.runner.plan.case import MISFIT_IN_PLACE, Case, Impl, Layout, Operand, Reporting, item_size
+from qrun.runner.plan.context import PlanContext
 from qrun.runner.plan.operands import CannotRun, of_output, per_input, shortest
-from qrun.runner.plan.world import World
 from qrun.runner.suite.data import Distribution, Tensor
 from qrun.runner.suite.functions import Function
 from qrun.runner.suite.limits import MAX_INTEGER
 from qrun.runner.suite.load import Block
-from qrun.runner.suite.point import ALL, DEFAULT_POINT, SWEEP_KEYS, Point
 from qrun.runner.suite.scalars import spell
 from qrun.runner.suite.settings import Settings, Tolerance
 from qrun.runner.suite.shapes import LEVELS, spell_shape
+from qrun.runner.suite.sweep_keys import ALL, DEFAULT_CONFIG, SWEEP_KEYS, CaseConfig
 
 ALWAYS_IN_ID = ("ops", "shapes", "dtypes")
 LAYOUT_KEYS = ("orders", "strides", "offsets")
@@ -30,8 +30,8 @@ FLOAT_SHARES = ("nan", "inf", "subnormal")
 class CaseBuilder:
     """Builds the cases of one op in one block."""
 
-    def __init__(self, op: str | Function, block: Block, world: World) -> None:
-        self.op, self.world = op, world
+    def __init__(self, op: str | Function, block: Block, context: PlanContext) -> None:
+        self.op, self.context = op, context
         self.builtin = OPS[op] if isinstance(op, str) else None
         self.name: str = block.options.get("name") or ""
         self.settings = Settings(**block.settings)
@@ -45,7 +45,7 @@ class CaseBuilder:
         self.reporting = Reporting(block.benchmark_number, tags, choose, expect)
         self.listed, self.baseline = block.options.get("impls"), block.options.get("baseline")
         self.impls = impls.labelled(self.listed or []) or impls.default_impls(
-            op, self.baseline, world
+            op, self.baseline, context
         )
         self.params = sorted(name for name in block.named("params") if self.takes(name))
         self._impls_by_mode: dict[tuple[object, ...], tuple[tuple[Impl, ...], str]] = {}
@@ -53,10 +53,10 @@ class CaseBuilder:
     def takes(self, name: str) -> bool:
         """A parameter may also be a knob of one of the user's variants."""
         variants = [
-            self.world.functions[i.target] for i in self.impls if isinstance(i.target, Function)
+            self.context.functions[i.target] for i in self.impls if isinstance(i.target, Function)
         ]
         if isinstance(self.op, Function):
-            by_op = self.world.functions[self.op].takes(name)
+            by_op = self.context.functions[self.op].takes(name)
         else:
             by_op = name in OPS[self.op].params or (name == "axis" and OPS[self.op].takes_axis)
         return by_op or (name != "axis" and any(name in facts.named for facts in variants))
@@ -74,17 +74,17 @@ class CaseBuilder:
         self._shorten(given, count)
         if self.builtin and not (by_tensor or self.builtin.variant(params).takes_axis):
             given.pop("axes", None)
-        point = Point(**given)
+        config = CaseConfig(**given)
         case = Case(
-            self._id(point, given, by_tensor or shown),
+            self._id(config, given, by_tensor or shown),
             self.name,
-            point,
+            config,
             params,
             (),
-            of_output(point.dtypes, count),
+            of_output(config.dtypes, count),
             Layout(),
-            self.world.cpus if point.threads == ALL else int(point.threads),
-            *self._impls(point.inplace, point.calls == "native", params),
+            self.context.cpus if config.threads == ALL else int(config.threads),
+            *self._impls(config.inplace, config.calls == "native", params),
             self.tolerance,
             self.settings,
             self.reporting,
@@ -93,7 +93,7 @@ class CaseBuilder:
             unresolved,
             self.check,
         )
-        if isinstance(point.data[0], Function):
+        if isinstance(config.data[0], Function):
             case.left_to_data = tuple(key for key in LAYOUT_KEYS if key not in given)
         try:
             self._add_operands(case, count)
@@ -127,7 +127,7 @@ class CaseBuilder:
 
     def _own_inputs(self, shapes: int, params: Mapping[str, Any]) -> int:
         assert isinstance(self.op, Function)
-        return shapes if shapes > 1 else self.world.functions[self.op].input_count(params)
+        return shapes if shapes > 1 else self.context.functions[self.op].input_count(params)
 
     def _shorten(self, given: dict[str, Any], count: int) -> None:
         for key in LAYOUT_KEYS:
@@ -141,11 +141,11 @@ class CaseBuilder:
         if "axes" in given and (not self.takes("axis") or (self.builtin and given["axes"] == ALL)):
             del given["axes"]
 
-    def _id(self, point: Point, given: Mapping[str, Any], params: Mapping[str, Any]) -> str:
+    def _id(self, config: CaseConfig, given: Mapping[str, Any], params: Mapping[str, Any]) -> str:
         parts = [self.name] if self.name else []
-        parts += [SWEEP_KEYS[key].spell(getattr(point, key)) for key in ALWAYS_IN_ID]
+        parts += [SWEEP_KEYS[key].spell(getattr(config, key)) for key in ALWAYS_IN_ID]
         for key, value in given.items():
-            if key not in ALWAYS_IN_ID and value != getattr(DEFAULT_POINT, key):
+            if key not in ALWAYS_IN_ID and value != getattr(DEFAULT_CONFIG, key):
                 parts.append(f"{key}={SWEEP_KEYS[key].spell(value)}")
         for name, value in params.items():
             parts.append(f"{'params.' * (name in SWEEP_KEYS)}{name}={spell(value)}")
@@ -157,34 +157,34 @@ class CaseBuilder:
         if (mode := (inplace, native, refusals)) not in self._impls_by_mode:
             kept = []
             for impl, refusal in zip_longest(self.impls, refusals):
-                skip = refusal or impls.reason_to_skip(impl, self.op, inplace, native, self.world)
+                skip = refusal or impls.reason_to_skip(impl, self.op, inplace, native, self.context)
                 if self.listed or not refusal:
                     kept.append(impl._replace(skip=skip))
             self._impls_by_mode[mode] = tuple(kept), impls.choose_baseline(self.baseline, kept)
         return self._impls_by_mode[mode]
 
     def _add_operands(self, case: Case, count: int) -> None:
-        point = case.point
-        shapes: Any = per_input(point.shapes, count, "shapes", has_output=False)
-        dtypes = per_input(point.dtypes, count, "dtypes")
+        config = case.config
+        shapes: Any = per_input(config.shapes, count, "shapes", has_output=False)
+        dtypes = per_input(config.dtypes, count, "dtypes")
         try:
             dtypes = tuple(op.operand_dtypes(dtypes)) if (op := case.builtin) else dtypes
         except TypeError as error:
             raise CannotRun(str(error)) from None
         *layouts, case.out_layout = operands.layouts(
-            point.orders, point.strides, point.offsets, count
+            config.orders, config.strides, config.offsets, count
         )
         if str in map(type, shapes):
             each = self._bytes_per_value(case, shapes, dtypes, layouts)
-            shapes = operands.resolve_shapes(shapes, each, self.world.caches)
+            shapes = operands.resolve_shapes(shapes, each, self.context.caches)
         case.inputs = tuple(map(Operand, shapes, dtypes, layouts, strict=False))
         if any(operand.size > MAX_INTEGER for operand in case.inputs):
             raise CannotRun("no array can have this many elements")
-        if point.inplace and (shapes[0] is None or case.out_layout != layouts[0]):
+        if config.inplace and (shapes[0] is None or case.out_layout != layouts[0]):
             raise CannotRun("in place, the first input must be an array laid out as the output is")
-        if point.data != DEFAULT_POINT.data:
+        if config.data != DEFAULT_CONFIG.data:
             for source, operand in zip(
-                per_input(point.data, count, "data specs", False), case.inputs, strict=True
+                per_input(config.data, count, "data specs", False), case.inputs, strict=True
             ):
                 _check_source(source, operand)
 
@@ -199,7 +199,7 @@ class CaseBuilder:
             raise CannotRun(str(error)) from None
         result = case.out_dtype or (op and _result_dtype(op, dtypes)) or dtypes[0]
         output, *inputs = (packed.get(k, item_size(own)) for k, own in enumerate((result, *dtypes)))
-        has_own_output = not (case.point.inplace or (op and op.reduces))
+        has_own_output = not (case.config.inplace or (op and op.reduces))
         each = zip(shapes, inputs, layouts, strict=True)
         read = sum(size * abs(layout.stride) for shape, size, layout in each if shape in LEVELS)
         return read + has_own_output * output * abs(case.out_layout.stride)
@@ -241,12 +241,12 @@ def _check_builtin(op: Op, case: Case) -> None:
         shape = op.result_shape(shapes, case.arguments)
     except ValueError as error:
         raise CannotRun(str(error)) from None
-    if not op.has_plain_operands and (case.out_dtype or case.point.inplace):
+    if not op.has_plain_operands and (case.out_dtype or case.config.inplace):
         raise CannotRun(f"{op.name} cannot run in place or change its output's dtype")
-    if case.out_dtype or case.point.inplace:
+    if case.out_dtype or case.config.inplace:
         result = op.result_dtype([operand.type for operand in case.inputs])
         stored = storage(case.out_dtype) if case.out_dtype else result
         if not can_store(result, stored):
             raise CannotRun(f"a {result} result cannot be stored as {stored}")
-        if case.point.inplace and (shape, stored) != (shapes[0], storage(case.inputs[0].dtype)):
+        if case.config.inplace and (shape, stored) != (shapes[0], storage(case.inputs[0].dtype)):
             raise CannotRun(MISFIT_IN_PLACE)

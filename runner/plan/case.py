@@ -10,9 +10,9 @@ from qrun.runner.core.kernels import OPS, Op, OperandType, Shape, is_float, stor
 from qrun.runner.core.records import ImplResult
 from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import KERNELS, REFERENCE, Function
-from qrun.runner.suite.point import ALL, Point
 from qrun.runner.suite.scalars import spell
 from qrun.runner.suite.settings import Settings, Tolerance
+from qrun.runner.suite.sweep_keys import ALL, CaseConfig
 
 MISFIT_IN_PLACE = "in place, the first input must have the result's shape and dtype"
 
@@ -49,7 +49,8 @@ class Impl(NamedTuple):
     label: str
     target: str | Function
     skip: str = ""
-    later: str = ""  # under --against, the label of the implementation that this one became
+    # Under --against, this is the earlier version of the implementation with that label.
+    compared_with: str = ""
 
 
 class Reporting(NamedTuple):
@@ -65,7 +66,7 @@ class Reporting(NamedTuple):
 class Case:
     id: str
     benchmark: str
-    point: Point  # in canonical form
+    config: CaseConfig  # in canonical form
     params: dict[str, Any]  # with the op's defaults
     inputs: tuple[Operand, ...]
     out_dtype: str | None  # where the suite states one
@@ -85,7 +86,9 @@ class Case:
 
     @property
     def builtin(self) -> Op | None:
-        return OPS[self.point.ops].variant(self.params) if isinstance(self.point.ops, str) else None
+        return (
+            OPS[self.config.ops].variant(self.params) if isinstance(self.config.ops, str) else None
+        )
 
     @property
     def written_params(self) -> dict[str, Any]:
@@ -94,13 +97,13 @@ class Case:
     @property
     def tensor(self) -> Tensor | None:
         """The one in a file, if that is the whole input."""
-        source = self.point.data[0]
-        is_whole = isinstance(source, Tensor) and self.point.shapes == (source.shape,)
+        source = self.config.data[0]
+        is_whole = isinstance(source, Tensor) and self.config.shapes == (source.shape,)
         return source if isinstance(source, Tensor) and is_whole else None
 
     @property
     def scheme_keys(self) -> list[str]:
-        names = OPS[self.point.ops].scheme_params if isinstance(self.point.ops, str) else ()
+        names = OPS[self.config.ops].scheme_params if isinstance(self.config.ops, str) else ()
         return [*names, "axes"] if names else []
 
     @property
@@ -108,8 +111,8 @@ class Case:
         """Such as `int4, symmetric, group=32`: the first key, and those that are not as usual."""
         if not (keys := self.scheme_keys):
             return ""
-        given = {**self.written_params, "axes": self.point.axes}
-        usual = OPS[str(self.point.ops)].checked_params({keys[0]: self.params[keys[0]]})
+        given = {**self.written_params, "axes": self.config.axes}
+        usual = OPS[str(self.config.ops)].checked_params({keys[0]: self.params[keys[0]]})
         unusual = [key for key in keys[1:] if given.get(key) not in (None, usual.get(key))]
         others = (key if given[key] is True else f"{key}={spell(given[key])}" for key in unusual)
         return ", ".join([spell(given[keys[0]]), *others])
@@ -117,7 +120,7 @@ class Case:
     @property
     def arguments(self) -> dict[str, Any]:
         """What is passed by name, to a function that takes it."""
-        if (axes := self.point.axes) is None:
+        if (axes := self.config.axes) is None:
             return self.params
         return {**self.params, "axis": None if axes == ALL else axes}
 
@@ -134,7 +137,7 @@ class Case:
 
     def function_of(self, impl: Impl) -> Function | None:
         """The user's function that this implementation runs, if it runs one."""
-        target = self.point.ops if impl.target == REFERENCE else impl.target
+        target = self.config.ops if impl.target == REFERENCE else impl.target
         return target if isinstance(target, Function) else None
 
     @property
@@ -148,11 +151,13 @@ class Case:
 
     def is_ours(self, impl: Impl) -> bool:
         """Whether its failure fails the run, as a peer's does not."""
-        return not impl.later and (impl.target == KERNELS or self.function_of(impl) is not None)
+        return not impl.compared_with and (
+            impl.target == KERNELS or self.function_of(impl) is not None
+        )
 
     def blank_result(self, impl: Impl) -> ImplResult:
-        return ImplResult(impl.label, self.is_ours(impl), later=impl.later)
+        return ImplResult(impl.label, self.is_ours(impl), compared_with=impl.compared_with)
 
     def functions(self) -> list[Function]:
-        targets = (self.point.ops, *self.point.data, self.check, *(i.target for i in self.impls))
+        targets = (self.config.ops, *self.config.data, self.check, *(i.target for i in self.impls))
         return [target for target in targets if isinstance(target, Function)]

@@ -10,7 +10,7 @@ from qrun.runner.core.kernels import OPS, REQUIRED
 from qrun.runner.plan import impls
 from qrun.runner.plan.build import CaseBuilder
 from qrun.runner.plan.by_tensor import matches
-from qrun.runner.plan.world import World
+from qrun.runner.plan.context import PlanContext
 from qrun.runner.suite.data import Tensor, TensorFile
 from qrun.runner.suite.functions import LIBRARIES, Function
 from qrun.runner.suite.limits import MAX_CASES
@@ -45,8 +45,8 @@ def used_dims(block: Block) -> list[Text]:
     return [length for shape in shapes for length in shape if isinstance(length, Text)]
 
 
-def matching_tensors(source: TensorFile, world: World) -> list[Tensor]:
-    shapes = world.tensors[source.path]
+def matching_tensors(source: TensorFile, context: PlanContext) -> list[Tensor]:
+    shapes = context.tensors[source.path]
     if isinstance(shapes, str):
         raise Problem(source.mark, f"cannot read {quote(source.path)}: {shapes}")
     wanted = [pattern for pattern in source.patterns if not pattern.startswith("!")] or ["*"]
@@ -61,9 +61,9 @@ def matching_tensors(source: TensorFile, world: World) -> list[Tensor]:
     return [Tensor(source.path, name, shapes[name]) for name in names]
 
 
-def with_tensors(data: Sequence[Any], world: World) -> Iterator[tuple[Any, ...]]:
+def with_tensors(data: Sequence[Any], context: PlanContext) -> Iterator[tuple[Any, ...]]:
     return product(
-        *(matching_tensors(s, world) if isinstance(s, TensorFile) else [s] for s in data)
+        *(matching_tensors(s, context) if isinstance(s, TensorFile) else [s] for s in data)
     )
 
 
@@ -76,13 +76,13 @@ def refuse_too_many(sizes: Iterator[tuple[Mark, list[int]]]) -> None:
             raise Problem(mark, f"this makes {count} cases; the limit is {MAX_CASES:,}")
 
 
-def problems_between_keys(suite: LoadedSuite, world: World) -> Iterator[Problem]:
+def problems_between_keys(suite: LoadedSuite, context: PlanContext) -> Iterator[Problem]:
     """What one block ignores is still a fault only if every block that sees it does."""
     unused: dict[Mark, str] = {}
     used: set[Mark] = set()
     for block in suite.blocks():
-        yield from _block_problems(block, world)
-        for mark, complaint in _uses(block, world, bool(suite.overrides)):
+        yield from _block_problems(block, context)
+        for mark, complaint in _uses(block, context, bool(suite.overrides)):
             if complaint:
                 unused.setdefault(mark, complaint)
             else:
@@ -90,19 +90,19 @@ def problems_between_keys(suite: LoadedSuite, world: World) -> Iterator[Problem]
     yield from (Problem(mark, complaint) for mark, complaint in unused.items() if mark not in used)
 
 
-def _block_problems(block: Block, world: World) -> Iterator[Problem]:
+def _block_problems(block: Block, context: PlanContext) -> Iterator[Problem]:
     essential = _essentials(block)
     for function in named_functions(block):
-        facts = world.functions[function]
+        facts = context.functions[function]
         if facts.failure and (facts.is_misnamed or function in essential):
             yield Problem(function.mark, f"{facts.failure}\n{facts.detail}".strip())
     for source in sources(block):
         try:
             if isinstance(source, TensorFile):
-                matching_tensors(source, world)
+                matching_tensors(source, context)
         except Problem as problem:
             yield problem
-    yield from _idle_patterns(block, world)
+    yield from _idle_patterns(block, context)
     labels = [impl.label for impl in impls.labelled(block.options.get("impls") or [])]
     for label in {label for label in labels if labels.count(label) > 1}:
         yield Problem(block.mark, f"two implementations are labelled {quote(label)}")
@@ -123,8 +123,8 @@ def _block_problems(block: Block, world: World) -> Iterator[Problem]:
         yield Problem(block.mark, "a benchmark needs shapes, unless its data comes from a file")
 
 
-def _idle_patterns(block: Block, world: World) -> Iterator[Problem]:
-    files = [world.tensors[s.path] for s in sources(block) if isinstance(s, TensorFile)]
+def _idle_patterns(block: Block, context: PlanContext) -> Iterator[Problem]:
+    files = [context.tensors[s.path] for s in sources(block) if isinstance(s, TensorFile)]
     names = [name for shapes in files if not isinstance(shapes, str) for name in shapes]
     for sweep in block.named("params").values() if names else ():
         for value in sweep.listed():
@@ -149,10 +149,10 @@ def _parameter_problems(op: str, block: Block) -> Iterator[Problem]:
                 yield Problem(sweep.mark, str(error))
 
 
-def _uses(block: Block, world: World, is_overridden: bool) -> Iterator[tuple[Mark, str]]:
+def _uses(block: Block, context: PlanContext, is_overridden: bool) -> Iterator[tuple[Mark, str]]:
     """Each name that the block could ignore, with a complaint if it does."""
-    builders = [CaseBuilder(op, block, world) for op in listed(block, "ops")]
-    facts = [world.functions[function] for function in named_functions(block)]
+    builders = [CaseBuilder(op, block, context) for op in listed(block, "ops")]
+    facts = [context.functions[function] for function in named_functions(block)]
     is_unsure = (
         block.is_misspelt or block.is_damaged("ops") or block.options.get("impls", True) is None
     )

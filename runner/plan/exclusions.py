@@ -6,23 +6,23 @@ from typing import Any
 from qrun.runner.core.errors import Mark, Problem, quote
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.checks import with_tensors
-from qrun.runner.plan.world import World
+from qrun.runner.plan.context import PlanContext
 from qrun.runner.suite.data import TensorFile
 from qrun.runner.suite.load import entries
 from qrun.runner.suite.model import Section
-from qrun.runner.suite.point import SWEEP_KEYS
 from qrun.runner.suite.scalars import spell
+from qrun.runner.suite.sweep_keys import SWEEP_KEYS
 
 
 class Exclusion:
     """One entry, in one block."""
 
-    def __init__(self, entry: Section, world: World) -> None:
+    def __init__(self, entry: Section, context: PlanContext) -> None:
         self.mark, self.sweeps = entry.mark, dict(entries(entry))
         self.wanted = {key: set(sweep) for key, sweep in self.sweeps.items()}
         for data in self.sweeps.get("data", ()):
-            if all(s.path in world.tensors for s in data if isinstance(s, TensorFile)):
-                self.wanted["data"].update(with_tensors(data, world))
+            if all(s.path in context.tensors for s in data if isinstance(s, TensorFile)):
+                self.wanted["data"].update(with_tensors(data, context))
         self.matched: set[tuple[str, Any]] = set()  # the keys and values of the dropped cases
 
     def drops(self, values: Mapping[str, Any], case: Case) -> bool:
@@ -38,7 +38,7 @@ def _forms(key: str, values: Mapping[str, Any], case: Case) -> list[Any]:
     if group == "params":
         return [case.params[name]] if name in case.params else []
     written = [values[key]] if key in values else []
-    return written if name else [*written, getattr(case.point, key)]
+    return written if name else [*written, getattr(case.config, key)]
 
 
 def idle_among(exclusions: Iterable[Exclusion]) -> Iterator[Problem]:

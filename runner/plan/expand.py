@@ -9,9 +9,9 @@ from qrun.runner.core.errors import Problem, SuiteError, quote
 from qrun.runner.plan import checks
 from qrun.runner.plan.build import CaseBuilder
 from qrun.runner.plan.case import Case
+from qrun.runner.plan.context import PlanContext
 from qrun.runner.plan.exclusions import Exclusion, idle_among
 from qrun.runner.plan.select import Selection
-from qrun.runner.plan.world import World
 from qrun.runner.suite.load import Block, LoadedSuite, Rows
 from qrun.runner.suite.sweeps import noting
 
@@ -26,15 +26,15 @@ def refuse_oversized(suite: LoadedSuite) -> None:
 
 
 def plan_cases(
-    suite: LoadedSuite, world: World, selection: Selection
+    suite: LoadedSuite, context: PlanContext, selection: Selection
 ) -> tuple[list[Case], list[Problem]]:
     """And what looks like a mistake, but need not stop the run."""
-    problems = [*suite.problems, *checks.problems_between_keys(suite, world)]
+    problems = [*suite.problems, *checks.problems_between_keys(suite, context)]
     cases: dict[str, Case] = {}
     if not problems:
         with noting(problems):
             expansions = [
-                [_Expansion(block, world) for block in rows.blocks] for rows in suite.benchmarks
+                [_Expansion(block, context) for block in rows.blocks] for rows in suite.benchmarks
             ]
             checks.refuse_too_many(
                 (e.block.mark, [len(v) for v in e.values.values()])
@@ -55,17 +55,19 @@ def plan_cases(
 
 
 class _Expansion:
-    def __init__(self, block: Block, world: World) -> None:
+    def __init__(self, block: Block, context: PlanContext) -> None:
         self.block = block
         self.values = {key: list(sweep) for key, sweep in block.sweeps.items()}
         if "data" in self.values:
             self.values["data"] = [
                 data
                 for written in self.values["data"]
-                for data in checks.with_tensors(written, world)
+                for data in checks.with_tensors(written, context)
             ]
-        self.builders = {op: CaseBuilder(op, block, world) for op in self.values["ops"]}
-        self.exclusions = [Exclusion(entry, world) for entry in block.options.get("exclude") or []]
+        self.builders = {op: CaseBuilder(op, block, context) for op in self.values["ops"]}
+        self.exclusions = [
+            Exclusion(entry, context) for entry in block.options.get("exclude") or []
+        ]
 
     def cases(self, outer: Mapping[str, Any]) -> Iterator[Case]:
         keys = [key for key in self.values if key not in outer]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from qrun.runner.core.kernels import Params
 from qrun.runner.peers import PEERS
 from qrun.runner.plan.case import Impl
-from qrun.runner.plan.world import World
+from qrun.runner.plan.context import PlanContext
 from qrun.runner.suite.functions import KERNELS, LIBRARIES, REFERENCE, Function, ListedImpl
 
 PREFERRED_BASELINES = ("numpy", "ggml", REFERENCE)
@@ -26,12 +26,12 @@ def labelled(listed: Sequence[ListedImpl]) -> list[Impl]:
     ]
 
 
-def default_impls(op: str | Function, baseline: str | None, world: World) -> list[Impl]:
+def default_impls(op: str | Function, baseline: str | None, context: PlanContext) -> list[Impl]:
     if isinstance(op, Function):
         return [Impl(REFERENCE, REFERENCE)]
     names = [
         KERNELS,
-        *(n for n, p in PEERS.items() if p.is_default and n in world.installed and op in p.ops),
+        *(n for n, p in PEERS.items() if p.is_default and n in context.installed and op in p.ops),
     ]
     names += [name for name in LIBRARIES if name == str(baseline).lower() and name not in names]
     return [Impl(name, name) for name in names]
@@ -55,15 +55,15 @@ def refusals(impls: Sequence[Impl], op: str | Function, params: Params) -> tuple
 
 
 def reason_to_skip(
-    impl: Impl, op: str | Function, inplace: bool, native: bool, world: World
+    impl: Impl, op: str | Function, inplace: bool, native: bool, context: PlanContext
 ) -> str:
     target = op if impl.target == REFERENCE and isinstance(op, Function) else impl.target
     if isinstance(target, Function):
-        facts = world.functions[target]
+        facts = context.functions[target]
         if facts.failure:
             return ""  # reported as an error, not passed over
         has_out, is_compiled = facts.has_out, facts.is_njit
-    elif target in PEERS and target not in world.installed:
+    elif target in PEERS and target not in context.installed:
         return f"{PEERS[str(target)].module} is not installed"
     elif isinstance(op, Function):
         return f"{target} runs built-in ops only; for your own op, list reference or functions"

@@ -56,7 +56,9 @@ def overview_of(tables: Sequence[Table]) -> Grid:
     """A line for each implementation that has a speedup, or a reason for having none."""
     lines = []
     for table in tables:
-        rows = (row for line in table.lines for row in line.entry.rows if not row.impl.later)
+        rows = (
+            row for line in table.lines for row in line.entry.rows if not row.impl.compared_with
+        )
         by_label = grouped(rows, lambda row: row.impl.label)
         for label, own in by_label.items():
             over = "" if label == table.baseline else table.baseline

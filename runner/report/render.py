@@ -93,7 +93,7 @@ class Report:
         """Why this run cannot pass, whatever its rows say."""
         results = self.results
         for _, impl in results.failures():
-            if (impl.ours or impl.later) and impl.not_loaded:
+            if (impl.ours or impl.compared_with) and impl.not_loaded:
                 return f"{impl.label} could not be loaded: {impl.reason}"
         if self.changes and self.changes.doubt:
             return self.changes.doubt

@@ -25,7 +25,7 @@ from qrun.runner.core.units import (
     significant,
 )
 from qrun.runner.report.columns import COLUMNS, KEY_COLUMNS
-from qrun.runner.suite.point import DEFAULT_VALUES
+from qrun.runner.suite.sweep_keys import DEFAULT_VALUES
 
 UNREMARKABLE = {key: value for key, value in DEFAULT_VALUES.items() if key != "dtypes"}
 

@@ -12,26 +12,30 @@ from qrun.runner.suite.load import BUNDLED
 FROM_REPORTS, IN_REPOSITORY = "from_reports", "in_repository"
 
 
-def suite_places(suite: Path, out: Path, root: Path | None) -> dict[str, str]:
+def suite_locations(suite: Path, out: Path, root: Path | None) -> dict[str, str]:
     """Checksums of where it lies, in terms that still hold when its project is moved or cloned."""
     if suite.resolve().is_relative_to(bundled := BUNDLED.resolve()):  # wherever qrun is installed
         return {"bundled": suite.resolve().relative_to(bundled).as_posix()}
-    places = {}
+    locations = {}
     for kind, start in ((FROM_REPORTS, out), (IN_REPOSITORY, root)):
         with suppress(ValueError):  # it is on another drive
             if start:
                 path = suite.resolve().relative_to(start.resolve(), walk_up=True)
-                places[kind] = hashlib.sha256(os.fsencode(path.as_posix())).hexdigest()[:8]
-    return places
+                locations[kind] = hashlib.sha256(os.fsencode(path.as_posix())).hexdigest()[:8]
+    return locations
 
 
 def is_same_suite(
-    earlier: Results, places: Mapping[str, str], spelling: str, case_ids: Collection[str]
+    earlier: Results, locations: Mapping[str, str], spelling: str, case_ids: Collection[str]
 ) -> bool:
     shares_a_case = any(case.id in case_ids for case in earlier.cases)
     # Files from 0.2.0 have no places, and a bundled suite is also a file in qrun's own repository.
-    if not (earlier.suite_places.keys() & places.keys()):
+    if not (earlier.suite_locations.keys() & locations.keys()):
         return shares_a_case or earlier.command[:1] == [spelling]
-    agreed = {kind for kind, place in places.items() if earlier.suite_places.get(kind) == place}
+    agreed = {
+        kind
+        for kind, location in locations.items()
+        if earlier.suite_locations.get(kind) == location
+    }
     # Two repositories that share an output folder may each have a suite at the same path.
     return bool(agreed - {IN_REPOSITORY}) or (IN_REPOSITORY in agreed and shares_a_case)

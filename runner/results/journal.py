@@ -25,7 +25,7 @@ class Journal:
         with self.path.open("ab") as file:
             if host is not self._host:
                 file.write(b"\n" + HOST_PREFIX + HOST.dump_json(host))
-            file.write(b"\n" + CASE_PREFIX + CASE.dump_json(case))
+            file.write(b"\n" + CASE_PREFIX + CASE.dump_json(case, by_alias=True))
         self._host = host
 
     def measured(self) -> Iterator[tuple[Host, CaseResult]]:

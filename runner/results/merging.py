@@ -19,7 +19,7 @@ def pooled(measured: Iterable[tuple[Host, CaseResult]]) -> tuple[list[Host], lis
     hosts: list[Host] = []
     places: dict[int, int] = {}
     cases = []
-    for host, case in sorted(measured, key=lambda pair: pair[1].place):
+    for host, case in sorted(measured, key=lambda pair: pair[1].plan_index):
         if id(host) not in places:
             known = [(own.machine, own.versions) for own in hosts]
             if (host.machine, host.versions) not in known:

@@ -10,9 +10,9 @@ from typing import Any
 from qrun.runner.core.errors import LISTED_NAMES, Mark, Problem, QrunError, SuiteError, unknown
 from qrun.runner.suite.document import read_document
 from qrun.runner.suite.limits import MAX_FILE_BYTES, MAX_NODES
-from qrun.runner.suite.model import Benchmark, Row, Section, SettingsSection, Suite
+from qrun.runner.suite.model import Benchmark, PartialBenchmark, Section, SettingsSection, Suite
 from qrun.runner.suite.nodes import Fields, Node, Text
-from qrun.runner.suite.point import SWEEP_KEYS
+from qrun.runner.suite.sweep_keys import SWEEP_KEYS
 from qrun.runner.suite.sweeps import Sweep, noting
 
 BUNDLED = Path(str(resources.files("qrun.suites")))
@@ -119,7 +119,7 @@ def load_suite(given: str, overrides: Sequence[str] = ()) -> LoadedSuite:
     raise SuiteError(problems)
 
 
-def _read_override(assignment: str, problems: list[Problem]) -> Row | None:
+def _read_override(assignment: str, problems: list[Problem]) -> PartialBenchmark | None:
     mark = Mark(f"--set {assignment}")
     with noting(problems):
         key, equals, value = assignment.partition("=")
@@ -133,10 +133,10 @@ def _read_override(assignment: str, problems: list[Problem]) -> Row | None:
             node = Fields({Text(name, mark): node})
             node.mark = mark
         if "." not in key and key not in (
-            known := [*Row.model_fields, *SettingsSection.model_fields]
+            known := [*PartialBenchmark.model_fields, *SettingsSection.model_fields]
         ):
             raise Problem(mark, unknown("key", key, known))
-        layer: Row = Row.read(node, problems)
+        layer: PartialBenchmark = PartialBenchmark.read(node, problems)
         return layer
     return None
 
@@ -150,7 +150,7 @@ def entries(layer: Section) -> Iterator[tuple[str, Any]]:
             yield str(key), value
 
 
-def _lay_together(suite: Suite, overrides: Sequence[Row]) -> list[Rows]:
+def _lay_together(suite: Suite, overrides: Sequence[PartialBenchmark]) -> list[Rows]:
     base = {f"settings.{name}": value for name, value in (suite.settings or {}).items()}
     replaced = {key: value for layer in overrides for key, value in entries(layer)}
     benchmarks: list[Rows] = []

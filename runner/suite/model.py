@@ -23,10 +23,10 @@ from qrun.runner.core.errors import Mark, Problem, quote, unknown
 from qrun.runner.suite import schema
 from qrun.runner.suite.functions import LIBRARIES, ListedImpl, read_function, read_impls
 from qrun.runner.suite.nodes import Fields, Node, Text, mapping, one_or_many, scalar
-from qrun.runner.suite.point import SWEEP_KEYS, SweepKey
 from qrun.runner.suite.scalars import Reader, read_name, read_parameter
 from qrun.runner.suite.settings import Choose, Expect, Settings, Tolerance
 from qrun.runner.suite.shapes import DIM_NAME, WORDS, read_length
+from qrun.runner.suite.sweep_keys import SWEEP_KEYS, SweepKey
 from qrun.runner.suite.sweeps import Sweep, noting, read_sweep
 
 Problems = list[Problem]
@@ -182,7 +182,7 @@ Sweeps = create_model("Sweeps", __base__=NamedSweeps, **_sweep_fields)
 _settings = _written(SettingsSection)
 
 
-class Row(Sweeps):  # type: ignore[valid-type, misc]
+class PartialBenchmark(Sweeps):  # type: ignore[valid-type, misc]
     """A partial benchmark."""
 
     name: Annotated[Any, _alone(read_name)] = _described("Starts each case id", schema.SCALAR)
@@ -213,12 +213,12 @@ class Row(Sweeps):  # type: ignore[valid-type, misc]
     settings: Annotated[Any, _settings] = _described("How to measure")
 
 
-class Benchmark(Row):
+class Benchmark(PartialBenchmark):
     """The cartesian product of its sweep keys, the last written varying fastest."""
 
-    rows: Annotated[Any, _nested(Row.read_many, Row | list[Row])] = _described(
-        "Partial benchmarks, each crossed with the rest"
-    )
+    rows: Annotated[
+        Any, _nested(PartialBenchmark.read_many, PartialBenchmark | list[PartialBenchmark])
+    ] = _described("Partial benchmarks, each crossed with the rest")
 
 
 class Suite(Section):

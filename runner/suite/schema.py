@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from qrun.runner.suite.data import DISTRIBUTIONS, PARAMETERS, SHARES
-from qrun.runner.suite.point import SweepKey
+from qrun.runner.suite.sweep_keys import SweepKey
 from qrun.runner.suite.sweeps import RANGE_KEYS
 
 Schema = dict[str, Any]

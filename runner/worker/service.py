@@ -10,10 +10,10 @@ import numpy as np
 
 from qrun.runner.core.records import Limits
 from qrun.runner.plan.case import Case
-from qrun.runner.plan.world import FunctionFacts
+from qrun.runner.plan.context import FunctionFacts
 from qrun.runner.suite.functions import Function, Revision
-from qrun.runner.worker.bench import SETUP_LIMIT_S, Bench
 from qrun.runner.worker.check.checking import check_case
+from qrun.runner.worker.fixture import SETUP_LIMIT_S, Fixture
 from qrun.runner.worker.load.compilation import CompileWatch
 from qrun.runner.worker.load.large_files import fetch_large_file, is_lfs_pointer
 from qrun.runner.worker.load.opened_files import OpenedFiles
@@ -33,7 +33,7 @@ class Service:
         self.heartbeat = Heartbeat(own_folder / "heartbeat", self.forks.hand_over)
         self.code = UserCode(folder)
         self.watch = CompileWatch(self.heartbeat)
-        self.checked: Bench | None = None  # kept from a check for the visit that follows it
+        self.checked: Fixture | None = None  # kept from a check for the visit that follows it
         self.provenance: Provenance | None = None
         self.opened = OpenedFiles(own_folder, self._fetch_if_missing)
         if watches_files:
@@ -53,7 +53,7 @@ class Service:
         return self.forks.failure(may_wait=request != "visit") or answer
 
     def _fetch_if_missing(self, path: Path) -> None:
-        if (revision := self.code.trees.revision) and is_lfs_pointer(revision, path):
+        if (revision := self.code.revisions.revision) and is_lfs_pointer(revision, path):
             with self.heartbeat.compiling():  # a download is not the function's time either
                 fetch_large_file(revision, path)
 
@@ -74,16 +74,18 @@ class Service:
     def limits(self, *arguments: int) -> Limits:
         return measure_limits(*arguments)
 
-    def check(self, case: Case, places: Sequence[int]) -> Checked:
+    def check(self, case: Case, impl_indices: Sequence[int]) -> Checked:
         self.checked, self.opened.case = None, case.id
-        self.checked = Bench(case, self.code, self.heartbeat, self.watch)
-        return check_case(self.checked, places)
+        self.checked = Fixture(case, self.code, self.heartbeat, self.watch)
+        return check_case(self.checked, impl_indices)
 
     def files_read(self, case: Case, functions: Sequence[Function]) -> dict[str, str]:
         """Their stamps, by path. Asked of the checker, in which no visit follows a check."""
         self.checked = None
         stamps = self.opened.read_by(case.id, list(map(self.code.code_of, functions)))
-        revision = self.code.trees.revision  # whose files go by its commit, which the case holds
+        revision = (
+            self.code.revisions.revision
+        )  # whose files go by its commit, which the case holds
         return {
             str(path): stamp
             for path, stamp in stamps.items()
@@ -91,11 +93,11 @@ class Service:
         }
 
     def provenance_fault(self, revision: Revision) -> str:
-        self.provenance = self.provenance or Provenance(revision, self.code.trees)
+        self.provenance = self.provenance or Provenance(revision, self.code.revisions)
         return self.provenance.fault()
 
     def visit(self, case: Case, outline: Outline, visit: Visit) -> dict[int, Timed]:
-        bench, self.checked = self.checked, None
-        if bench is None or bench.case.id != case.id:
-            bench = Bench(case, self.code, self.heartbeat, self.watch, outline)
-        return visit_case(bench, visit)
+        fixture, self.checked = self.checked, None
+        if fixture is None or fixture.case.id != case.id:
+            fixture = Fixture(case, self.code, self.heartbeat, self.watch, outline)
+        return visit_case(fixture, visit)

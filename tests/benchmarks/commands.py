@@ -64,7 +64,7 @@ def write_inputs(folder, rows):
         for order in "CF"
         for n in SIZES
     ]
-    cases = [replace(own, place=place) for place, own in enumerate(cases)]
+    cases = [replace(case, plan_index=index) for index, case in enumerate(cases)]
     folder.mkdir()
     (folder / "r.json").write_bytes(encode(results(*cases)))
     for number in (1, 2):

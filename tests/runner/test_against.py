@@ -135,7 +135,7 @@ def test_a_new_function_is_added_and_one_that_was_broken_is_fixed():
 
 def test_a_regression_is_named_and_exits_3():
     """Through merge, which judges a run as the run itself does."""
-    then = impl("mine@main", 1000, later="mine")
+    then = impl("mine@main", 1000, compared_with="mine")
     then.ours = False
     made_up = results(
         *(case(impl("mine", t), then, size=n) for n, t in ((1, 1000), (2, 1050), (3, 1015))),

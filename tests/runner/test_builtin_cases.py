@@ -18,8 +18,8 @@ from qrun.kernels.op import Unsupported
 from qrun.kernels.reduction import Reduction
 from qrun.runner.core.records import PATTERNS, Limits, Rates
 from qrun.runner.peers import ggml_peer, numpy_peer
-from qrun.runner.worker.bench import Bench
 from qrun.runner.worker.check.checking import check_case
+from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.load.user_code import UserCode
 from qrun.runner.worker.timing import subjects
 
@@ -197,10 +197,10 @@ def test_torchs_memory_and_threads_are_seen():
 def subject_for(benchmark):
     (case,) = plan(one(benchmark))
     idle = SimpleNamespace(set=lambda *_, **__: None, install=lambda **_: None, seconds=0.0)
-    bench = Bench(case, UserCode(Path.cwd()), idle, idle)
+    fixture = Fixture(case, UserCode(Path.cwd()), idle, idle)
     with np.errstate(all="ignore"):
-        subject = subjects.BoundSubject(bench, 0, check_case(bench, [0]).profiles[0])
-    subject.move_to(operands := bench.allocate())
+        subject = subjects.BoundSubject(fixture, 0, check_case(fixture, [0]).profiles[0])
+    subject.move_to(operands := fixture.allocate())
     return subject, operands
 
 

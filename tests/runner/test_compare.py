@@ -245,7 +245,7 @@ def test_a_new_failure_is_a_regression_even_with_no_time_to_compare():
 )
 def test_unequal_numbers_of_cores_give_no_ratio(before, after, verdict):
     then, now = impl("mine", 1000, excess_cores=before), impl("mine", 2000, excess_cores=after)
-    earlier = replace(then, label="mine@main", later="mine", ours=False)
+    earlier = replace(then, label="mine@main", compared_with="mine", ours=False)
     for comparison in (
         compared(results(case(then)), results(case(now))),
         compare_revisions(Analysis(results(case(now, earlier), against="main"))),
@@ -276,7 +276,7 @@ def test_one_time_that_cannot_be_compared_holds_the_gate_though_the_others_tie()
             True,
         )
         assert "1 of your times could not" in Path("reports/made up.compare.md").read_text()
-    then = replace(impl("mine@main", 1, later="mine"), ours=False)
+    then = replace(impl("mine@main", 1, compared_with="mine"), ours=False)
     cases = case(impl("mine", 1), then), case(greedy, then, size=2)
     shard = results(*cases, against="main", shard=Shard(1, 1, ""))
     merged = qrun("merge", write("r.json", encode(shard)))

@@ -77,7 +77,7 @@ def test_every_suite_plans_and_a_case_of_each_of_its_ops_is_right():
     for page in PAGES:
         write_files(page)
         for suite in unnamed(page, "yaml"):
-            firsts = {c.point.ops: c.id for c in reversed(plan(suite)) if c.runnable()}
+            firsts = {c.config.ops: c.id for c in reversed(plan(suite)) if c.runnable()}
             suites.append(suite)
             chosen.update(firsts.values())
     rows = measure(joined(suites), select=sorted(chosen), overrides={"time": 0}).rows()

@@ -54,7 +54,7 @@ def test_edited_code_between_shards_is_a_conflict():
 
 
 def shard(number, nanoseconds=1000, count=2, **facts):
-    made = replace(case(impl("numba", nanoseconds), size=number), place=number)
+    made = replace(case(impl("numba", nanoseconds), size=number), plan_index=number)
     return results(made, shard=Shard(number, count, "plan"), **facts)
 
 

@@ -14,7 +14,7 @@ from qrun.runner.analyse.advice.phrases import (
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
 from qrun.runner.core.statistics import UNPAIRED_MARGIN, Estimate
-from qrun.runner.suite.point import DEFAULT_VALUES
+from qrun.runner.suite.sweep_keys import DEFAULT_VALUES
 
 # Any other sweep key is taken for a matter of layout, so that a new one gets advice.
 OTHER_KEYS = ("ops", "shapes", "dtypes", "data", "threads", "cache", "calls")

@@ -19,7 +19,7 @@ def failures(analysis: Analysis) -> Iterator[Advice]:
         (e, row.impl)
         for e in analysis.entries
         for row in e.rows
-        if row.impl.status in FAILED and not row.impl.later
+        if row.impl.status in FAILED and not row.impl.compared_with
     ]
     groups = list(
         grouped(failed, lambda pair: (pair[0].field[0], pair[1].label, pair[1].status)).values()

@@ -10,9 +10,9 @@ import numpy as np
 
 from qrun.runner.backends.returned import arrays_in, as_numpy, finished, is_unfinished
 from qrun.runner.core.kernels import Array
-from qrun.runner.worker.bench import Bench, Bound
 from qrun.runner.worker.check.poison import poisoned_heap
 from qrun.runner.worker.check.reference import result_of
+from qrun.runner.worker.fixture import Bound, Fixture
 from qrun.runner.worker.messages import Failure
 from qrun.runner.worker.operands.buffers import Operands, is_plain_array
 
@@ -38,15 +38,15 @@ def _glimpse(arrays: Iterable[Array]) -> list[bytes]:
 class CheckedCalls:
     """Of one implementation. A `draw` is a bench of the same case, with its own values."""
 
-    def __init__(self, bench: Bench, place: int, operands: Operands) -> None:
-        self.bench, self.place = bench, place
-        self.is_users = bench.case.function_of(bench.case.impls[place]) is not None
+    def __init__(self, fixture: Fixture, impl_index: int, operands: Operands) -> None:
+        self.fixture, self.impl_index = fixture, impl_index
+        self.is_users = fixture.case.function_of(fixture.case.impls[impl_index]) is not None
         self.operands = self._usual_operands = operands
-        self.bound: Bound = bench.bind(place, operands)
+        self.bound: Bound = fixture.bind(impl_index, operands)
         self._watched: list[Array] = []
         self._seen: list[bytes] = []
 
-    def load(self, draw: Bench) -> None:
+    def load(self, draw: Fixture) -> None:
         """Into the buffers that the function has seen, where the values fit them."""
         operands = self._usual_operands
         if operands.can_hold(draw.values):
@@ -55,26 +55,26 @@ class CheckedCalls:
             operands = draw.allocate()
         is_in_buffers = all(map(is_plain_array, draw.assembled(draw.values)))
         if operands is not self.operands or not is_in_buffers:
-            self.operands, self.bound = operands, draw.bind(self.place, operands)
+            self.operands, self.bound = operands, draw.bind(self.impl_index, operands)
 
     def call(self, result_sizes: Iterable[int] | None = None) -> Outcome:
         """With the sizes of its results, in bytes, it gets poisoned memory to make those in."""
-        bench, bound, operands = self.bench, self.bound, self.operands
+        fixture, bound, operands = self.fixture, self.bound, self.operands
         with nullcontext() if result_sizes is None else poisoned_heap(result_sizes):
-            bench.start(self.place)
-            compiled_before, start = bench.watch.seconds, perf_counter()
+            fixture.start(self.impl_index)
+            compiled_before, start = fixture.watch.seconds, perf_counter()
             returned = bound.result()
             if was_unfinished := self.is_users and is_unfinished(returned):
                 returned = finished(returned)
-            seconds = perf_counter() - start - (bench.watch.seconds - compiled_before)
+            seconds = perf_counter() - start - (fixture.watch.seconds - compiled_before)
             if self.is_users:
                 own = [] if bound.writes_out else arrays_in(as_numpy(returned))
                 self._watched = [*own, *operands.arrays[::-1]]
                 self._seen = _glimpse(self._watched)
-        bench.heartbeat.set(self.place)
+        fixture.heartbeat.set(self.impl_index)
         np.seterr(all="ignore")  # the user's code may have changed it
         if operands.is_overrun():
-            raise Failure(self.place, "wrong", "it wrote outside its arrays")
+            raise Failure(self.impl_index, "wrong", "it wrote outside its arrays")
         ignored_out = (
             bound.writes_out
             and isinstance(returned, np.ndarray)
@@ -92,4 +92,4 @@ class CheckedCalls:
     def require_stillness(self) -> None:
         """Once the last result has been read: what was read must be what was there on return."""
         if _glimpse(self._watched) != self._seen:
-            raise Failure(self.place, "wrong", STILL_CHANGING)
+            raise Failure(self.impl_index, "wrong", STILL_CHANGING)

@@ -12,7 +12,6 @@ from qrun.runner.core.kernels import FLOAT64, Unsupported
 from qrun.runner.core.records import Fidelity, ImplResult
 from qrun.runner.plan.case import MISFIT_IN_PLACE
 from qrun.runner.suite.functions import REFERENCE
-from qrun.runner.worker.bench import Bench
 from qrun.runner.worker.check import memoizing, memory
 from qrun.runner.worker.check.checked_calls import CheckedCalls, Outcome
 from qrun.runner.worker.check.comparison import Judgement, worst_of
@@ -22,6 +21,7 @@ from qrun.runner.worker.check.overflow import overflow_of
 from qrun.runner.worker.check.precision import real_type
 from qrun.runner.worker.check.verdicts import judge
 from qrun.runner.worker.check.work import work_of
+from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.load.compilation import compile_facts
 from qrun.runner.worker.messages import BUILDING_INPUTS, Checked, Failure, Outline, Profile
 from qrun.runner.worker.operands.data_layout import keys_as_timed, notes_on_inputs
@@ -35,53 +35,53 @@ LONG_DOUBLE_SLOWDOWN = 500  # it has no vector instructions and no BLAS
 ON_OTHER_VALUES = "given other values in the same arrays"
 
 
-def check_case(bench: Bench, places: Sequence[int]) -> Checked:
-    threads.limit(bench.case.threads, bool(bench.case.functions()))
-    oracle = consult(bench)
-    checked, is_in_doubt = _check_all(oracle, places)
+def check_case(fixture: Fixture, impl_indices: Sequence[int]) -> Checked:
+    threads.limit(fixture.case.threads, bool(fixture.case.functions()))
+    oracle = consult(fixture)
+    checked, is_in_doubt = _check_all(oracle, impl_indices)
     if is_in_doubt and _can_be_more_exact(oracle):
         # Of two float64 results that differ, either may be the better one.
-        bench.uses_long_double = True
-        first, (checked, _) = checked, _check_all(oracle_for(bench), places)
-        for place, result in checked.results.items():
-            result.compile_s = first.results[place].compile_s
-    bench.is_warm = True
+        fixture.uses_long_double = True
+        first, (checked, _) = checked, _check_all(oracle_for(fixture), impl_indices)
+        for impl_index, result in checked.results.items():
+            result.compile_s = first.results[impl_index].compile_s
+    fixture.is_warm = True
     return checked
 
 
 def _can_be_more_exact(oracle: Oracle) -> bool:
-    case, values = oracle.bench.case, oracle.bench.values
+    case, values = oracle.fixture.case, oracle.fixture.values
     dtypes = {real_type(x.dtype) for x in values if isinstance(x, np.ndarray)}
     is_quick = LONG_DOUBLE_SLOWDOWN * oracle.seconds < case.settings.timeout
     return not case.builtin and not case.check and FLOAT64 in dtypes and is_quick
 
 
-def _check_all(oracle: Oracle, places: Sequence[int]) -> tuple[Checked, bool]:
+def _check_all(oracle: Oracle, impl_indices: Sequence[int]) -> tuple[Checked, bool]:
     """With whether any of them differs from the reference by more than rounding."""
-    bench, case = oracle.bench, oracle.bench.case
-    bench.outputs, first = oracle.outputs, bench.values[0]
-    fits_in_place = isinstance(first, np.ndarray) and bench.outputs == (
+    fixture, case = oracle.fixture, oracle.fixture.case
+    fixture.outputs, first = oracle.outputs, fixture.values[0]
+    fits_in_place = isinstance(first, np.ndarray) and fixture.outputs == (
         (first.shape, first.dtype.name),
     )
-    if case.point.inplace and not fits_in_place:
+    if case.config.inplace and not fits_in_place:
         raise Failure(BUILDING_INPUTS, "skipped", MISFIT_IN_PLACE)
     outline = Outline(
-        bench.outputs,
-        bench.is_positive,
-        bench.uses_long_double,
-        work_of(case, bench.values, oracle.parts),
-        "; ".join([*oracle.notes(), *notes_on_inputs(case, bench.values)]),
-        keys_as_timed(case, bench.values),
+        fixture.outputs,
+        fixture.is_positive,
+        fixture.uses_long_double,
+        work_of(case, fixture.values, oracle.parts),
+        "; ".join([*oracle.notes(), *notes_on_inputs(case, fixture.values)]),
+        keys_as_timed(case, fixture.values),
     )
-    outline.work.overflow = overflow_of(bench)
+    outline.work.overflow = overflow_of(fixture)
     checked, is_in_doubt = Checked(outline, {}, {}), False
-    second = _second_oracle(bench) if bench.case.has_users_impl else None
-    for place in places:
-        check = _Check(oracle, second, place)
-        result = checked.results[place] = check.result
+    second = _second_oracle(fixture) if fixture.case.has_users_impl else None
+    for impl_index in impl_indices:
+        check = _Check(oracle, second, impl_index)
+        result = checked.results[impl_index] = check.result
         try:
             if profile := check.run():
-                checked.profiles[place] = profile
+                checked.profiles[impl_index] = profile
         except Unsupported as reason:
             result.status, result.reason = "skipped", str(reason)
         except Unreadable as reason:
@@ -91,7 +91,7 @@ def _check_all(oracle: Oracle, places: Sequence[int]) -> tuple[Checked, bool]:
         except BaseException as error:
             result.status = "error"
             result.reason, result.detail = describe_exception(error)
-            result.not_loaded = bool(check.impl.later) and isinstance(error, LACKING)
+            result.not_loaded = bool(check.impl.compared_with) and isinstance(error, LACKING)
         if outline.work.overflow:
             _forget_errors(result)
         is_in_doubt |= any(judgement.is_beyond_rounding for judgement in check.judgements)
@@ -105,37 +105,37 @@ def _forget_errors(result: ImplResult) -> None:
         result.fidelity = Fidelity(result.fidelity.same_bytes, None, None, None, None)
 
 
-def _second_oracle(bench: Bench) -> Oracle | None:
+def _second_oracle(fixture: Fixture) -> Oracle | None:
     """On another seed's values. None if the data is fixed, or the op is not defined on those."""
     with suppress(Exception):
-        return oracle_for(other) if (other := bench.redrawn(1)) else None
+        return oracle_for(other) if (other := fixture.redrawn(1)) else None
     return None
 
 
 class _Check:
     """Of one implementation."""
 
-    def __init__(self, oracle: Oracle, second: Oracle | None, place: int) -> None:
-        self.oracle, self.second, self.place = oracle, second, place
-        self.bench, self.case = oracle.bench, oracle.bench.case
-        self.impl = self.case.impls[place]
+    def __init__(self, oracle: Oracle, second: Oracle | None, impl_index: int) -> None:
+        self.oracle, self.second, self.impl_index = oracle, second, impl_index
+        self.fixture, self.case = oracle.fixture, oracle.fixture.case
+        self.impl = self.case.impls[impl_index]
         self.result: ImplResult = self.case.blank_result(self.impl)
         self.judgements: list[Judgement] = []
         self.digests: list[int | None] = []
 
     def run(self) -> Profile | None:
-        bench, case, result = self.bench, self.case, self.result
-        calls = self.calls = CheckedCalls(bench, self.place, bench.allocate())
+        fixture, case, result = self.fixture, self.case, self.result
+        calls = self.calls = CheckedCalls(fixture, self.impl_index, fixture.allocate())
         threads.limit(case.threads, calls.is_users)
-        compiled_before = bench.watch.seconds
+        compiled_before = fixture.watch.seconds
         elsewhere = cpu_use.seconds_elsewhere() if calls.is_users else 0.0
         first = calls.call()
-        compile_s = bench.watch.seconds - compiled_before
+        compile_s = fixture.watch.seconds - compiled_before
         changed = calls.operands.changed()
         if first.is_unfinished:
-            bench.unfinished.add(self.place)
+            fixture.unfinished.add(self.impl_index)
         call_s, is_right = first.seconds, self._is_right(self.oracle, first, "")
-        is_reference = REFERENCE in (self.impl.target, self.impl.later) and not case.builtin
+        is_reference = REFERENCE in (self.impl.target, self.impl.compared_with) and not case.builtin
         if is_reference and not (is_right or case.check or first.ignored_out):
             self.judgements = [Judgement()]  # it defines the op, even one that is random
         elif calls.is_users and is_right:
@@ -144,15 +144,15 @@ class _Check:
         judgement = worst_of(self.judgements)
         self._record(judgement)
         if calls.is_users and cpu_use.has_worked_elsewhere(elsewhere):
-            cpu_use.require_rest(self.place)
+            cpu_use.require_rest(self.impl_index)
             if judgement.complaint:  # a thread that has finished since is the likelier cause
                 calls.require_stillness()
         if judgement.complaint:
             return None
-        calls.load(bench)
+        calls.load(fixture)
         if calls.bound.repeat and not calls.is_users:
             calls.bound.repeat(0)  # refuses work that a compiled loop would leave off the clock
-        is_in_place = case.point.inplace or bench.output_start is not None
+        is_in_place = case.config.inplace or fixture.output_start is not None
         result.overwrites_input = len(changed) > is_in_place
         result.threads = threads.limit(case.threads, calls.is_users)
         self._record_compiling(compile_s)
@@ -160,24 +160,24 @@ class _Check:
             self._record_memory(call_s, bool(changed))
         run = 1 if changed or is_in_place else None
         if is_in_place and not calls.is_users:
-            run = valid_run(bench, self.place, calls.bound, calls.operands)
+            run = valid_run(fixture, self.impl_index, calls.bound, calls.operands)
         digests = tuple(self.digests) if is_right else ()
-        return Profile(call_s, run, self.place in bench.unfinished, digests)
+        return Profile(call_s, run, self.impl_index in fixture.unfinished, digests)
 
     def _is_right(self, oracle: Oracle, outcome: Outcome, when: str) -> bool:
         if self.calls.is_users:
             outcome = self.calls.kept(outcome)
             self.digests[int(oracle is self.second) :] = [digest(outcome.result)]
-        judgement = judge(oracle, self.place, outcome)
+        judgement = judge(oracle, self.impl_index, outcome)
         complaint = judgement.complaint and ", ".join(filter(None, [when, judgement.complaint]))
         self.judgements.append(judgement._replace(complaint=complaint))
         return not complaint
 
     def _call_again(self, first: Outcome) -> float | None:
         """One right answer can come from stale memory, or from state. Gives a warm call's time."""
-        bench, calls, second = self.bench, self.calls, self.second
+        fixture, calls, second = self.fixture, self.calls, self.second
         sizes = [math.prod(part.shape) * part.dtype.itemsize for part in self.oracle.parts]
-        calls.load(bench)
+        calls.load(fixture)
         calls.operands.poison_outputs()
         again = calls.call(sizes)
         if not self._is_right(self.oracle, again, "called a second time"):
@@ -186,9 +186,9 @@ class _Check:
         if not is_constant and memoizing.returns_an_old_result(calls, first, again):
             self.judgements.append(self.judgements[0]._replace(complaint=memoizing.REMEMBERED))
             return None
-        if second is None or (calls.bound.writes_out and second.outputs != bench.outputs):
+        if second is None or (calls.bound.writes_out and second.outputs != fixture.outputs):
             return again.seconds
-        calls.load(second.bench)  # and the output still holds the last result
+        calls.load(second.fixture)  # and the output still holds the last result
         other = calls.call(sizes)
         if self._is_right(second, other, ON_OTHER_VALUES):
             memoizing.refuse_if_slower_on_new_values(calls, again.seconds, other.seconds)
@@ -213,14 +213,14 @@ class _Check:
             self.result.compile_s = seconds
 
     def _record_memory(self, call_s: float, changes_inputs: bool) -> None:
-        bench, calls = self.bench, self.calls
+        fixture, calls = self.fixture, self.calls
 
         def fresh_call() -> Callable[[], Any]:
             calls.bound.reset()
             if changes_inputs:
-                calls.load(bench)
-            bound = bench.bind(self.place, calls.operands) if calls.is_users else calls.bound
-            bench.start(self.place, TRACING_SLOWDOWN * call_s)
+                calls.load(fixture)
+            bound = fixture.bind(self.impl_index, calls.operands) if calls.is_users else calls.bound
+            fixture.start(self.impl_index, TRACING_SLOWDOWN * call_s)
             return bound.once
 
         self.result.peak_memory_bytes = memory.peak_extra_bytes(

@@ -58,22 +58,22 @@ class ExpectedSparse:
         # What it stores is what a call writes.
         self.shape, self.dtype = self.values.shape, self.values.dtype
 
-    def _at(self, places: Array) -> Expected:
-        return self._expect(_spread(*self._native, places), _spread(*self._exact, places))
+    def _at(self, positions: Array) -> Expected:
+        return self._expect(_spread(*self._native, positions), _spread(*self._exact, positions))
 
     def judge(self, result: Any, tolerance: Tolerance) -> Judgement:
         if result.shape != self._matrix_shape:
             return Judgement(f"the result has shape {result.shape}, not {self._matrix_shape}")
         stored = stored_values(result)
-        places = np.unique(np.concatenate([stored[0], self._native[0], self._exact[0]]))
-        judgement = self._at(places).judge(_spread(*stored, places), tolerance)
+        positions = np.unique(np.concatenate([stored[0], self._native[0], self._exact[0]]))
+        judgement = self._at(positions).judge(_spread(*stored, positions), tolerance)
         complaint = judgement.complaint and f"of the stored values, {judgement.complaint}"
         return judgement._replace(complaint=complaint)
 
 
-def _spread(own_places: Array, values: Array, places: Array) -> Array:
-    spread = np.zeros(places.size, values.dtype)
-    spread[np.searchsorted(places, own_places)] = values
+def _spread(stored_positions: Array, values: Array, positions: Array) -> Array:
+    spread = np.zeros(positions.size, values.dtype)
+    spread[np.searchsorted(positions, stored_positions)] = values
     return spread
 
 

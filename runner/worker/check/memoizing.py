@@ -32,7 +32,7 @@ def returns_an_old_result(calls: CheckedCalls, first: Outcome, second: Outcome) 
     saved = array.copy()
     poison(array)
     try:
-        calls.load(calls.bench)
+        calls.load(calls.fixture)
         again = calls.call().result
         is_returned = any(np.may_share_memory(array, own) for own in arrays_in(again))
         return is_returned and bool(is_poisoned(array).all() and not is_poisoned(saved).all())
@@ -46,7 +46,7 @@ def refuse_if_slower_on_new_values(calls: CheckedCalls, repeated_s: float, new_s
         return
     slowdowns = []
     for _ in range(TRIES):
-        if (unseen := calls.bench.unseen_draw()) is None:
+        if (unseen := calls.fixture.unseen_draw()) is None:
             return
         calls.load(unseen)
         first_s = calls.call().seconds

@@ -123,6 +123,6 @@ def stored_values(matrix: Any) -> tuple[Array, Array]:
     """A sparse or dense matrix's flat places, in order, and the values there."""
     entries = sparse.coo_array(matrix, copy=True)
     entries.sum_duplicates()
-    places = np.ravel_multi_index(entries.coords, entries.shape)
-    order = np.argsort(places, kind="stable")
-    return places[order], entries.data[order]
+    positions = np.ravel_multi_index(entries.coords, entries.shape)
+    order = np.argsort(positions, kind="stable")
+    return positions[order], entries.data[order]

@@ -20,7 +20,6 @@ from qrun.runner.core.kernels import (
 )
 from qrun.runner.suite.data import DEFAULT, Distribution
 from qrun.runner.suite.functions import Function
-from qrun.runner.worker.bench import Bench
 from qrun.runner.worker.check.comparison import (
     Expected,
     Judgement,
@@ -34,6 +33,7 @@ from qrun.runner.worker.check.poison import has_unwritten_bytes, looks_unwritten
 from qrun.runner.worker.check.precision import epsilon, is_inexact, real_type
 from qrun.runner.worker.check.reference import LONG_DOUBLE, evaluate, promoted, widened
 from qrun.runner.worker.check.round_trip import ExpectedEncoding
+from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.messages import ORACLE, Failure
 from qrun.runner.worker.operands.inputs import skipped_if_refused
 
@@ -47,8 +47,8 @@ class Oracle:
     tree: Tree  # the result, with an `Expectation` for each array
     seconds = 0.0  # that the user's reference took
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+    def __init__(self, fixture: Fixture) -> None:
+        self.fixture = fixture
 
     @property
     def parts(self) -> list[Expectation]:
@@ -82,7 +82,7 @@ class Oracle:
 
     def notes(self) -> list[str]:
         mostly_nan = f"the reference gives NaN for {self.nan_share:.0%} of the values"
-        return [POSITIVE_NOTE] * self.bench.is_positive + [mostly_nan] * (self.nan_share > 0.45)
+        return [POSITIVE_NOTE] * self.fixture.is_positive + [mostly_nan] * (self.nan_share > 0.45)
 
     def judge(self, result: Any) -> Judgement:
         if result is None:
@@ -90,7 +90,7 @@ class Oracle:
         judgements = []
         try:
             for where, expected, actual in paired(self.tree, result):
-                found = expected.judge(actual, self.bench.case.tolerance)
+                found = expected.judge(actual, self.fixture.case.tolerance)
                 is_named = found.complaint and where
                 judgements.append(
                     found._replace(complaint=f"in result{where}, {found.complaint}")
@@ -105,31 +105,31 @@ class Oracle:
 class BuiltinOracle(Oracle):
     """A huge result is compared on a sample, unless it is the user's or something looks amiss."""
 
-    def __init__(self, bench: Bench, op: Op) -> None:
-        super().__init__(bench)
-        self.op, self.params = op, bench.case.builtin_arguments(op)
-        case = bench.case
+    def __init__(self, fixture: Fixture, op: Op) -> None:
+        super().__init__(fixture)
+        self.op, self.params = op, fixture.case.builtin_arguments(op)
+        case = fixture.case
         # A quantizer's reference takes minutes on a whole tensor, and its errors need none.
         self._work_out(may_sample=not case.check and (op.encodes or not case.compares_every_value))
 
     def _work_out(self, may_sample: bool) -> None:
-        bench, case, op = self.bench, self.bench.case, self.op
-        bench.heartbeat.set(ORACLE)
+        fixture, case, op = self.fixture, self.fixture.case, self.op
+        fixture.heartbeat.set(ORACLE)
         shape = op.result_shape([operand.shape or () for operand in case.inputs], self.params)
-        result = op.result_dtype([operand_type(x) for x in bench.values])
+        result = op.result_dtype([operand_type(x) for x in fixture.values])
         dtype = storage(case.out_dtype) if case.out_dtype else result
         with skipped_if_refused():
-            self._exact = op.oracle(bench.assembled(bench.values), self.params, may_sample)
+            self._exact = op.oracle(fixture.assembled(fixture.values), self.params, may_sample)
         if isinstance(self._exact, RoundTrip):
             self.tree = ExpectedEncoding(shape, dtype, self._exact)
         else:
-            expected = Expected(shape, dtype, _rounding(bench.values, dtype), self._exact)
+            expected = Expected(shape, dtype, _rounding(fixture.values, dtype), self._exact)
             self.tree = ExpectedDense(expected, np.ma.nomask)
 
     @property
     def expected(self) -> Any:
         if isinstance(self._exact, RoundTrip):
-            return self.op.reference(*self.bench.assembled(self.bench.values), **self.params)
+            return self.op.reference(*self.fixture.assembled(self.fixture.values), **self.params)
         return self._exact.values.astype(self.tree.dtype)
 
     @property
@@ -145,7 +145,7 @@ class BuiltinOracle(Oracle):
     def judge(self, result: Any) -> Judgement:
         is_encoded = isinstance(self.tree, ExpectedEncoding)
         if is_encoded:
-            judgement: Judgement = self.tree.judge(result, self.bench.case.tolerance)
+            judgement: Judgement = self.tree.judge(result, self.fixture.case.tolerance)
         else:
             judgement = super().judge(result)
         if judgement.complaint or self._exact.pick is ...:
@@ -161,17 +161,17 @@ class BuiltinOracle(Oracle):
 
 
 class FunctionOracle(Oracle):
-    def __init__(self, bench: Bench, function: Function) -> None:
-        super().__init__(bench)
-        values, out_dtype = bench.values, bench.case.out_dtype
+    def __init__(self, fixture: Fixture, function: Function) -> None:
+        super().__init__(fixture)
+        values, out_dtype = fixture.values, fixture.case.out_dtype
         self._native, exact, failure = None, None, None
         try:
-            self._native, self.seconds = evaluate(bench, function, values, out_dtype)
+            self._native, self.seconds = evaluate(fixture, function, values, out_dtype)
         except Exception as error:
             failure = error
-        if wider := widened(values, LONG_DOUBLE if bench.uses_long_double else FLOAT64):
+        if wider := widened(values, LONG_DOUBLE if fixture.uses_long_double else FLOAT64):
             with suppress(Exception):  # it does not take them
-                exact = evaluate(bench, function, wider, None).result
+                exact = evaluate(fixture, function, wider, None).result
         if failure and exact is None:
             raise failure
         if failure:
@@ -192,11 +192,11 @@ class FunctionOracle(Oracle):
         return self._native
 
     def _expect(self, input_size: float, native: Array, exact: Array) -> Expected:
-        out_dtype = self.bench.case.out_dtype
+        out_dtype = self.fixture.case.out_dtype
         dtype = storage(out_dtype) if out_dtype and is_numeric(native) else native.dtype
         if not (is_numeric(native) and is_numeric(exact)):
             exact = native
-        rounding = _rounding(self.bench.values, dtype)
+        rounding = _rounding(self.fixture.values, dtype)
         flat = native.reshape(-1)
         return Expected(native.shape, dtype, rounding, Exact(exact, np.zeros(())), flat, input_size)
 
@@ -216,27 +216,27 @@ def _rounding(values: Sequence[Any], output: DType) -> DType:
     return max(floats, key=epsilon, default=output)
 
 
-def oracle_for(bench: Bench) -> Oracle:
-    if op := bench.case.builtin:
-        return BuiltinOracle(bench, op)
-    assert isinstance(bench.case.point.ops, Function)
-    return FunctionOracle(bench, bench.case.point.ops)
+def oracle_for(fixture: Fixture) -> Oracle:
+    if op := fixture.case.builtin:
+        return BuiltinOracle(fixture, op)
+    assert isinstance(fixture.case.config.ops, Function)
+    return FunctionOracle(fixture, fixture.case.config.ops)
 
 
-def consult(bench: Bench) -> Oracle:
+def consult(fixture: Fixture) -> Oracle:
     """The first oracle of a case, which may find that the default data must be positive."""
-    data = bench.case.point.data
+    data = fixture.case.config.data
     is_default = all(
         isinstance(d, Distribution) and d.name == DEFAULT and not d.shares for d in data
     )
-    if bench.case.builtin or not is_default:
-        return oracle_for(bench)
+    if fixture.case.builtin or not is_default:
+        return oracle_for(fixture)
     # Normal data would make a root or a logarithm NaN, which any implementation can match.
     with suppress(ValueError, ZeroDivisionError):
-        oracle = oracle_for(bench)
+        oracle = oracle_for(fixture)
         if not any(part.values.nan_share for part in leaves(oracle.tree)):
             return oracle
-    bench.use_data(positive=True)
-    if (oracle := oracle_for(bench)).nan_share == 1:
+    fixture.use_data(positive=True)
+    if (oracle := oracle_for(fixture)).nan_share == 1:
         raise Failure(ORACLE, "skipped", "the op gives only NaN on the default data; give it data")
     return oracle

@@ -19,20 +19,20 @@ from qrun.runner.core.kernels import (
     partner_of,
     quantize,
 )
-from qrun.runner.worker.bench import Bench
+from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.operands.inputs import plain_values
 
 # The first field to overflow is q8_1's, a sum of 32 values in float16.
 ALWAYS_FITS = 2000
 
 
-def overflow_of(bench: Bench) -> str:
+def overflow_of(fixture: Fixture) -> str:
     """The format that overflows, or float32 if only a dot product's result does."""
-    case, op = bench.case, bench.case.builtin
+    case, op = fixture.case, fixture.case.builtin
     if not isinstance(op, BlockOp):
         return ""
     # The other ops are given their operands already packed.
-    values = bench.values if op.encodes else plain_values(case, bench.code, positive=False)
+    values = fixture.values if op.encodes else plain_values(case, fixture.code, positive=False)
     format = op.format(case.params)
     if overflows(values[0], format):
         return format.name

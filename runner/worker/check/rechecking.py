@@ -5,10 +5,10 @@ from functools import cached_property
 
 from qrun.runner.backends.returned import digest
 from qrun.runner.plan.case import item_size
-from qrun.runner.worker.bench import Bench
 from qrun.runner.worker.check.checked_calls import CheckedCalls
 from qrun.runner.worker.check.oracle import Oracle, oracle_for
 from qrun.runner.worker.check.verdicts import judge
+from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.messages import Failure, Profile
 from qrun.runner.worker.operands.buffers import Operands
 
@@ -19,37 +19,37 @@ UNFINISHED_LATER = "it began to return unfinished work only after it was checked
 class Rechecker:
     """A result with the bits that passed the check needs no oracle, which may be slow."""
 
-    def __init__(self, bench: Bench, operands: Operands) -> None:
-        self.bench, self.operands = bench, operands
+    def __init__(self, fixture: Fixture, operands: Operands) -> None:
+        self.fixture, self.operands = fixture, operands
         self._oracles: dict[int, Oracle] = {}
 
     @cached_property
-    def _second_draw(self) -> Bench | None:
-        return self.bench.redrawn(1)
+    def _second_draw(self) -> Fixture | None:
+        return self.fixture.redrawn(1)
 
-    def errors(self, place: int, profile: Profile) -> list[tuple[float | None, float | None]]:
+    def errors(self, impl_index: int, profile: Profile) -> list[tuple[float | None, float | None]]:
         """Of those results that are right, but not what they were. A wrong one raises."""
         if not profile.digests:
             return []
-        bench, errors = self.bench, []
-        calls = CheckedCalls(bench, place, self.operands)
-        sizes = [math.prod(shape) * item_size(dtype) for shape, dtype in bench.outputs]
+        fixture, errors = self.fixture, []
+        calls = CheckedCalls(fixture, impl_index, self.operands)
+        sizes = [math.prod(shape) * item_size(dtype) for shape, dtype in fixture.outputs]
         for number, passed in enumerate(profile.digests):
-            if (draw := self._second_draw if number else bench) is None:
+            if (draw := self._second_draw if number else fixture) is None:
                 break
             calls.load(draw)
             if number == 0:
                 calls.operands.poison_outputs()
             outcome = calls.call(sizes)
             if outcome.is_unfinished and not profile.is_unfinished:
-                raise Failure(place, "wrong", UNFINISHED_LATER)
+                raise Failure(impl_index, "wrong", UNFINISHED_LATER)
             if passed is None or digest(outcome.result) != passed:
                 outcome = calls.kept(outcome)
                 if number not in self._oracles:
                     self._oracles[number] = oracle_for(draw)
-                judgement = judge(self._oracles[number], place, outcome)
+                judgement = judge(self._oracles[number], impl_index, outcome)
                 if judgement.complaint:
-                    raise Failure(place, "wrong", f"{WHEN[number]}, {judgement.complaint}")
+                    raise Failure(impl_index, "wrong", f"{WHEN[number]}, {judgement.complaint}")
                 errors.append((judgement.max_abs_error, judgement.max_rel_error))
             else:
                 calls.require_stillness()

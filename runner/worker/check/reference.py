@@ -10,8 +10,8 @@ import numpy as np
 from qrun.runner.backends.returned import as_numpy, finished, is_sparse
 from qrun.runner.core.kernels import FLOAT64, DType, promote, storage
 from qrun.runner.suite.functions import Function
-from qrun.runner.worker.bench import SETUP_LIMIT_S, Bench
 from qrun.runner.worker.check.precision import epsilon, is_inexact
+from qrun.runner.worker.fixture import SETUP_LIMIT_S, Fixture
 from qrun.runner.worker.load.user_code import signature_facts
 from qrun.runner.worker.messages import ORACLE, Failure
 from qrun.runner.worker.operands.buffers import Operands
@@ -53,11 +53,11 @@ def promoted(values: Sequence[Any]) -> DType:
 
 
 def evaluate(
-    bench: Bench, function: Function, values: Sequence[Any], out_dtype: str | None
+    fixture: Fixture, function: Function, values: Sequence[Any], out_dtype: str | None
 ) -> Evaluation:
-    bench.heartbeat.set(ORACLE, SETUP_LIMIT_S)
+    fixture.heartbeat.set(ORACLE, SETUP_LIMIT_S)
     outputs = []
-    if "out" in signature_facts(bench.code.load(function)).required:
+    if "out" in signature_facts(fixture.code.load(function)).required:
         try:
             shape = np.broadcast_shapes(*(x.shape for x in values if isinstance(x, np.ndarray)))
         except ValueError:
@@ -66,14 +66,14 @@ def evaluate(
                 ORACLE, "error", f"a required out is sized by broadcasting, which fails; {remedy}"
             ) from None
         outputs = [(shape, storage(out_dtype) if out_dtype else promoted(values))]
-    layouts = input_layouts(bench.case, values)
-    operands = Operands(values, layouts, outputs, bench.case.out_layout, bench.rng)
-    call, writes_out = bench.user_call(function, operands.inputs, operands.outputs)
-    bench.start(ORACLE)
-    start, compiled_before = perf_counter(), bench.watch.seconds
+    layouts = input_layouts(fixture.case, values)
+    operands = Operands(values, layouts, outputs, fixture.case.out_layout, fixture.rng)
+    call, writes_out = fixture.user_call(function, operands.inputs, operands.outputs)
+    fixture.start(ORACLE)
+    start, compiled_before = perf_counter(), fixture.watch.seconds
     returned = finished(call())
-    seconds = perf_counter() - start - (bench.watch.seconds - compiled_before)
-    bench.heartbeat.set(ORACLE)
+    seconds = perf_counter() - start - (fixture.watch.seconds - compiled_before)
+    fixture.heartbeat.set(ORACLE)
     if (result := result_of(returned, operands, writes_out)) is None:
         hint = "if it works in place and had nothing to do, return the array"
         raise Failure(ORACLE, "error", f"{function} returned None, and changed no input; {hint}")

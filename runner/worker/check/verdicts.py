@@ -11,24 +11,24 @@ import numpy as np
 from qrun.runner.backends.returned import as_numpy
 from qrun.runner.core.kernels import Array
 from qrun.runner.suite.functions import Function
-from qrun.runner.worker.bench import SETUP_LIMIT_S
 from qrun.runner.worker.check.checked_calls import Outcome
 from qrun.runner.worker.check.comparison import Judgement, is_numeric
 from qrun.runner.worker.check.expectations import ExpectedDense
 from qrun.runner.worker.check.nesting import Mismatch, paired
 from qrun.runner.worker.check.oracle import Oracle
 from qrun.runner.worker.check.reference import evaluate
+from qrun.runner.worker.fixture import SETUP_LIMIT_S
 from qrun.runner.worker.messages import ORACLE, Failure
 from qrun.runner.worker.process.exceptions import describe_exception
 
 USE_CHECK = "if both are right, judge results with a function of yours: check: file.py:function"
 
 
-def judge(oracle: Oracle, place: int, outcome: Outcome) -> Judgement:
-    case = oracle.bench.case
+def judge(oracle: Oracle, impl_index: int, outcome: Outcome) -> Judgement:
+    case = oracle.fixture.case
     judgement = oracle.judge(outcome.result)
     if case.check:
-        if not _passes(oracle, case.check, place, outcome.result):
+        if not _passes(oracle, case.check, impl_index, outcome.result):
             return Judgement(f"{case.check} rejects its result")
         # Its distance from another right answer is no error.
         return (
@@ -36,7 +36,7 @@ def judge(oracle: Oracle, place: int, outcome: Outcome) -> Judgement:
             if judgement.complaint
             else judgement
         )
-    if not (judgement.complaint and case.function_of(case.impls[place])):
+    if not (judgement.complaint and case.function_of(case.impls[impl_index])):
         return judgement
     if outcome.ignored_out:
         remedy = "it takes out, so it must write there"
@@ -49,12 +49,12 @@ def judge(oracle: Oracle, place: int, outcome: Outcome) -> Judgement:
     return judgement._replace(complaint=f"{judgement.complaint}; {remedy}")
 
 
-def _passes(oracle: Oracle, check: Function, place: int, result: Any) -> bool:
-    bench = oracle.bench
-    bench.heartbeat.set(place, SETUP_LIMIT_S)
-    function, expected = bench.code.load(check), oracle.expected
+def _passes(oracle: Oracle, check: Function, impl_index: int, result: Any) -> bool:
+    fixture = oracle.fixture
+    fixture.heartbeat.set(impl_index, SETUP_LIMIT_S)
+    function, expected = fixture.code.load(check), oracle.expected
     inputs = []
-    for value in bench.assembled(bench.values):
+    for value in fixture.assembled(fixture.values):
         with suppress(Exception):  # what is no array, or cannot be copied, goes as it is
             value = copy.deepcopy(as_numpy(value))
         inputs.append(value)
@@ -66,7 +66,9 @@ def _passes(oracle: Oracle, check: Function, place: int, result: Any) -> bool:
         answer = ask(result)
     except Exception as error:
         reason, detail = describe_exception(error)
-        raise Failure(place, "wrong", f"{check} rejects its result: {reason}", detail) from None
+        raise Failure(
+            impl_index, "wrong", f"{check} rejects its result: {reason}", detail
+        ) from None
     if answer is not None:
         if np.asarray(answer).dtype != bool:  # an error's size or a message would count as true
             raise Failure(ORACLE, "error", f"{check} must return True or False, or raise")
@@ -92,19 +94,19 @@ def _spoiled(result: Any) -> Any:
 
 def _likenesses(oracle: Oracle, result: Any) -> Iterator[str]:
     """Signs that a result is not wrong, but another of several right ones."""
-    bench = oracle.bench
+    fixture = oracle.fixture
     with suppress(Mismatch):
         for _, part, actual in paired(oracle.tree, result):
             is_plain = isinstance(part, ExpectedDense) and type(actual) is np.ndarray
             if (
                 is_plain
                 and is_numeric(actual)
-                and part.judge(actual, bench.case.tolerance).complaint
+                and part.judge(actual, fixture.case.tolerance).complaint
             ):
-                yield from _likeness(actual, part, bench.values[0])
-    if isinstance(function := bench.case.point.ops, Function):
+                yield from _likeness(actual, part, fixture.values[0])
+    if isinstance(function := fixture.case.config.ops, Function):
         with suppress(Exception):
-            again = evaluate(bench, function, bench.values, bench.case.out_dtype).result
+            again = evaluate(fixture, function, fixture.values, fixture.case.out_dtype).result
             if oracle.judge(again).complaint:
                 yield "the reference gives another result each time"
 

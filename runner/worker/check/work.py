@@ -43,7 +43,7 @@ def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) 
     read = op.bytes_read(values, params) if op else held
     if read < held:  # it looks at only a part of its inputs
         spans = [sum(spans) * read // held]
-    if not case.point.inplace:
+    if not case.config.inplace:
         spans += [
             _line_bytes(n, e.dtype.itemsize, case.out_layout)
             for n, e in zip(sizes, expected, strict=True)

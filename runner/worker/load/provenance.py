@@ -13,7 +13,12 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 
 from qrun.runner.suite.functions import Revision
-from qrun.runner.worker.load.trees import NEVER_SWAPPED, Trees, file_of, is_in_working_tree
+from qrun.runner.worker.load.revisions import (
+    NEVER_SWAPPED,
+    RevisionSwitch,
+    file_of,
+    is_in_working_tree,
+)
 
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 SOURCE_FOLDERS = (".", "src", "lib", "python")  # where a project usually keeps its packages
@@ -49,8 +54,8 @@ def _defining_module(value: object) -> object:
 
 
 class Provenance:
-    def __init__(self, revision: Revision, trees: Trees) -> None:
-        self.revision, self._trees = revision, trees
+    def __init__(self, revision: Revision, revisions: RevisionSwitch) -> None:
+        self.revision, self._revisions = revision, revisions
         found = [file for name in PROJECT_FILES for file in revision.copy.rglob(name)]
         projects = {Path(), *(file.parent.relative_to(revision.copy) for file in found)}
         self._source_folders = [
@@ -67,13 +72,13 @@ class Provenance:
     def fault(self) -> str:
         """Why the modules that have been imported so far cannot be compared, if they cannot."""
         for side in (self.revision, None):
-            self._trees.use(side)
+            self._revisions.use(side)
             for name, module in list(sys.modules.items()):
                 if (side, name) not in self._cleared:
                     if fault := self._fault_of(name, module, side):
                         return fault
                     self._cleared.add((side, name))
-        for name in self._trees.not_found & sys.modules.keys():
+        for name in self._revisions.not_found & sys.modules.keys():
             file = file_of(sys.modules[name])
             if file and self._is_in_a_tree(file) and file.name.endswith(tuple(EXTENSION_SUFFIXES)):
                 return f"{name} is compiled, and qrun does not build it for {self.revision.name}"
@@ -99,7 +104,7 @@ class Provenance:
                 f"would run the same code. {remedy}"
             )
         for owner in map(_defining_module, list(getattr(module, "__dict__", {}).values())):
-            if type(owner) is str and owner in self._trees.swapped:
+            if type(owner) is str and owner in self._revisions.swapped:
                 return f"{name} is shared by both sides, but holds on to the {owner} of one of them"
         return ""
 

@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 
 from qrun.runner.core.errors import unknown
-from qrun.runner.plan.world import FunctionFacts
+from qrun.runner.plan.context import FunctionFacts
 from qrun.runner.suite.functions import Function
 from qrun.runner.worker.load.code_fingerprint import Code, code_of, import_root
 from qrun.runner.worker.load.compilation import is_njit
 from qrun.runner.worker.load.installed import is_installed
-from qrun.runner.worker.load.trees import Trees
+from qrun.runner.worker.load.revisions import RevisionSwitch
 from qrun.runner.worker.process.exceptions import describe_exception
 
 
@@ -36,7 +36,7 @@ class UserCode:
         self._files: dict[Path, ModuleType] = {}
         self._codes: dict[Function, Code] = {}
         self._root: Path | None = None
-        self.trees = Trees()
+        self.revisions = RevisionSwitch()
 
     def load(self, function: Function) -> Callable[..., Any]:
         target: Any = self._module(function)
@@ -51,13 +51,13 @@ class UserCode:
         return target  # type: ignore[no-any-return]
 
     def _module(self, function: Function) -> ModuleType:
-        self.trees.use(function.revision)
+        self.revisions.use(function.revision)
         if function.is_file:
             path = function.path(self.folder)
             if path not in self._files:
                 self._files[path] = self._import_file(path, function.module)
             return self._files[path]
-        folders = (str(self.trees.moved(folder)) for folder in (self.folder, Path.cwd()))
+        folders = (str(self.revisions.moved(folder)) for folder in (self.folder, Path.cwd()))
         sys.path += [folder for folder in folders if folder not in sys.path]
         try:
             return importlib.import_module(function.module)

@@ -153,9 +153,9 @@ class Operands:
         """Then restoring replaces inputs, and a call must be bound again."""
         return bool(self._objects)
 
-    def views(self, place: int) -> tuple[list[Any], list[Array]]:
+    def views(self, impl_index: int) -> tuple[list[Any], list[Array]]:
         """The inputs and outputs for one implementation, whose changes of flags touch no other."""
-        own = self._views.setdefault(place, {id(array): array.view() for array in self.arrays})
+        own = self._views.setdefault(impl_index, {id(array): array.view() for array in self.arrays})
         return [own.get(id(x), x) for x in self.inputs], [own[id(x)] for x in self.outputs]
 
     def changed(self) -> list[Any]:

@@ -65,7 +65,7 @@ def _unfit(source: Tensor, stored: Array, folder: Path, op: Op) -> str:
 
 
 def plain_values(case: Case, code: UserCode, positive: bool) -> list[Any]:
-    if isinstance(function := case.point.data[0], Function):
+    if isinstance(function := case.config.data[0], Function):
         return _from_function(case, function, code)
     op = case.builtin
     domains = (
@@ -73,7 +73,7 @@ def plain_values(case: Case, code: UserCode, positive: bool) -> list[Any]:
     )
     inputs = []
     for index, operand in enumerate(case.inputs):
-        source, dtype = case.point.data[index % len(case.point.data)], storage(operand.dtype)
+        source, dtype = case.config.data[index % len(case.config.data)], storage(operand.dtype)
         if isinstance(source, Tensor):
             stored = _tensor_values(source, code.folder)
             if op and op.scheme_params and (reason := _unfit(source, stored, code.folder, op)):

@@ -6,12 +6,12 @@ import re
 from pathlib import Path
 from traceback import FrameSummary, StackSummary, TracebackException
 
-import qrun.runner
 from qrun.runner.core.kernels import KERNELS_FOLDER, Call
 from qrun.runner.core.shown_paths import with_shown_paths
+from qrun.runner.core.version import RUNNER_FOLDER
 from qrun.runner.worker.load.installed import is_installed
 
-RUNNER, KERNELS = qrun.runner.__path__[0], str(KERNELS_FOLDER)
+RUNNER, KERNELS = str(RUNNER_FOLDER), str(KERNELS_FOLDER)
 PLUMBING = ("<frozen", "<timeit", inspect.getfile(Call), importlib.__path__[0])
 # What a function raises when a module, library or file is missing. At an earlier revision, that
 # is so of all that git ignores, and must not pass for a fault that has since been fixed.
@@ -30,7 +30,7 @@ def is_plumbing(file: str) -> bool:
     return path.is_relative_to(RUNNER) or file.startswith(PLUMBING) or path.name == "timeit.py"
 
 
-def place_in(frames: list[FrameSummary]) -> str:
+def location_in(frames: list[FrameSummary]) -> str:
     """Such as ` at k.py:2`: the innermost of the user's own lines, or else of any."""
     in_files = [frame for frame in frames if not frame.filename.startswith("<")]
     own = [
@@ -71,7 +71,7 @@ def describe_exception(error: BaseException) -> tuple[str, str]:
     if _is_qruns_explanation(error, trace.stack):
         ending = ": " + with_shown_paths(str(error).partition("\n")[0])
     else:
-        ending = place_in(theirs + _compiled_line(error))
+        ending = location_in(theirs + _compiled_line(error))
     trace.stack = StackSummary.from_list(theirs)
     detail = COLOURS.sub("", "".join(trace.format()))
     return f"{type(error).__name__}{ending}"[:LONGEST_REASON], detail[-LONGEST_DETAIL:]

@@ -15,7 +15,7 @@ import numpy as np
 from qrun.runner.backends.returned import finished
 from qrun.runner.core.kernels import Array, Call
 from qrun.runner.machine.caches import cache_sizes
-from qrun.runner.worker.bench import Bench
+from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.messages import Profile
 from qrun.runner.worker.operands.buffers import Operands
 lazy from qrun.runner.core.kernels import probes
@@ -78,17 +78,17 @@ class PythonLoop:
 class BoundSubject:
     """An implementation on the current replicate's buffers."""
 
-    def __init__(self, bench: Bench, place: int, profile: Profile) -> None:
-        self.bench, self.place, self.profile = bench, place, profile
+    def __init__(self, fixture: Fixture, impl_index: int, profile: Profile) -> None:
+        self.fixture, self.impl_index, self.profile = fixture, impl_index, profile
         # A built-in op in place overwrites only the input that is its output.
-        self._overwritten = None if bench.case.function_of(bench.case.impls[place]) else 1
-        self._is_cold = bench.case.point.cache == "cold"
+        self._overwritten = None if fixture.case.function_of(fixture.case.impls[impl_index]) else 1
+        self._is_cold = fixture.case.config.cache == "cold"
         self._loop: PythonLoop | None = None
         self._overhead: float | None = None
 
     def move_to(self, operands: Operands) -> None:
         self._operands = operands
-        self.bound = self.bench.bind(self.place, operands)
+        self.bound = self.fixture.bind(self.impl_index, operands)
         if self.bound.repeat is None:
             self._loop = self._loop or PythonLoop(self.bound.call, self.profile.is_unfinished)
             self._loop.point_at(self.bound.call)
@@ -106,23 +106,23 @@ class BoundSubject:
 
     def _batch(self, calls: int) -> float:
         # With several threads, the wait for a core may be a wait for one's own helpers.
-        if self.bench.case.threads > 1:
+        if self.fixture.case.threads > 1:
             return self._time(calls)
         return time_on_a_cpu(self._time, calls)
 
     def run(self, calls: int) -> float:
-        self.bench.start(self.place, 3 * (calls - 1) * self.profile.call_s)
+        self.fixture.start(self.impl_index, 3 * (calls - 1) * self.profile.call_s)
         if self._overhead is None:
             self._overhead = statistics.median(self._batch(0) for _ in range(OVERHEAD_TRIES))
         if self._operands.has_objects:  # another's slice may have replaced them
             self.move_to(self._operands)
-            self.bench.start(self.place, 3 * (calls - 1) * self.profile.call_s)
+            self.fixture.start(self.impl_index, 3 * (calls - 1) * self.profile.call_s)
         overwrites = self.profile.valid_run is not None
         run = 1 if self._is_cold or self.bound.call.reset else self.profile.valid_run or calls
         seconds = 0.0
         for done in range(0, calls, run):
             if run < calls:
-                self.bench.start(self.place, 3 * run * self.profile.call_s)
+                self.fixture.start(self.impl_index, 3 * run * self.profile.call_s)
             if self._is_cold:
                 _evictor()(self._operands.arrays)
             seconds += self._batch(min(run, calls - done)) - self._overhead

@@ -4,8 +4,8 @@ from time import perf_counter
 
 from qrun.runner.core.kernels import usable_cpus
 from qrun.runner.core.records import Replicate
-from qrun.runner.worker.bench import Bench
 from qrun.runner.worker.check.rechecking import Rechecker
+from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.messages import Timed, Visit
 from qrun.runner.worker.timing import cpu_use, threads
 from qrun.runner.worker.timing.sampling import PLANNED_REPLICATES, THREADED_SLICE_S, Sampler
@@ -15,22 +15,24 @@ from qrun.runner.worker.timing.subjects import BoundSubject
 KEEP_UP_TO_BYTES = 2**26
 
 
-def visit_case(bench: Bench, visit: Visit) -> dict[int, Timed]:
-    case = bench.case
+def visit_case(fixture: Fixture, visit: Visit) -> dict[int, Timed]:
+    case = fixture.case
     threads.move_to_core(visit.number)
     threads.limit(case.threads, bool(case.functions()))  # binding may plan for the count
-    sampler = Sampler(case.settings, case.threads > 1, bench.rng)
-    subjects = [BoundSubject(bench, place, profile) for place, profile in visit.profiles.items()]
+    sampler = Sampler(case.settings, case.threads > 1, fixture.rng)
+    subjects = [
+        BoundSubject(fixture, impl_index, profile) for impl_index, profile in visit.profiles.items()
+    ]
     replicates: list[list[Replicate]] = [[] for _ in subjects]
     spent = [0.0] * len(subjects)
     is_late = visit.number * visit.replicates >= PLANNED_REPLICATES
     elsewhere = 0.0
     for number in range(visit.replicates):
-        operands = bench.allocate()
+        operands = fixture.allocate()
         for subject in subjects:
             subject.move_to(operands)
         if number == 0:
-            _make_first_calls(bench, subjects)
+            _make_first_calls(fixture, subjects)
             elsewhere = cpu_use.seconds_elsewhere()
         if visit.fixed_calls:
             paces = [sampler.fixed_pace(visit.fixed_calls[number])] * len(subjects)
@@ -54,26 +56,26 @@ def visit_case(bench: Bench, visit: Visit) -> dict[int, Timed]:
                 subject.let_go()
     may_exceed = case.threads < usable_cpus() and cpu_use.has_worked_elsewhere(elsewhere)
     cores = [_excess_cores(subject) if may_exceed else None for subject in subjects]
-    rechecker = Rechecker(bench, operands)
+    rechecker = Rechecker(fixture, operands)
     return {
-        place: Timed(replicates[i], spent[i], cores[i], rechecker.errors(place, profile))
-        for i, (place, profile) in enumerate(visit.profiles.items())
+        impl_index: Timed(replicates[i], spent[i], cores[i], rechecker.errors(impl_index, profile))
+        for i, (impl_index, profile) in enumerate(visit.profiles.items())
     }
 
 
 def _excess_cores(subject: BoundSubject) -> float | None:
     """In calls of its own: in a round, CPU time is booked too late to tell whose it is."""
     calls = max(1, round(THREADED_SLICE_S / subject.profile.call_s))
-    cores = cpu_use.excess_cores(lambda: subject.run(calls), subject.bench.case.threads)
-    cpu_use.require_rest(subject.place)
+    cores = cpu_use.excess_cores(lambda: subject.run(calls), subject.fixture.case.threads)
+    cpu_use.require_rest(subject.impl_index)
     return cores
 
 
-def _make_first_calls(bench: Bench, subjects: list[BoundSubject]) -> None:
+def _make_first_calls(fixture: Fixture, subjects: list[BoundSubject]) -> None:
     """They compile, load and start pools, none of which belongs on the clock."""
-    has_functions = bool(bench.case.functions())
-    threads.limit(bench.case.threads, has_functions)
-    if not bench.is_warm:
+    has_functions = bool(fixture.case.functions())
+    threads.limit(fixture.case.threads, has_functions)
+    if not fixture.is_warm:
         for subject in subjects:
             subject.run(1)
-        threads.limit(bench.case.threads, has_functions)
+        threads.limit(fixture.case.threads, has_functions)

@@ -36,7 +36,7 @@ def is_in_working_tree(path: Path, revision: Revision) -> bool:
     return revision.holds(path) and (not is_installed(path) or revision.moved(path).exists())
 
 
-class Trees:
+class RevisionSwitch:
     """One tree's modules, search path and working folder are in use, and the other's are parked.
 
     So an import finds the right tree however and whenever it is made, even inside a call.

@@ -110,7 +110,7 @@ def one_of(words: Sequence[str], kind: str, description: str) -> Any:
 
 
 @dataclass(frozen=True, slots=True)
-class Point:
+class CaseConfig:
     ops: str | Function = sweep(
         "",
         read_op,
@@ -179,6 +179,8 @@ class Point:
     )
 
 
-SWEEP_KEYS: dict[str, SweepKey] = {item.name: item.metadata["key"] for item in fields(Point)}
-DEFAULT_POINT = Point()
-DEFAULT_VALUES = {name: key.spell(getattr(DEFAULT_POINT, name)) for name, key in SWEEP_KEYS.items()}
+SWEEP_KEYS: dict[str, SweepKey] = {item.name: item.metadata["key"] for item in fields(CaseConfig)}
+DEFAULT_CONFIG = CaseConfig()
+DEFAULT_VALUES = {
+    name: key.spell(getattr(DEFAULT_CONFIG, name)) for name, key in SWEEP_KEYS.items()
+}

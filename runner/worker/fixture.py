@@ -52,7 +52,7 @@ class Bound(NamedTuple):
             self.call.reset()
 
 
-class Bench:
+class Fixture:
     def __init__(
         self,
         case: Case,
@@ -81,7 +81,7 @@ class Bench:
     def redrawn(self, number: int) -> Self | None:
         """The same case on the values of a later seed. None where the data is fixed."""
         case, other = self.case, copy.copy(self)
-        if all(isinstance(source, Tensor) for source in case.point.data):
+        if all(isinstance(source, Tensor) for source in case.config.data):
             return None
         other.case = replace(
             case, settings=replace(case.settings, seed=case.settings.seed + number)
@@ -102,7 +102,7 @@ class Bench:
         self.heartbeat.set()
         case, outputs = self.case, [(shape, storage(dtype)) for shape, dtype in self.outputs]
         layouts = input_layouts(case, self.values)
-        out_layout = None if case.point.inplace else case.out_layout
+        out_layout = None if case.config.inplace else case.out_layout
         if out_layout and "orders" in case.left_to_data and layouts[0].order == "F":
             out_layout = out_layout._replace(order="F")
         return Operands(self.values, layouts, outputs, out_layout, self.rng, self.output_start)
@@ -110,19 +110,19 @@ class Bench:
     def start(self, culprit: int, seconds: float = 0.0) -> None:
         """Say whose call comes next, and what it is expected to take."""
         target = self.case.impls[culprit].target if culprit >= 0 else None
-        self.code.trees.use(target.revision if isinstance(target, Function) else None)
+        self.code.revisions.use(target.revision if isinstance(target, Function) else None)
         self.heartbeat.set(culprit, self.case.settings.timeout + seconds)
 
-    def bind(self, place: int, operands: Operands) -> Bound:
-        self.heartbeat.set(place, SETUP_LIMIT_S)
+    def bind(self, impl_index: int, operands: Operands) -> Bound:
+        self.heartbeat.set(impl_index, SETUP_LIMIT_S)
         case, op = self.case, self.case.builtin
-        impl, is_native = case.impls[place], case.point.calls == "native"
-        views, outputs = operands.views(place)
+        impl, is_native = case.impls[impl_index], case.config.calls == "native"
+        views, outputs = operands.views(impl_index)
         inputs = self.assembled(views)
         if function := case.function_of(impl):
             call, writes_out = self.user_call(function, inputs, outputs)
             if not is_native:
-                return Bound(call, writes_out, is_unfinished=place in self.unfinished)
+                return Bound(call, writes_out, is_unfinished=impl_index in self.unfinished)
             return Bound(call, writes_out, repeater(call))
         assert op is not None
         out = outputs[0] if outputs else None

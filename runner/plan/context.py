@@ -38,7 +38,7 @@ class FunctionFacts:
 
 
 @dataclass(frozen=True)
-class World:
+class PlanContext:
     cpus: int
     caches: Mapping[str, int]  # bytes by level, as one core sees them
     installed: Collection[str]  # peers
