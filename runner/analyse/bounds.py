@@ -27,7 +27,8 @@ def is_users_op(case: CaseResult) -> bool:
 
 def are_limits_known(machine: Machine) -> bool:
     """Those measured beside other programs, or with slower code, are not the machine's."""
-    return not (machine.limits.was_busy or machine.limits.numba_settings)
+    limits = machine.limits
+    return bool(limits.rates) and not (limits.was_busy or limits.numba_settings)
 
 
 def has_known_limit(case: CaseResult, machine: Machine) -> bool:
@@ -120,7 +121,7 @@ def bound_of(case: CaseResult, time: Estimate, machine: Machine) -> Bound | None
 
 def exceeded_limit(case: CaseResult, time: Estimate, machine: Machine) -> Bound | None:
     """The limit that the counted work would break in this time: `x.any()` may read one element."""
-    if (work := case.work) is None:
+    if (work := case.work) is None or not machine.limits.rates:
         return None
     if has_known_limit(case, machine):
         floors = floors_of(case, work, machine)

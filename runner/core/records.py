@@ -126,7 +126,7 @@ class Rates:
 @dataclass
 class Limits:
     working_sets: list[int]
-    rates: list[Rates]  # for one thread, and for all
+    rates: list[Rates]  # for one thread, and for all; none where the kernels cannot run
     call_ns: float  # NumPy's cheapest call
     timestamp_hz: float | None
     # Either of these may have made the figures too low.

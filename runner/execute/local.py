@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Sequence
 
 from qrun.runner.core.errors import QrunError
 from qrun.runner.core.records import CaseResult, Host, Limits, Machine
-from qrun.runner.execute.process import WORKERS, Workers
+from qrun.runner.execute.process import Workers
 from qrun.runner.execute.schedule import Schedule
 from qrun.runner.machine import conditions, facts
 from qrun.runner.machine.describe import describe_machine, machine_key
@@ -16,10 +16,13 @@ from qrun.runner.worker.messages import Failure
 def this_machine(workers: Workers, say: Callable[[str], object], refresh: bool = False) -> Machine:
     def measure(*arguments: int) -> Limits:
         say("Measuring this machine's limits, which are kept for later runs")
-        worker = workers[WORKERS - 1]  # the first has imported code that may have set up numba
+        worker = workers[0]  # which has none of the user's code yet
         try:
             limits: Limits = worker.ask("limits", *arguments)
         except Failure as failure:
+            if failure.status == "skipped":
+                say(f"The limits cannot be measured: {failure.reason}")
+                return Limits(working_sets=[], rates=[], call_ns=0, timestamp_hz=None)
             raise QrunError(
                 f"cannot measure this machine's limits: {failure.reason}\n{failure.detail}"
             ) from None

@@ -1,7 +1,6 @@
 """The machine's description. The slow parts are measured once and kept in the user's cache."""
 
 import hashlib
-import importlib.metadata
 import os
 import platform
 import time
@@ -68,7 +67,8 @@ def _numba_settings() -> dict[str, str]:
 
 def _cache_file() -> Path:
     """Named by all that shapes the code which measures the limits."""
-    tools = [importlib.metadata.version(name) for name in ("numba", "llvmlite", "numpy")]
+    versions = facts.versions()
+    tools = [versions.get(name) for name in ("numba", "llvmlite", "numpy")]
     code = hashlib.sha256(repr((source_hash(), tools, _numba_settings())).encode()).hexdigest()
     return cache_folder() / "machines" / f"{machine_key()}-{code[:16]}"
 
@@ -116,6 +116,8 @@ def describe_machine(
         gpus=facts.gpus(),
         limits=limits,
     )
+    if not limits.rates:  # the next run may be able to measure them
+        return machine
     retried_at = time.time() if kept else 0.0
     try:
         write_verified(path, TypeAdapter(Kept).dump_json(Kept(machine, retried_at)))

@@ -22,11 +22,12 @@ def describe(machine: Machine, versions: Mapping[str, str]) -> dict[str, str]:
         "OS": machine.os,
         "GPU": ", ".join(machine.gpus) or "none found",
         "Versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
-        "NumPy's cheapest call": format_time(limits.call_ns, 2),
-        "Timestamp counter": f"{limits.timestamp_hz / 1e9:.3g} GHz"
-        if limits.timestamp_hz
-        else "none",
     }
+    if not limits.rates:
+        return lines | {"Limits": "not measured, since that takes qrun's numba kernels"}
+    lines["NumPy's cheapest call"] = format_time(limits.call_ns, 2)
+    clock = limits.timestamp_hz
+    lines["Timestamp counter"] = f"{clock / 1e9:.3g} GHz" if clock else "none"
     for rates in limits.rates:
         peaks = (
             f"{format_rate(rate, 'FLOP')} in {dtype}" for dtype, rate in rates.flops_per_s.items()

@@ -72,6 +72,8 @@ def load(path: str | Path) -> Results:
 
 
 def _is_complete(limits: Limits) -> bool:
+    if not (limits.rates or limits.working_sets):  # they could not be measured
+        return True
     curves = [rates.bytes_per_s.get(pattern, []) for rates in limits.rates for pattern in PATTERNS]
     peaks = [
         rates.flops_per_s.get(dtype, 0)

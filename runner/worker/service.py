@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from qrun.runner.core.kernels import Unsupported
 from qrun.runner.core.records import Limits
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.context import FunctionFacts
@@ -47,6 +48,8 @@ class Service:
             answer = getattr(self, request)(*arguments)
         except Failure as failure:
             answer = failure
+        except Unsupported as reason:
+            answer = Failure(self.heartbeat.read()[0], "skipped", str(reason))
         except BaseException as error:  # the user's code may even call sys.exit
             answer = Failure(self.heartbeat.read()[0], "error", *describe_exception(error))
         self.heartbeat.set()
