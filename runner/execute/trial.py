@@ -101,8 +101,8 @@ class Trial:
                 worker = workers[self._visits % WORKERS]
                 self._visit(worker, self._outline, self._next)
         except Failure as failure:
-            if failure.status == "wrong" and worker.is_alive:
-                worker.stop()  # its memory can no longer be trusted
+            if failure.culprit >= 0 and failure.status != "skipped" and worker.is_alive:
+                worker.stop()  # the function may have left stray writes, threads or children in it
             self._fail(failure)
         self._plan()
 

@@ -247,9 +247,8 @@ def test_numpy_runs_the_reference_of_an_op_that_it_has_no_call_for(name, params,
     for table in (numpy_peer.CALLS, numpy_peer.BINDERS):
         monkeypatch.delitem(table, name, raising=False)
     x = np.arange(6.0).reshape(2, 3)
-    assert np.array_equal(
-        numpy_peer.bind(name, [x], None, params)(), getattr(np, name)(x, **params)
-    )
+    expected = getattr(np, name)(x, **params)
+    assert np.array_equal(numpy_peer.bind(name, [x], np.empty_like(expected), params)(), expected)
 
 
 @needs_ggml

@@ -154,7 +154,8 @@ def test_a_row_on_too_many_cores_has_a_time_and_no_ratio():
     for page in outputs(made_up).values():
         assert "greedy kept 1.9 cores busy with threads=1" in page
         assert "raise" in page and "4.00x" not in page
-    changes = compare_runs(made_up, made_up, ("old", "new"), 0.05).changes
+    modest = results(*sweep(("numpy", 4, {}), ("mine", 2, {}), ("greedy", 1, {})))
+    changes = compare_runs(modest, made_up, ("old", "new"), 0.05).changes
     assert [change.speedup is None for change in changes[:3]] == [False, False, True]
 
 

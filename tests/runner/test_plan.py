@@ -2,6 +2,7 @@ import pytest
 from suite_tools import complaint, ids, one, plan, qrun, write
 
 from qrun.runner.machine import facts
+from qrun.runner.plan.case import Layout
 from qrun.runner.plan.operands import working_set
 from qrun.runner.suite.load import bundled_suites
 
@@ -122,8 +123,11 @@ def test_each_operand_gets_its_own_values():
             "ops: add, shapes: 4x2/scalar, dtypes: f16/f32/f64, orders: F, strides: 4/1/2, offsets: 8"
         )
     )
-    assert case.inputs == (((4, 2), "float16", ("F", 4, 8)), (None, "float32", ("F", 1, 8)))
-    assert (case.out_dtype, case.out_layout) == ("float64", ("F", 2, 8))
+    assert case.inputs == (
+        ((4, 2), "float16", Layout("F", 4, 8)),
+        (None, "float32", Layout("F", 1, 8)),
+    )
+    assert (case.out_dtype, case.out_layout) == ("float64", Layout("F", 2, 8))
 
 
 def test_a_level_is_a_vector_whose_working_set_sits_there(monkeypatch):

@@ -15,7 +15,11 @@ from qrun.runner.worker.load.installed import is_installed
 
 LOADED_FILE = re.compile(r"[\w ./-]{1,200}\.(so|dylib|dll|npy|npz)")
 DATA_FILE = re.compile(r"\w[\w /-]{0,200}\.(json|ya?ml|toml|csv|txt|bin)")
-WRAPPERS = {"njit", "jit", "vectorize", "guvectorize", "partial", "register_jitable"}
+# Decorators and calls that only wrap a function, and change nothing else in its module.
+WRAPPERS = {
+    *("njit", "jit", "vectorize", "guvectorize", "register_jitable"),
+    *("partial", "cache", "lru_cache"),
+}
 LOOKUPS = {"globals", "eval", "exec", "vars"}
 
 

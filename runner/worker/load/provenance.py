@@ -39,10 +39,11 @@ def _installed_files(names: set[str], root: Path) -> Iterator[Path]:
     for distribution in importlib.metadata.distributions():
         origin = json.loads(distribution.read_text("direct_url.json") or "{}")
         is_from_root = "dir_info" in origin and f"{origin['url']}/".startswith(f"{root.as_uri()}/")
-        if is_from_root or _normalized(distribution.name or "") in names:
-            for file in distribution.files or ():
-                if len(file.parts) > 1 or "editable" not in file.name:  # that is an import hook
-                    yield Path(str(file.locate())).resolve()
+        with suppress(importlib.metadata.MetadataNotFound):  # what a broken install left behind
+            if is_from_root or _normalized(distribution.name or "") in names:
+                for file in distribution.files or ():
+                    if len(file.parts) > 1 or "editable" not in file.name:  # not an import hook
+                        yield Path(str(file.locate())).resolve()
 
 
 def _defining_module(value: object) -> object:

@@ -36,14 +36,16 @@ class ForkGuard:
         if monitoring.get_tool(MONITORING_TOOL):  # in a child's child, the trap is set already
             return
         monitoring.use_tool_id(MONITORING_TOOL, "qrun")
-        monitoring.register_callback(MONITORING_TOOL, monitoring.events.LINE, self._end_child)
+        returned, raised = monitoring.events.LINE, monitoring.events.RAISE
+        for event in (returned, raised):
+            monitoring.register_callback(MONITORING_TOOL, event, self._end_child)
         frame = inspect.currentframe()
         while frame := frame and frame.f_back:
             if frame.f_code.co_filename.startswith((RUNNER + os.sep, "<timeit")):
-                monitoring.set_local_events(MONITORING_TOOL, frame.f_code, monitoring.events.LINE)
+                monitoring.set_local_events(MONITORING_TOOL, frame.f_code, returned | raised)
 
-    def _end_child(self, *_: object) -> NoReturn:
-        if isinstance(error := sys.exception(), SystemExit):  # a proper way for it to end
+    def _end_child(self, _code: object = None, _where: int = 0, error: object = None) -> NoReturn:
+        if isinstance(error, SystemExit):  # a proper way for it to end
             os._exit(error.code if isinstance(error.code, int) else bool(error.code))
         RECORD.pack_into(self._shared, 0, self._request, self._culprit)
         os._exit(1)
