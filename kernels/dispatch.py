@@ -24,7 +24,7 @@ from qrun.kernels.dtypes import (
 from qrun.kernels.loading import LOADING
 from qrun.kernels.loops import layout
 from qrun.kernels.loops.layout import Status
-from qrun.kernels.op import Op, Repeater, Unsupported
+from qrun.kernels.op import BuiltinOp, Repeater, Unsupported
 from qrun.kernels.thread_limit import LIMIT
 lazy from qrun.kernels.jit import cpu_features
 lazy from qrun.kernels.loops import runtime
@@ -80,7 +80,7 @@ class Facts(NamedTuple):
 
 
 def array_facts(
-    op: Op, inputs: Sequence[OperandType], out: DType | None, output_share: int
+    op: BuiltinOp, inputs: Sequence[OperandType], out: DType | None, output_share: int
 ) -> Facts:
     """For an op on plain arrays, which writes `output_share` values for each that it reads."""
     result, common = op.result_dtype(inputs), promote(inputs)

@@ -32,7 +32,7 @@ from qrun.kernels.dtypes import (
 )
 from qrun.kernels.loops.layout import PAST_CACHES, STEP_BITS, STEPS, Status
 from qrun.kernels.loops.map_kernel import MapKernel
-from qrun.kernels.op import Exact, Op, Params, Repeater, register, sample_of
+from qrun.kernels.op import BuiltinOp, Exact, Params, Repeater, register, sample_of
 from qrun.kernels.public import builtin
 from qrun.kernels.vector.values import Vector
 lazy from qrun.kernels.jit import traced_address
@@ -45,7 +45,7 @@ def smallest_float(integer: DType) -> DType:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Elementwise(Op):
+class Elementwise(BuiltinOp):
     formula: Callable[..., Vector]
     is_identity: bool = False
     # The type that integer inputs become, in an op that is defined on floats.
@@ -164,10 +164,10 @@ def elementwise(
     reference: Callable[..., Any],
     kind: type[Elementwise] = Elementwise,
     **facts: Any,
-) -> Callable[[Callable[..., Vector]], Op]:
+) -> Callable[[Callable[..., Vector]], BuiltinOp]:
     """The formula's positional arguments are the inputs, and its keyword-only ones parameters."""
 
-    def make(formula: Callable[..., Vector]) -> Op:
+    def make(formula: Callable[..., Vector]) -> BuiltinOp:
         op = kind(
             name=formula.__name__,
             summary=inspect.getdoc(formula) or "",

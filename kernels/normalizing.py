@@ -21,13 +21,13 @@ from qrun.kernels.dispatch import (
 from qrun.kernels.dtypes import FLOAT64, FLOATS, DType, OperandType, Shape, is_number, promote
 from qrun.kernels.loops.folds import real_type
 from qrun.kernels.loops.normalize_kernel import NormalizeKernel
-from qrun.kernels.op import Exact, Op, Params, Repeater
+from qrun.kernels.op import BuiltinOp, Exact, Params, Repeater
 from qrun.kernels.public import builtin
 lazy from qrun.kernels.jit import traced_address
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Normalizing(Op):
+class Normalizing(BuiltinOp):
     """The first input gives the shape, and any others broadcast to it."""
 
     formula: Callable[..., None]

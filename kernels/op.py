@@ -53,7 +53,57 @@ def sample_of(shape: Shape) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Op(ABC):
+class Op:
+    """What a benchmark asks of any op. These defaults are the answers for a user's function."""
+
+    params: Params = field(default_factory=dict)  # with their defaults
+    # Where made-up inputs should lie, given the parameters; None is "anywhere".
+    domain: Callable[..., Sequence[Interval | None]] | None = None
+    takes_axis = False
+    reduces = False  # then its output is small
+    has_plain_operands = True
+    takes_out = True
+    encodes = False  # then it is judged by a round trip
+    scheme_params: ClassVar[Sequence[str]] = ()  # those that say how values are quantized
+
+    def operand_dtypes(self, written: Sequence[str]) -> Sequence[str]:
+        """Each input's, from those that a suite gives. Raises TypeError for any it cannot take."""
+        return written
+
+    def prepare(self, values: list[Any], params: Params) -> list[Any]:
+        """The op's inputs, from plain values of the shapes and dtypes that a suite gives.
+
+        Each is copied into a buffer. Any further values are only passed on to `assemble`.
+        """
+        return values
+
+    def assemble(self, values: Sequence[Any]) -> list[Any]:
+        return list(values)
+
+    def output_start(self, values: Sequence[Any], params: Params) -> Array | None:
+        """What the output holds before each call in a suite, if the op reads it."""
+        return None
+
+    def flop_count(self, shapes: Sequence[Shape], params: Params) -> int | None:
+        """None where nobody has counted the arithmetic."""
+        return None
+
+    def bytes_read(self, values: Sequence[Any], params: Params) -> int:
+        return sum(x.nbytes for x in values if isinstance(x, np.ndarray))
+
+    def bytes_per_value(self, params: Params) -> Mapping[int, float]:
+        """By operand, the output being 0, where that is not its dtype's size."""
+        return {}
+
+    def bits_per_value(self, params: Params, shape: Shape = ()) -> float | None:
+        """Of the format, in an op on packed values."""
+        return None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BuiltinOp(Op, ABC):
+    """An op whose result, reference and cost are known before it runs."""
+
     name: str
     summary: str
     inputs: int
@@ -61,19 +111,10 @@ class Op(ABC):
     reference: Callable[..., Any]  # the definition, in plain NumPy
     flops: int  # per element, as the kernel's algorithm takes them in float32
     slow_flops: int = 0  # as many as take as long, where one is a division or a root
-    params: Params = field(default_factory=dict)  # with their defaults
     positive_params: bool = False
-    # Where made-up inputs should lie, given the parameters; None is "anywhere".
-    domain: Callable[..., Sequence[Interval | None]] | None = None
     # The size of the terms that make up each result, where those can cancel.
     terms: Callable[..., Any] | None = None
     ulps: float = 0.5  # the kernel's error bound in float32 and float64, on the result or its terms
-    takes_axis = False
-    reduces = False  # then its output is small
-    has_plain_operands = True
-    takes_out = True
-    encodes = False  # then it is judged by a round trip
-    scheme_params: ClassVar[Sequence[str]] = ()  # those that say how values are quantized
 
     @property
     @abstractmethod
@@ -105,19 +146,9 @@ class Op(ABC):
     def is_built_in(self) -> bool:
         return self in BUILT_IN
 
-    def variant(self, params: Params) -> Op:
+    def variant(self, params: Params) -> BuiltinOp:
         """The record that holds for these parameters."""
         return self
-
-    def prepare(self, values: list[Any], params: Params) -> list[Any]:
-        """The op's inputs, from plain values of the shapes and dtypes that a suite gives.
-
-        Each is copied into a buffer. Any further values are only passed on to `assemble`.
-        """
-        return values
-
-    def assemble(self, values: Sequence[Any]) -> list[Any]:
-        return list(values)
 
     def bind(self, inputs: Sequence[Any], out: Any, params: Params) -> Call:
         """The call that a suite times, as a user would write it."""
@@ -125,29 +156,13 @@ class Op(ABC):
         return Call(self.function, inputs, {"out": out, **written} if self.takes_out else written)
 
     def operand_dtypes(self, written: Sequence[str]) -> Sequence[str]:
-        """Each input's, from those that a suite gives. Raises TypeError for any it cannot take."""
         for dtype in written:
             if dtype not in self.dtypes:
                 raise TypeError(f"{self.name} does not take {dtype}")
         return written
 
-    def output_start(self, values: Sequence[Any], params: Params) -> Array | None:
-        """What the output holds before each call in a suite, if the op reads it."""
-        return None
-
     def flop_count(self, shapes: Sequence[Shape], params: Params) -> int:
         return self.flops * max(map(math.prod, (*shapes, self.result_shape(shapes, params))))
-
-    def bytes_read(self, values: Sequence[Any], params: Params) -> int:
-        return sum(x.nbytes for x in values if isinstance(x, np.ndarray))
-
-    def bytes_per_value(self, params: Params) -> Mapping[int, float]:
-        """By operand, the output being 0, where that is not its dtype's size."""
-        return {}
-
-    def bits_per_value(self, params: Params, shape: Shape = ()) -> float | None:
-        """Of the format, in an op on packed values."""
-        return None
 
     def _evaluate(self, inputs: Sequence[Any], params: Params, **options: Any) -> Exact:
         with np.errstate(all="ignore"):
@@ -176,10 +191,10 @@ class Op(ABC):
         return {name: float(value) for name, value in {**self.params, **given}.items()}
 
 
-OPS: dict[str, Op] = {}
-BUILT_IN: set[Op] = set()  # those that were registered when the package was imported
+OPS: dict[str, BuiltinOp] = {}
+BUILT_IN: set[BuiltinOp] = set()  # those that were registered when the package was imported
 
 
-def register(op: Op) -> Op:
+def register(op: BuiltinOp) -> BuiltinOp:
     OPS[op.name] = op
     return op

@@ -16,7 +16,7 @@ import numpy as np
 from qrun.kernels.interpreter import why_unchecked
 from qrun.kernels.loading import LOADING
 from qrun.kernels.loops import layout
-from qrun.kernels.op import Op
+from qrun.kernels.op import BuiltinOp
 from qrun.kernels.thread_limit import LIMIT
 lazy from qrun.kernels.loops import binder
 
@@ -63,7 +63,7 @@ class _Owner(ModuleType):
         return self.in_python(*args, **kwargs)
 
 
-def _parameter_words(op: Op, parameters: list[Parameter]) -> list[int]:
+def _parameter_words(op: BuiltinOp, parameters: list[Parameter]) -> list[int]:
     slots = {name: layout.NUMBERS + i for i, name in enumerate(op.params)} | NAMED_SLOTS
     words = []
     for place, parameter in enumerate(parameters):
@@ -76,7 +76,7 @@ def _parameter_words(op: Op, parameters: list[Parameter]) -> list[int]:
 
 
 def builtin(
-    op: Op,
+    op: BuiltinOp,
     in_python: Callable[..., Any],
     signature: Signature,
     tables: int | Mapping[str, int],

@@ -37,7 +37,7 @@ from qrun.kernels.loops.layout import (
 )
 from qrun.kernels.loops.reduce_kernel import ReduceKernel
 from qrun.kernels.loops.rescaling import Rescaled, Watched
-from qrun.kernels.op import Exact, Op, Params, Repeater, register
+from qrun.kernels.op import BuiltinOp, Exact, Params, Repeater, register
 from qrun.kernels.public import builtin
 from qrun.kernels.vector.values import Vector
 lazy from qrun.kernels.jit import traced_address
@@ -54,7 +54,7 @@ def term_count(shape: Shape, axis: Any) -> int:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Reduction(Op):
+class Reduction(BuiltinOp):
     fold: type[Fold]
     finish: Callable[..., Vector]
     result: Callable[[DType], DType]
@@ -143,10 +143,10 @@ class ReduceDispatch(Dispatch):
 
 def reduction(
     fold: type[Fold], result: Callable[[DType], DType], reference: Callable[..., Any], **facts: Any
-) -> Callable[[Callable[..., Vector]], Op]:
+) -> Callable[[Callable[..., Vector]], BuiltinOp]:
     """The function takes the fold's outcome, the number of terms, and at most one parameter."""
 
-    def make(finish: Callable[..., Vector]) -> Op:
+    def make(finish: Callable[..., Vector]) -> BuiltinOp:
         op = Reduction(
             name=finish.__name__,
             summary=inspect.getdoc(finish) or "",

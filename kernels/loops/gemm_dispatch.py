@@ -14,7 +14,7 @@ from qrun.kernels.loops import gemm_layout as gemm
 from qrun.kernels.loops.folds import total_type
 from qrun.kernels.loops.gemm_packing import Packer, group_of
 from qrun.kernels.loops.layout import Status
-from qrun.kernels.op import Op
+from qrun.kernels.op import BuiltinOp
 from qrun.kernels.vector.memory import has_masks
 from qrun.kernels.vector.trace import tracing
 from qrun.kernels.vector.values import register_lanes
@@ -27,7 +27,7 @@ PICOSECONDS_PER_BYTE_MULTIPLIED = 2
 class GemmDispatch(Dispatch):
     front, array_inputs = "gemm", 2
 
-    def __init__(self, op: Op) -> None:
+    def __init__(self, op: BuiltinOp) -> None:
         super().__init__(op.name, op.inputs)
         self.op = op
 

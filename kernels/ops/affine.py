@@ -19,7 +19,16 @@ from qrun.kernels.affine.targets import find_target
 from qrun.kernels.blocks.dispatch import BYTE
 from qrun.kernels.call import Call
 from qrun.kernels.dtypes import FLOAT32, FLOATS, Array, DType, OperandType, Shape
-from qrun.kernels.op import OPS, REQUIRED, Exact, Op, Params, Repeater, RoundTrip, Unsupported
+from qrun.kernels.op import (
+    OPS,
+    REQUIRED,
+    BuiltinOp,
+    Exact,
+    Params,
+    Repeater,
+    RoundTrip,
+    Unsupported,
+)
 
 SCHEME_PARAMS = {"format": REQUIRED, "symmetric": False, "observer": "minmax", "group": None}
 OBSERVE_PARAMS = {
@@ -54,7 +63,7 @@ def _checked(name: str, value: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class AffineOp(Op):
+class AffineOp(BuiltinOp):
     inputs: int = 1
     dtypes: Sequence[str] = FLOATS
     flops: int = 0

@@ -16,7 +16,7 @@ from qrun.kernels.blocks.format import BlockFormat
 from qrun.kernels.blocks.formats import find_format, format_name, partner_of
 from qrun.kernels.dispatch import Options
 from qrun.kernels.dtypes import FLOAT32, FLOATS, Array, DType, OperandType, Shape
-from qrun.kernels.op import HUGE, REQUIRED, Exact, Op, Params, Repeater, RoundTrip
+from qrun.kernels.op import HUGE, REQUIRED, BuiltinOp, Exact, Params, Repeater, RoundTrip
 from qrun.kernels.public import builtin
 
 SAMPLE = 2**16  # values; NumPy takes long over the searches
@@ -61,7 +61,7 @@ def _matvec(packed: Any, x: Any, format: str, out: Any = None) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class BlockOp(Op):
+class BlockOp(BuiltinOp):
     dtypes: Sequence[str] = ("float32",)
     flops: int = 0
     params: Params = field(default_factory=lambda: {"format": REQUIRED})

@@ -10,7 +10,7 @@ from qrun.kernels.affine.quantized import Quantized
 from qrun.kernels.affine.targets import TARGETS
 from qrun.kernels.blocks.formats import format_name
 from qrun.kernels.dtypes import DType, OperandType, Shape
-from qrun.kernels.op import Exact, Op, Params, Repeater, RoundTrip, register
+from qrun.kernels.op import BuiltinOp, Exact, Params, Repeater, RoundTrip, register
 from qrun.kernels.ops import affine, blocks
 
 _quantize_blocks, _dequantize_blocks = blocks.QUANTIZE.public, blocks.DEQUANTIZE.public
@@ -40,17 +40,17 @@ def dequantize(packed: Any, format: str | None = None, out: Any = None) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class ByFormat(Op):
+class ByFormat(BuiltinOp):
     """One name for two records, of which the format picks one."""
 
-    on_blocks: Op
+    on_blocks: BuiltinOp
     on_schemes: affine.AffineOp
 
     takes_axis = True
     has_plain_operands = False
     scheme_params = affine.AffineOp.scheme_params
 
-    def variant(self, params: Params) -> Op:
+    def variant(self, params: Params) -> BuiltinOp:
         return self.on_schemes if _is_affine(params.get("format", "int8")) else self.on_blocks
 
     @cached_property
@@ -75,7 +75,7 @@ class ByFormat(Op):
         return self.variant(params).oracle(inputs, params, may_sample)
 
 
-def _by_format(on_blocks: blocks.BlockOp, on_schemes: affine.AffineOp) -> Op:
+def _by_format(on_blocks: blocks.BlockOp, on_schemes: affine.AffineOp) -> BuiltinOp:
     return ByFormat(
         name=on_blocks.name,
         summary=on_blocks.summary,

@@ -23,7 +23,7 @@ from qrun.kernels.dtypes import (
     promote,
 )
 from qrun.kernels.loops.gemm_dispatch import GemmDispatch
-from qrun.kernels.op import Exact, Op, Params, Repeater, register, sample_of
+from qrun.kernels.op import BuiltinOp, Exact, Params, Repeater, register, sample_of
 from qrun.kernels.public import builtin
 from qrun.kernels.vector.convert import INT32
 from qrun.kernels.vector.small_integers import INT8
@@ -44,7 +44,7 @@ def _reference(a: Array, b: Array, alpha: float, beta: float) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Matmul(Op):
+class Matmul(BuiltinOp):
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
         dtypes = [np.dtype(kind) for kind in inputs]
         if all(map(is_number, dtypes)) and is_float(common := promote(dtypes)):

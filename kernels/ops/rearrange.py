@@ -21,7 +21,7 @@ from qrun.kernels.dtypes import INT64, NUMBERS, Array, DType, OperandType, Shape
 from qrun.kernels.elementwise import Elementwise, MapDispatch
 from qrun.kernels.loops.gather_kernel import GatherKernel
 from qrun.kernels.loops.layout import ONLY_CHECKS, Status
-from qrun.kernels.op import Exact, Op, Params, Repeater, register, sample_of
+from qrun.kernels.op import BuiltinOp, Exact, Params, Repeater, register, sample_of
 from qrun.kernels.ops.unary import copy
 from qrun.kernels.public import builtin
 lazy from qrun.kernels.jit import traced_address
@@ -30,7 +30,7 @@ SCATTERED_SLOWDOWN = 3  # against moving as many bytes in order
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Rearranging(Op):
+class Rearranging(BuiltinOp):
     dtypes: Sequence[str] = NUMBERS
     flops: int = 0
     ulps: float = 0

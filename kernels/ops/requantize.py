@@ -7,7 +7,7 @@ import numpy as np
 
 from qrun.kernels.dtypes import QUANTIZED, Array
 from qrun.kernels.elementwise import Requantizing, elementwise
-from qrun.kernels.op import Interval, Op
+from qrun.kernels.op import BuiltinOp, Interval
 from qrun.kernels.ops import references
 from qrun.kernels.vector.floats import round_half_away
 from qrun.kernels.vector.values import Operand, Vector, at_least, clamp
@@ -15,7 +15,7 @@ from qrun.kernels.vector.values import Operand, Vector, at_least, clamp
 
 def _requantizing(
     function: Callable[..., Any], flops: int
-) -> Callable[[Callable[..., Vector]], Op]:
+) -> Callable[[Callable[..., Vector]], BuiltinOp]:
     def reference(*codes: Array, scale_in: float, scale_out: float) -> Any:
         values = [np.asarray(q, np.float32) * np.float32(scale_in) for q in codes]
         scaled = np.clip(function(*values) / np.float32(scale_out), -128, 127).astype(np.float64)

@@ -38,7 +38,17 @@ from qrun.kernels.dtypes import (
     storage,
 )
 from qrun.kernels.files import read_verified, write_together, write_verified
-from qrun.kernels.op import REQUIRED, Exact, Interval, Op, Params, Repeater, RoundTrip, Unsupported
+from qrun.kernels.op import (
+    REQUIRED,
+    BuiltinOp,
+    Exact,
+    Interval,
+    Op,
+    Params,
+    Repeater,
+    RoundTrip,
+    Unsupported,
+)
 from qrun.kernels.ops.affine import batches_of, phase_call
 from qrun.kernels.ops.blocks import BlockOp, Dot
 from qrun.kernels.thread_limit import LIMIT

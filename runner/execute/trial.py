@@ -55,7 +55,7 @@ class Trial:
             scheme=case.scheme,
             scheme_keys=case.scheme_keys,
         )
-        if case.builtin and case.builtin.takes_axis and not case.by_tensor:
+        if case.op.takes_axis and not case.by_tensor:
             self.result.keys["axes"] = self.result.keys["axes"] or ALL
         self._outline: Outline | None = None
         self._profiles: dict[int, Profile] = {}

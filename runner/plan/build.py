@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import Any
 
-from qrun.runner.core.kernels import FLOATS, OPS, Op, Params, can_store, storage
+from qrun.runner.core.kernels import FLOATS, OPS, BuiltinOp, Params, can_store, storage
 from qrun.runner.plan import impls, operands
 from qrun.runner.plan.by_tensor import for_tensor
 from qrun.runner.plan.case import MISFIT_IN_PLACE, Case, Impl, Layout, Operand, Reporting, item_size
@@ -168,7 +168,7 @@ class CaseBuilder:
         shapes: Any = per_input(config.shapes, count, "shapes", has_output=False)
         dtypes = per_input(config.dtypes, count, "dtypes")
         try:
-            dtypes = tuple(op.operand_dtypes(dtypes)) if (op := case.builtin) else dtypes
+            dtypes = tuple(case.op.operand_dtypes(dtypes))
         except TypeError as error:
             raise CannotRun(str(error)) from None
         *layouts, case.out_layout = operands.layouts(
@@ -194,12 +194,12 @@ class CaseBuilder:
         """What one more value in the vectors that are sized by level adds to the working set."""
         op = case.builtin
         try:
-            packed = op.bytes_per_value(case.params) if op else {}
+            packed = case.op.bytes_per_value(case.params)
         except ValueError as error:
             raise CannotRun(str(error)) from None
         result = case.out_dtype or (op and _result_dtype(op, dtypes)) or dtypes[0]
         output, *inputs = (packed.get(k, item_size(own)) for k, own in enumerate((result, *dtypes)))
-        has_own_output = not (case.config.inplace or (op and op.reduces))
+        has_own_output = not (case.config.inplace or case.op.reduces)
         each = zip(shapes, inputs, layouts, strict=True)
         read = sum(size * abs(layout.stride) for shape, size, layout in each if shape in LEVELS)
         return read + has_own_output * output * abs(case.out_layout.stride)
@@ -213,7 +213,7 @@ def _dims_in(shapes: tuple[Any, ...]) -> list[tuple[str, str]]:
 
 
 @lru_cache(maxsize=4096)
-def _result_dtype(op: Op, dtypes: tuple[str, ...]) -> str | None:
+def _result_dtype(op: BuiltinOp, dtypes: tuple[str, ...]) -> str | None:
     """By the name that the op's own types have."""
     if dtypes[0] in op.dtypes and set(dtypes) == {"bfloat16"}:
         return "bfloat16"
@@ -233,7 +233,7 @@ def _check_source(source: Any, operand: Operand) -> None:
         raise CannotRun(f"a tensor of shape {own} has too few values for shapes: {wanted}")
 
 
-def _check_builtin(op: Op, case: Case) -> None:
+def _check_builtin(op: BuiltinOp, case: Case) -> None:
     if all(operand.shape is None for operand in case.inputs):
         raise CannotRun("at least one input must be an array")
     shapes = [operand.shape or () for operand in case.inputs]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
 
-from qrun.runner.core.kernels import OPS, Op, OperandType, Shape, is_float, storage
+from qrun.runner.core.kernels import OPS, BuiltinOp, Op, OperandType, Shape, is_float, storage
 from qrun.runner.core.records import ImplResult
 from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import KERNELS, REFERENCE, Function
@@ -14,6 +14,7 @@ from qrun.runner.suite.scalars import spell
 from qrun.runner.suite.settings import Settings, Tolerance
 from qrun.runner.suite.sweep_keys import ALL, CaseConfig
 
+USERS_OP = Op()
 MISFIT_IN_PLACE = "in place, the first input must have the result's shape and dtype"
 
 
@@ -85,10 +86,14 @@ class Case:
     left_to_data: tuple[str, ...] = ()
 
     @property
-    def builtin(self) -> Op | None:
+    def builtin(self) -> BuiltinOp | None:
         return (
             OPS[self.config.ops].variant(self.params) if isinstance(self.config.ops, str) else None
         )
+
+    @property
+    def op(self) -> Op:
+        return self.builtin or USERS_OP
 
     @property
     def written_params(self) -> dict[str, Any]:
@@ -124,8 +129,10 @@ class Case:
             return self.params
         return {**self.params, "axis": None if axes == ALL else axes}
 
-    def builtin_arguments(self, op: Op) -> dict[str, Any]:
-        """Without the parameters that only the user's variants take."""
+    @property
+    def op_arguments(self) -> dict[str, Any]:
+        """Without the parameters that only the user's functions take."""
+        op = self.op
         return {
             name: value
             for name, value in self.arguments.items()

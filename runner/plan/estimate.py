@@ -23,7 +23,7 @@ def memory_needed(case: Case) -> int:
     size = math.prod(op.result_shape(shapes, case.arguments)) if op else max(sizes)
     width = item_size(case.out_dtype) if case.out_dtype else max(widths)
     output, elements = size * width * abs(case.out_layout.stride), sum(sizes)
-    if op and op.scheme_params:
+    if case.op.scheme_params:
         return inputs + output + ROUND_TRIP_BYTES * elements
     if not case.has_users_impl:
         return inputs + output + max(size, elements // len(sizes)) * max(4, width)

@@ -1,12 +1,12 @@
 """The op records as a table, for `qrun ops` and docs/ops.md."""
 
-from qrun.runner.core.kernels import FLOATS, INTEGERS, OPS, REQUIRED, Op
+from qrun.runner.core.kernels import FLOATS, INTEGERS, OPS, REQUIRED, BuiltinOp
 from qrun.runner.peers import PEERS
 
 HEADINGS = ["op", "inputs", "computes", "dtypes", "parameters", "ULP", "peers"]
 
 
-def _dtypes(op: Op) -> str:
+def _dtypes(op: BuiltinOp) -> str:
     text = " ".join(op.dtypes)
     for name, group in (
         ("floats", FLOATS),

@@ -73,10 +73,10 @@ class Fixture:
     def use_data(self, positive: bool) -> None:
         self.heartbeat.set(BUILDING_INPUTS, SETUP_LIMIT_S)
         self.is_positive = positive
-        case, op = self.case, self.case.builtin
+        case = self.case
         values = build_inputs(case, self.code, positive)
         self.values, self._extras = values[: len(case.inputs)], values[len(case.inputs) :]
-        self.output_start = op.output_start(self.values, case.builtin_arguments(op)) if op else None
+        self.output_start = case.op.output_start(self.values, case.op_arguments)
 
     def redrawn(self, number: int) -> Self | None:
         """The same case on the values of a later seed. None where the data is fixed."""
@@ -95,8 +95,7 @@ class Fixture:
         return None
 
     def assembled(self, values: Sequence[Any]) -> list[Any]:
-        op = self.case.builtin
-        return op.assemble([*values, *self._extras]) if op else list(values)
+        return self.case.op.assemble([*values, *self._extras])
 
     def allocate(self) -> Operands:
         self.heartbeat.set()
@@ -126,7 +125,7 @@ class Fixture:
             return Bound(call, writes_out, repeater(call))
         assert op is not None
         out = outputs[0] if outputs else None
-        params = case.builtin_arguments(op)
+        params = case.op_arguments
         if impl.target == KERNELS:
             importlib.import_module("numba")
             self.watch.install(for_user=False)

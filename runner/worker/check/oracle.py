@@ -10,9 +10,9 @@ import numpy as np
 from qrun.runner.core.kernels import (
     FLOAT64,
     Array,
+    BuiltinOp,
     DType,
     Exact,
-    Op,
     RoundTrip,
     Shape,
     operand_type,
@@ -105,9 +105,9 @@ class Oracle:
 class BuiltinOracle(Oracle):
     """A huge result is compared on a sample, unless it is the user's or something looks amiss."""
 
-    def __init__(self, fixture: Fixture, op: Op) -> None:
+    def __init__(self, fixture: Fixture, op: BuiltinOp) -> None:
         super().__init__(fixture)
-        self.op, self.params = op, fixture.case.builtin_arguments(op)
+        self.op, self.params = op, fixture.case.op_arguments
         case = fixture.case
         # A quantizer's reference takes minutes on a whole tensor, and its errors need none.
         self._work_out(may_sample=not case.check and (op.encodes or not case.compares_every_value))

@@ -28,7 +28,7 @@ ALWAYS_FITS = 2000
 
 def overflow_of(fixture: Fixture) -> str:
     """The format that overflows, or float32 if only a dot product's result does."""
-    case, op = fixture.case, fixture.case.builtin
+    case, op = fixture.case, fixture.case.op
     if not isinstance(op, BlockOp):
         return ""
     # The other ops are given their operands already packed.

@@ -28,11 +28,10 @@ def _largest_result(expected: Sequence[Expectation]) -> float | None:
 
 def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) -> Work:
     arrays = [value for value in values if isinstance(value, np.ndarray)]
-    op = case.builtin
+    op, params = case.op, case.op_arguments
     shapes = [operand.shape or () for operand in case.inputs]
-    params = case.builtin_arguments(op) if op else {}
     sizes = [math.prod(part.shape) for part in expected]
-    bits = op.bits_per_value(params, shapes[0]) if op else None
+    bits = op.bits_per_value(params, shapes[0])
     elements = case.inputs[0].size if bits else max([*sizes, *(array.size for array in arrays)])
     written = sum(size * part.dtype.itemsize for size, part in zip(sizes, expected, strict=True))
     pairs = zip(values, case.inputs, strict=True)
@@ -40,7 +39,7 @@ def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) 
         _line_bytes(x.size, x.itemsize, o.layout) for x, o in pairs if isinstance(x, np.ndarray)
     ]
     held = sum(x.nbytes for x in arrays)
-    read = op.bytes_read(values, params) if op else held
+    read = op.bytes_read(values, params)
     if read < held:  # it looks at only a part of its inputs
         spans = [sum(spans) * read // held]
     if not case.config.inplace:
@@ -53,8 +52,8 @@ def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) 
         bytes_read=read,
         bytes_written=written,
         working_set=sum(spans),
-        # Nobody has counted the arithmetic of a user's op, or of packing and unpacking.
-        flops=op.flop_count(shapes, params) if op and not bits else None,
+        # Nobody has counted the arithmetic of packing and unpacking.
+        flops=op.flop_count(shapes, params) if not bits else None,
         item_size=max((arithmetic_type(array.dtype).itemsize for array in arrays), default=8),
         bits_per_value=bits,
         largest_result=_largest_result(expected),

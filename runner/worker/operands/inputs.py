@@ -28,9 +28,9 @@ from qrun.runner.worker.operands.distributions import INTEGER_REACH, POSITIVE, a
 
 def build_inputs(case: Case, code: UserCode, positive: bool) -> list[Any]:
     """Arrays and Python numbers, packed if the op needs that. No implementation is given these."""
-    values, op = plain_values(case, code, positive), case.builtin
+    values = plain_values(case, code, positive)
     with skipped_if_refused():
-        return op.prepare(values, case.builtin_arguments(op)) if op else values
+        return case.op.prepare(values, case.op_arguments)
 
 
 @contextmanager
@@ -67,16 +67,14 @@ def _unfit(source: Tensor, stored: Array, folder: Path, op: Op) -> str:
 def plain_values(case: Case, code: UserCode, positive: bool) -> list[Any]:
     if isinstance(function := case.config.data[0], Function):
         return _from_function(case, function, code)
-    op = case.builtin
-    domains = (
-        op.domain(**{name: case.params[name] for name in op.params}) if op and op.domain else None
-    )
+    op = case.op
+    domains = op.domain(**{name: case.params[name] for name in op.params}) if op.domain else None
     inputs = []
     for index, operand in enumerate(case.inputs):
         source, dtype = case.config.data[index % len(case.config.data)], storage(operand.dtype)
         if isinstance(source, Tensor):
             stored = _tensor_values(source, code.folder)
-            if op and op.scheme_params and (reason := _unfit(source, stored, code.folder, op)):
+            if op.scheme_params and (reason := _unfit(source, stored, code.folder, op)):
                 raise Failure(BUILDING_INPUTS, "skipped", reason)
             values = as_dtype(stored.reshape(-1)[: operand.size], dtype)
         else:
@@ -85,7 +83,13 @@ def plain_values(case: Case, code: UserCode, positive: bool) -> list[Any]:
             if positive and dtype.kind != "b":
                 domain = (1, INTEGER_REACH) if dtype.kind in "iu" else POSITIVE
             values = made_up(
-                source, operand.size, dtype, domain, case.settings.seed, index, op is not None
+                source,
+                operand.size,
+                dtype,
+                domain,
+                case.settings.seed,
+                index,
+                case.builtin is not None,
             )
         inputs.append(
             values.item() if operand.shape is None else np.asarray(values).reshape(operand.shape)
