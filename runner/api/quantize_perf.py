@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from qrun.runner.analyse.analysis import grouped
+from qrun.runner.api.python import run
 from qrun.runner.api.results import Results
-from qrun.runner.api.running import run
 from qrun.runner.core.errors import QrunError, unknown
 from qrun.runner.core.kernels import FORMATS, find_format
 from qrun.runner.execute.scratch import Scratch

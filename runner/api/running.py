@@ -1,20 +1,17 @@
 """A whole run: plan, measure, save and report."""
 
-import os
 import zlib
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
-import numpy as np
 from filelock import FileLock, Timeout
 from rich.console import Console
 
 from qrun.runner.api.publishing import Destination
-from qrun.runner.api.results import Results
 from qrun.runner.core.errors import QrunError
-from qrun.runner.core.records import CaseResult, Host
+from qrun.runner.core.records import CaseResult, Host, Results
 from qrun.runner.core.shown_paths import with_shown_paths
 from qrun.runner.core.units import counted
 from qrun.runner.execute import resuming
@@ -34,44 +31,9 @@ from qrun.runner.results.naming import file_stem
 from qrun.runner.results.private import ErrorLog
 
 
-def run(
-    suite: str | os.PathLike[str],
-    out: str | os.PathLike[str] | None = "reports",
-    *,
-    select: str | Sequence[str] = (),
-    tags: str | Sequence[str] = (),
-    overrides: Mapping[str, Any] | None = None,
-    quick: bool = False,
-    resume: bool = False,
-    quiet: bool = False,
-) -> Results:
-    """Do what `qrun SUITE` does, and return the results. With `out=None` no file is written.
-
-    `select`, `tags` and `overrides` are `-k`, `--tag` and `--set`. A bad suite raises `QrunError`.
-    A failed implementation or an unmet `expect` does not: see `Results.failures()` and `misses()`.
-    """
-    assignments = [f"{key}={_as_yaml(value)}" for key, value in (overrides or {}).items()]
-    select, tags = ([given] if isinstance(given, str) else given for given in (select, tags))
-    options = Options(tuple(select), tuple(tags), tuple(assignments), quick)
-    destination = Destination(
-        None if out is None else Path(out), quiet=quiet, stem_for=options.stem_for
-    )
-    (report,) = run_suites([os.fspath(suite)], destination, options, resume)
-    return Results(**vars(report.results))
-
-
-def _as_yaml(value: Any) -> str:
-    """A list is a sweep and a tuple a shape, as they are in a suite."""
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key}: {_as_yaml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, tuple) and all(isinstance(length, int | np.integer) for length in value):
-        return f"({', '.join(map(str, value))})"
-    if isinstance(value, list | tuple | range | np.ndarray):
-        return f"[{', '.join(map(_as_yaml, value))}]"
-    return value.__name__ if isinstance(value, type) else str(value)
-
-
 class Measurer(Protocol):
+    """This machine, or a cluster."""
+
     key: str  # earlier results are reused only where this is the same
 
     def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult]]: ...

@@ -9,7 +9,7 @@ import click
 
 from qrun.runner.cli.about import machine, ops, schema
 from qrun.runner.cli.quantize_perf import quantize_perf
-from qrun.runner.cli.results import compare, export, merge, report
+from qrun.runner.cli.results import compare, export, merge, render_again
 from qrun.runner.cli.status import BAD_CALL, INTERRUPTED
 from qrun.runner.cli.suites import init, plan, run
 from qrun.runner.core.errors import QrunError, without_controls
@@ -32,8 +32,9 @@ class Commands(click.Group):
         try:
             return super().invoke(context)
         except KeyboardInterrupt:
-            advice = " To go on, repeat the command with --resume."
-            click.echo("Interrupted." + advice * (context.invoked_subcommand == "run"), err=True)
+            can_resume = context.invoked_subcommand == "run"
+            advice = " To go on, repeat the command with --resume." if can_resume else ""
+            click.echo(f"Interrupted.{advice}", err=True)
             context.exit(INTERRUPTED)
         except BrokenPipeError:
             raise
@@ -44,7 +45,19 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[run, plan, init, report, compare, merge, export, ops, machine, schema, quantize_perf],
+    commands=[
+        run,
+        plan,
+        init,
+        render_again,
+        compare,
+        merge,
+        export,
+        ops,
+        machine,
+        schema,
+        quantize_perf,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
     subcommand_metavar="SUITE... | COMMAND [ARGS]...",
 )

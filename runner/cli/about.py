@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 lazy from qrun.runner.execute.local import this_machine
-lazy from qrun.runner.execute.process import Workers
+lazy from qrun.runner.execute.workers import Workers
 lazy from qrun.runner.machine.facts import versions
 lazy from qrun.runner.report import machine_facts
 lazy from qrun.runner.report.catalogue import HEADINGS, catalogue

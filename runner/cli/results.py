@@ -30,15 +30,15 @@ def _load(file: Path) -> Results:
     return load(file)
 
 
-@click.command()
+@click.command("report")
 @click.argument("files", metavar="RESULTS.json...", type=FILE, nargs=-1, required=True)
 @report_options
-def report(files: tuple[Path, ...], **where: Any) -> None:
+def render_again(files: tuple[Path, ...], **where: Any) -> None:
     """Render result files again, without measuring."""
     destination, reports = destination_of(**where), [Report(_load(file)) for file in files]
-    destination.check(list(dict.fromkeys(own.results.name for own in reports)))
-    for own in reports:
-        destination.say(destination.write(own, with_results=False))
+    destination.check(list(dict.fromkeys(report.results.name for report in reports)))
+    for report in reports:
+        destination.say(destination.write(report, with_results=False))
     destination.write_index(reports)
 
 

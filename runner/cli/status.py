@@ -13,6 +13,8 @@ def exit_status(reports: Sequence[Report]) -> int:
         raise QrunError("\n".join(refusals))
     if any(impl.ours for report in reports for _, impl in report.results.failures()):
         return FAILED
-    return REGRESSED * any(
-        r.misses or (r.changes and r.changes.comparison.regressions) for r in reports
+    has_regressed = any(
+        report.misses or (report.changes and report.changes.comparison.regressions)
+        for report in reports
     )
+    return REGRESSED if has_regressed else 0

@@ -28,7 +28,7 @@ POOL_SIZES = (
 SET_BY_DASK = ("MALLOC_TRIM_THRESHOLD_", "PYTHONHASHSEED")
 
 
-def worker_environment(own_folder: Path, threads: int) -> dict[str, str]:
+def worker_environment(worker_folder: Path, threads: int) -> dict[str, str]:
     unwanted = SET_BY_DASK if "distributed" in sys.modules else ()
     locator = no_cache.ThrowawayLocator
     return {
@@ -38,5 +38,5 @@ def worker_environment(own_folder: Path, threads: int) -> dict[str, str]:
         "NUMBA_DISABLE_JIT": "0",  # a debugging aid, under which no time would mean anything
         "NUMBA_NUM_THREADS": str(usable_cpus()),
         "NUMBA_CACHE_LOCATOR_CLASSES": f"{locator.__module__}.{locator.__name__}",
-        FOLDER_VARIABLE: str(own_folder),
+        FOLDER_VARIABLE: str(worker_folder),
     }

@@ -4,8 +4,8 @@ from collections.abc import Callable, Generator, Sequence
 
 from qrun.runner.core.errors import QrunError
 from qrun.runner.core.records import CaseResult, Host, Limits, Machine
-from qrun.runner.execute.process import Workers
 from qrun.runner.execute.schedule import Schedule
+from qrun.runner.execute.workers import Workers
 from qrun.runner.machine import conditions, facts
 from qrun.runner.machine.describe import describe_machine, machine_key
 from qrun.runner.plan.case import Case

@@ -1,4 +1,4 @@
-"""From suite files to plans: asks the world what the planner must know."""
+"""From suite files to plans: finds out what the planner must know, and then calls it."""
 
 import logging
 import os
@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 from qrun.runner.core.errors import QrunError, quote, unknown
 from qrun.runner.core.kernels import usable_cpus
 from qrun.runner.core.records import Shard
-from qrun.runner.execute.process import CHECKER, Workers
 from qrun.runner.execute.repository import checked_out
 from qrun.runner.execute.trial import require_own_code
+from qrun.runner.execute.workers import CHECKER, Workers
 from qrun.runner.machine import facts
 from qrun.runner.plan import checks
 from qrun.runner.plan.case import Case

@@ -7,8 +7,8 @@ from itertools import groupby
 from time import monotonic
 
 from qrun.runner.core.records import CaseResult
-from qrun.runner.execute.process import WORKERS, Workers
 from qrun.runner.execute.trial import Trial, checking_slot
+from qrun.runner.execute.workers import WORKERS, Workers
 from qrun.runner.peers import PEERS
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.context import PlanContext
@@ -21,9 +21,11 @@ FIRST_PASS_S, MOST_CASES = 0.4, 32
 def _modules_to_preload(cases: Sequence[Case]) -> list[str]:
     targets = {impl.target for case in cases for impl in case.runnable()}
     modules = [peer.module for name, peer in PEERS.items() if name in targets]
-    modules += ["numba"] * (KERNELS in targets)
-    has_bfloat16 = any("bfloat16" in case.config.dtypes for case in cases)
-    return [*modules, *["ml_dtypes"] * has_bfloat16, "numpy.random", "threadpoolctl"]
+    if KERNELS in targets:
+        modules.append("numba")
+    if any("bfloat16" in case.config.dtypes for case in cases):
+        modules.append("ml_dtypes")
+    return [*modules, "numpy.random", "threadpoolctl"]
 
 
 def _pool_size(case: Case) -> int:

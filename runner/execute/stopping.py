@@ -29,50 +29,50 @@ class NextVisit(NamedTuple):
 def next_visit(
     progress: Mapping[int, Progress], settings: Settings, pairs: Sequence[tuple[int, int]] = ()
 ) -> NextVisit | None:
-    """`progress` holds those that passed, the baseline first. `pairs` are now and then."""
+    """None once the case is done.
+
+    `progress` holds the implementations that passed, by index, the baseline first. Under --against,
+    each of `pairs` is the index of a function and that of its earlier version.
+    """
     if not progress or (settings.time == 0 and settings.iterations is None):
         return None
-    done = max(len(own.replicates) for own in progress.values())
+    done = max(len(impl.replicates) for impl in progress.values())
     if settings.iterations is not None:
-        planned = min(settings.iterations, PLANNED_REPLICATES)
-        calls = tuple((settings.iterations + i) // planned for i in range(planned))[
-            done : done + PER_VISIT
-        ]
+        calls = _calls_by_replicate(settings.iterations)[done : done + PER_VISIT]
         return NextVisit(list(progress), len(calls), calls) if calls else None
     if not done:
         return NextVisit(list(progress), PER_VISIT)
-    # One that has used up its own time drops out, and the others go on.
-    lengthened = settings.time / MOST_REPLICATES if done >= PLANNED_REPLICATES else 0
-    active = {
-        impl_index: own for impl_index, own in progress.items() if len(own.replicates) == done
-    }
+    # One that has used up its time drops out, and the others go on.
+    active = {index: impl for index, impl in progress.items() if len(impl.replicates) == done}
+    shortest_replicate_s = settings.time / MOST_REPLICATES if done >= PLANNED_REPLICATES else 0
 
-    def affordable_with(spent: float, budget: float) -> int:
-        return int((budget - spent) / max(spent / done, lengthened))
+    def replicates_left(spent: float, budget: float) -> int:
+        return int((budget - spent) / max(spent / done, shortest_replicate_s))
 
-    affordable = {
-        impl_index: affordable_with(own.spent, settings.time) for impl_index, own in active.items()
-    }
-    suspects: list[int] = []
+    left = {index: replicates_left(impl.spent, settings.time) for index, impl in active.items()}
+    has_suspects = False
     for pair in pairs:
         if active.keys() >= set(pair):
-            now, then = (active[impl_index] for impl_index in pair)
+            now, then = (active[index] for index in pair)
             is_suspect = _may_have_slowed(now, then, settings.margin)
             budget = settings.time * (SUSPECTS_TIME if is_suspect else 1)
-            together = affordable_with(max(now.spent, then.spent), budget)
-            affordable |= dict.fromkeys(pair, together)
-            suspects += pair * (is_suspect and together >= 1)
-    impl_indices = [impl_index for impl_index, count in affordable.items() if count >= 1]
-    if not impl_indices:
+            left_for_both = replicates_left(max(now.spent, then.spent), budget)
+            left |= dict.fromkeys(pair, left_for_both)
+            has_suspects |= is_suspect and left_for_both >= 1
+    going_on = [index for index, count in left.items() if count >= 1]
+    if not going_on:
         return None
-    least = min(affordable[impl_index] for impl_index in impl_indices)
-    if (
-        not suspects
-        and done >= PLANNED_REPLICATES
-        and _is_settled([progress[p].replicates for p in impl_indices], settings, 1 + least / done)
-    ):
+    least = min(left[index] for index in going_on)
+    replicates = [progress[index].replicates for index in going_on]
+    may_stop = done >= PLANNED_REPLICATES and not has_suspects
+    if may_stop and _is_settled(replicates, settings, room=1 + least / done):
         return None
-    return NextVisit(impl_indices, min(PER_VISIT, least))
+    return NextVisit(going_on, min(PER_VISIT, least))
+
+
+def _calls_by_replicate(iterations: int) -> tuple[int, ...]:
+    count = min(iterations, PLANNED_REPLICATES)
+    return tuple((iterations + number) // count for number in range(count))
 
 
 def _may_have_slowed(now: Progress, then: Progress, margin: float) -> bool:

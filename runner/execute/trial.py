@@ -5,15 +5,23 @@ from dataclasses import replace
 from qrun.runner.core.errors import QrunError
 from qrun.runner.core.records import CaseResult, ImplResult
 from qrun.runner.core.shown_paths import shown_path
-from qrun.runner.execute.process import CHECKER, WORKERS, Worker, Workers
 from qrun.runner.execute.stopping import NextVisit, Progress, next_visit
+from qrun.runner.execute.workers import CHECKER, WORKERS, Worker, Workers
 from qrun.runner.plan.capacity import beyond_this_machine
-from qrun.runner.plan.case import Case
+from qrun.runner.plan.case import Case, Impl
 from qrun.runner.plan.context import PlanContext
 from qrun.runner.suite.functions import REFERENCE, Revision
 from qrun.runner.suite.scalars import spell
 from qrun.runner.suite.sweep_keys import ALL, SWEEP_KEYS
-from qrun.runner.worker.messages import ORACLE, Checked, Failure, Outline, Profile, Timed, Visit
+from qrun.runner.worker.messages import (
+    ORACLE,
+    CallProfile,
+    CaseFacts,
+    CheckResult,
+    Failure,
+    Visit,
+    VisitResult,
+)
 
 
 def checking_slot(case: Case) -> int:
@@ -57,25 +65,21 @@ class Trial:
         )
         if case.op.takes_axis and not case.by_tensor:
             self.result.keys["axes"] = self.result.keys["axes"] or ALL
-        self._outline: Outline | None = None
-        self._profiles: dict[int, Profile] = {}
+        self._case_facts: CaseFacts | None = None
+        self._profiles: dict[int, CallProfile] = {}
         self._spent = dict.fromkeys(range(len(case.impls)), 0.0)
         self._visits = 0
         self._next: NextVisit | None = None
         self._rule_out()
 
     def _passing(self) -> list[int]:
-        impl_indices = [
-            impl_index for impl_index, impl in enumerate(self.result.impls) if impl.status == "ok"
-        ]
-        return sorted(
-            impl_indices,
-            key=lambda impl_index: self.case.impls[impl_index].label != self.case.baseline,
-        )
+        """The indices of the implementations that are still `ok`, the baseline's first."""
+        passing = [index for index, impl in enumerate(self.result.impls) if impl.status == "ok"]
+        return sorted(passing, key=lambda index: self.case.impls[index].label != self.case.baseline)
 
     @property
     def is_finished(self) -> bool:
-        return not self._passing() or (self._outline is not None and self._next is None)
+        return not self._passing() or (self._case_facts is not None and self._next is None)
 
     @property
     def has_times(self) -> bool:
@@ -94,33 +98,33 @@ class Trial:
     def advance(self, workers: Workers) -> None:
         """Take the next step: the check and first visit, or a visit in the next worker."""
         try:
-            if self._outline is None:
+            if self._case_facts is None:
                 worker = workers[checking_slot(self.case)]
                 self._check(worker)
-            if self._next and self._outline:
+            if self._next and self._case_facts:
                 worker = workers[self._visits % WORKERS]
-                self._visit(worker, self._outline, self._next)
+                self._visit(worker, self._case_facts, self._next)
         except Failure as failure:
             if failure.culprit >= 0 and failure.status != "skipped" and worker.is_alive:
                 worker.stop()  # the function may have left stray writes, threads or children in it
             self._fail(failure)
-        self._plan()
+        self._choose_next_visit()
 
     def _check(self, worker: Worker) -> None:
         try:
-            checked: Checked = worker.ask("check", self.case, self._passing())
+            checked: CheckResult = worker.ask("check", self.case, self._passing())
         except Failure:
             if worker.is_alive:
                 self._ask_what_ran(worker)
             raise
         self._ask_what_ran(worker)
-        self._outline, self._profiles = checked.outline, checked.profiles
-        self.result.work = checked.outline.work
-        self.result.note = checked.outline.note
-        self.result.keys |= checked.outline.keys
+        self._case_facts, self._profiles = checked.case_facts, checked.profiles
+        self.result.work = checked.case_facts.work
+        self.result.note = checked.case_facts.note
+        self.result.keys |= checked.case_facts.keys
         for impl_index, result in checked.results.items():
             self.result.impls[impl_index] = result
-        self._plan()
+        self._choose_next_visit()
 
     def _ask_what_ran(self, checker: Worker) -> None:
         """Calls may have read files and imported modules that an import did not."""
@@ -131,14 +135,14 @@ class Trial:
             if revision:
                 require_own_code(checker, revision)
 
-    def _visit(self, worker: Worker, outline: Outline, wanted: NextVisit) -> None:
-        profiles = {p: self._profiles[p] for p in wanted.impl_indices}
+    def _visit(self, worker: Worker, case_facts: CaseFacts, wanted: NextVisit) -> None:
+        profiles = {index: self._profiles[index] for index in wanted.impl_indices}
         visit = Visit(self._visits, self._visits % WORKERS, profiles, *wanted[1:])
-        for impl_index, timed in worker.ask("visit", self.case, outline, visit).items():
+        for impl_index, timed in worker.ask("visit", self.case, case_facts, visit).items():
             self._take_times(impl_index, timed)
         self._visits += 1
 
-    def _take_times(self, impl_index: int, timed: Timed) -> None:
+    def _take_times(self, impl_index: int, timed: VisitResult) -> None:
         impl = self.result.impls[impl_index]
         impl.replicates += timed.replicates
         impl.excess_cores = max(impl.excess_cores or 0, timed.excess_cores or 0) or None
@@ -149,44 +153,40 @@ class Trial:
         call_s = timed.replicates[-1].median * 1e-9
         self._profiles[impl_index] = self._profiles[impl_index]._replace(call_s=call_s)
 
-    def _plan(self) -> None:
+    def _choose_next_visit(self) -> None:
+        impls, passing = self.result.impls, self._passing()
         progress = {
-            p: Progress(self.result.impls[p].replicates, self._spent[p]) for p in self._passing()
+            index: Progress(impls[index].replicates, self._spent[index]) for index in passing
         }
-        impl_indices = {self.case.impls[p].label: p for p in progress}
-        compared_with = {p: impl_indices.get(self.case.impls[p].compared_with) for p in progress}
-        pairs = [(now, then) for then, now in compared_with.items() if now is not None]
+        by_label = {impls[index].label: index for index in passing}
+        pairs = [
+            (by_label[impls[earlier].compared_with], earlier)
+            for earlier in passing
+            if impls[earlier].compared_with in by_label
+        ]
         self._next = next_visit(progress, self.case.settings, pairs)
 
     def _fail(self, failure: Failure) -> None:
         """A failure of the inputs or the oracle is every implementation's."""
-        impl_indices = [failure.culprit] if failure.culprit >= 0 else self._passing()
-        if not (
-            ORACLE <= failure.culprit < len(self.case.impls)
-        ):  # stray writes reached the heartbeat
-            impl_indices = [
-                p for p in self._passing() if self.case.is_ours(self.case.impls[p])
-            ] or self._passing()
-            failure = replace(failure, culprit=impl_indices[0])
-        for impl_index in impl_indices:
-            impl = self.case.impls[impl_index]
-            status, reason, ours = failure.status, failure.reason, self.case.is_ours(impl)
-            if status == "timeout":
-                reason += f" of {self.case.settings.timeout:g} s"
-            if failure.culprit < 0 and status != "skipped":
-                ours = True
-                if failure.culprit != ORACLE:
-                    reason = f"building the inputs failed: {reason}"
-                elif impl.target != REFERENCE:
-                    status, reason = (
-                        "error",
-                        f"the reference failed, so this cannot be checked: {reason}",
-                    )
-            self.result.impls[impl_index] = ImplResult(
-                impl.label,
-                ours and not impl.compared_with,
-                status,
-                reason,
-                failure.detail,
-                compared_with=impl.compared_with,
-            )
+        culprits = [failure.culprit] if failure.culprit >= 0 else self._passing()
+        if not ORACLE <= failure.culprit < len(self.case.impls):
+            # A stray write has reached the heartbeat, and the peers are known not to make those.
+            passing = self._passing()
+            culprits = [i for i in passing if self.case.is_ours(self.case.impls[i])] or passing
+            failure = replace(failure, culprit=culprits[0])
+        for index in culprits:
+            self.result.impls[index] = self._failed(self.case.impls[index], failure)
+
+    def _failed(self, impl: Impl, failure: Failure) -> ImplResult:
+        result = self.case.blank_result(impl)
+        result.status, result.reason, result.detail = failure.status, failure.reason, failure.detail
+        if failure.status == "timeout":
+            result.reason += f" of {self.case.settings.timeout:g} s"
+        if failure.culprit < 0 and failure.status != "skipped":
+            result.ours = not impl.compared_with  # even in a peer's row, this fails the run
+            if failure.culprit != ORACLE:
+                result.reason = f"building the inputs failed: {result.reason}"
+            elif impl.target != REFERENCE:
+                result.status = "error"
+                result.reason = f"the reference failed, so this cannot be checked: {result.reason}"
+        return result

@@ -21,7 +21,7 @@ def pooled(measured: Iterable[tuple[Host, CaseResult]]) -> tuple[list[Host], lis
     cases = []
     for host, case in sorted(measured, key=lambda pair: pair[1].plan_index):
         if id(host) not in places:
-            known = [(own.machine, own.versions) for own in hosts]
+            known = [(other.machine, other.versions) for other in hosts]
             if (host.machine, host.versions) not in known:
                 hosts.append(replace(host))
             place = [*known, (host.machine, host.versions)].index((host.machine, host.versions))
@@ -36,9 +36,9 @@ def pooled(measured: Iterable[tuple[Host, CaseResult]]) -> tuple[list[Host], lis
 def _refuse_conflicts(shards: Mapping[str, tuple[Results, Shard]]) -> None:
     (first_file, first), *others = shards.items()
     commits = {r.commit.partition("-")[0]: file for file, (r, _) in shards.items() if r.commit}
-    for file, own in others:
+    for file, other in others:
         for what, value in AGREED.items():
-            if value(*own) != value(*first):
+            if value(*other) != value(*first):
                 raise QrunError(f"cannot merge {first_file} and {file}: they have different {what}")
     if len(commits) > 1:
         files = " and ".join(list(commits.values())[:2])
@@ -63,7 +63,8 @@ def merge(files: Mapping[str, Results]) -> tuple[Results, str]:
     parts = [shards[by_number[number]] for number in sorted(by_number)]
     first, count = parts[0][0], parts[0][1].count
     absent = [str(number) for number in range(1, count + 1) if number not in by_number]
-    gaps = [f"missing shard{'s' * bool(absent[1:])} {', '.join(absent)} of {count}"] * bool(absent)
+    noun = "shards" if len(absent) > 1 else "shard"
+    gaps = [f"missing {noun} {', '.join(absent)} of {count}"] if absent else []
     gaps += [
         f"shard {shard.number} was {results.missing}" for results, shard in parts if results.missing
     ]

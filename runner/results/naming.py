@@ -13,8 +13,10 @@ def file_stem(
 ) -> str:
     """A suite's name cannot steer a file out of the output folder, or hide it."""
     safe = re.sub(r"[^\w .+=-]", "_", name)[:LONGEST_STEM].strip(". ") or "suite"
-    ending = f".{shard.number}-of-{shard.count}" if shard else PARTIAL * is_partial
-    return safe + ".against" * bool(against) + ending
+    stem = f"{safe}.against" if against else safe
+    if shard:
+        return f"{stem}.{shard.number}-of-{shard.count}"
+    return stem + PARTIAL if is_partial else stem
 
 
 def stem_of(results: Results) -> str:

@@ -1,1 +1,1 @@
-"""The processes that import the user's code, build operands, check and time."""
+"""The processes that run the code under test. `service.py` lists what the parent may ask of one."""

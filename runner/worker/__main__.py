@@ -25,13 +25,13 @@ def _settle_process() -> None:
 
 def main() -> None:
     requests, answers = pipes.take_stream(0, "rb"), pipes.take_stream(1, "wb")
-    sys.path[:], folder, own_folder, watches_files = pickle.load(requests)
+    sys.path[:], folder, worker_folder, watches_files = pickle.load(requests)
     faulthandler.enable(all_threads=False)
     # Only now is the parent's search path in place.
     from qrun.runner.worker.service import Service
 
     _settle_process()
-    service = Service(folder, own_folder, watches_files)
+    service = Service(folder, worker_folder, watches_files)
     # Until here, the parent is shown whatever goes wrong. From here, only where a crash happened.
     faulthandler.enable(pipes.take_stream(2, "wb"), all_threads=False)
     pipes.greet(answers)

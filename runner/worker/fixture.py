@@ -20,7 +20,7 @@ from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import KERNELS, Function
 from qrun.runner.worker.load.compilation import CompileWatch, specialized
 from qrun.runner.worker.load.user_code import UserCode, signature_facts, wants_tensors
-from qrun.runner.worker.messages import BUILDING_INPUTS, Outline
+from qrun.runner.worker.messages import BUILDING_INPUTS, CaseFacts
 from qrun.runner.worker.operands.buffers import Operands
 from qrun.runner.worker.operands.data_layout import input_layouts
 from qrun.runner.worker.operands.inputs import build_inputs
@@ -30,7 +30,9 @@ lazy from qrun.runner.worker.timing.native_loop import repeater
 SETUP_LIMIT_S = 600  # for an import or a data function, which are not the call under test
 
 
-class Bound(NamedTuple):
+class BoundCall(NamedTuple):
+    """An implementation with its arguments, ready to be checked or timed."""
+
     call: Call
     writes_out: bool
     repeat: Callable[[int], Any] | None = None  # under `calls: native`
@@ -42,7 +44,7 @@ class Bound(NamedTuple):
         return finished(self.call()) if self.is_unfinished else self.call()
 
     def result(self) -> Any:
-        """Of one call, whose change of state is then undone."""
+        """Makes one call, and then undoes any change of state."""
         returned = self.call.result(self.once()) if self.call.result else self.once()
         self.reset()
         return returned
@@ -59,16 +61,16 @@ class Fixture:
         code: UserCode,
         heartbeat: Heartbeat,
         watch: CompileWatch,
-        outline: Outline | None = None,
+        case_facts: CaseFacts | None = None,
     ) -> None:
         self.case, self.code, self.heartbeat, self.watch = case, code, heartbeat, watch
         self.rng = random.Random()
-        self.outputs = outline.outputs if outline else ()
+        self.outputs = case_facts.outputs if case_facts else ()
         self.is_warm = False  # whether this process has already made each first call
-        self.uses_long_double = bool(outline and outline.uses_long_double)
-        self.unfinished: set[int] = set()  # the places whose results must be waited for
+        self.uses_long_double = bool(case_facts and case_facts.uses_long_double)
+        self.unfinished: set[int] = set()  # the implementations whose results must be waited for
         self._draws = itertools.count(2)
-        self.use_data(positive=bool(outline and outline.positive_data))
+        self.use_data(positive=bool(case_facts and case_facts.positive_data))
 
     def use_data(self, positive: bool) -> None:
         self.heartbeat.set(BUILDING_INPUTS, SETUP_LIMIT_S)
@@ -107,12 +109,12 @@ class Fixture:
         return Operands(self.values, layouts, outputs, out_layout, self.rng, self.output_start)
 
     def start(self, culprit: int, seconds: float = 0.0) -> None:
-        """Say whose call comes next, and what it is expected to take."""
+        """Tell the parent whose call comes next, and how long it may take beyond the timeout."""
         target = self.case.impls[culprit].target if culprit >= 0 else None
         self.code.revisions.use(target.revision if isinstance(target, Function) else None)
         self.heartbeat.set(culprit, self.case.settings.timeout + seconds)
 
-    def bind(self, impl_index: int, operands: Operands) -> Bound:
+    def bind(self, impl_index: int, operands: Operands) -> BoundCall:
         self.heartbeat.set(impl_index, SETUP_LIMIT_S)
         case, op = self.case, self.case.builtin
         impl, is_native = case.impls[impl_index], case.config.calls == "native"
@@ -121,8 +123,8 @@ class Fixture:
         if function := case.function_of(impl):
             call, writes_out = self.user_call(function, inputs, outputs)
             if not is_native:
-                return Bound(call, writes_out, is_unfinished=impl_index in self.unfinished)
-            return Bound(call, writes_out, repeater(call))
+                return BoundCall(call, writes_out, is_unfinished=impl_index in self.unfinished)
+            return BoundCall(call, writes_out, repeater(call))
         assert op is not None
         out = outputs[0] if outputs else None
         params = case.op_arguments
@@ -130,18 +132,18 @@ class Fixture:
             importlib.import_module("numba")
             self.watch.install(for_user=False)
             repeat = op.repeater(inputs, out, params) if is_native else None
-            return Bound(op.bind(inputs, out, params), op.takes_out, repeat)
+            return BoundCall(op.bind(inputs, out, params), op.takes_out, repeat)
         if impl.target in PEERS:
             peer = PEERS[str(impl.target)]
             call = peer.bind(op.name, inputs, out, params)
             repeat = peer.repeater(call) if is_native and peer.repeater else None
-            return Bound(call, op.takes_out and not call.result, repeat)
-        return Bound(Call(op.reference, inputs, params), False)
+            return BoundCall(call, op.takes_out and not call.result, repeat)
+        return BoundCall(Call(op.reference, inputs, params), False)
 
     def user_call(
         self, function: Function, inputs: Sequence[Any], outputs: Sequence[Array]
     ) -> tuple[Call, bool]:
-        """It is given those of the parameters and the output that it takes."""
+        """The call, with only the arguments that it takes, and whether the output is among them."""
         target = self.code.load(function)
         self.watch.install(for_user=True)
         facts = signature_facts(target)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from qrun.runner.core.kernels import Shape
 from qrun.runner.core.records import ImplResult, Replicate, Status, Work
 
-# Who a failure belongs to, when that is not an implementation's place in the case.
+# A failure's culprit is an implementation's index in its case, or else one of these.
 BUILDING_INPUTS, ORACLE = -1, -2
 
 
@@ -21,8 +21,8 @@ class Failure(Exception):
         return Failure, (self.culprit, self.status, self.reason, self.detail)
 
 
-class Outline(NamedTuple):
-    """What the first look at a case found, so that no other worker needs its oracle."""
+class CaseFacts(NamedTuple):
+    """What the check found out about a case, so that no other worker needs its oracle."""
 
     outputs: tuple[tuple[Shape, str], ...]  # each one's shape and dtype
     positive_data: bool
@@ -32,7 +32,9 @@ class Outline(NamedTuple):
     keys: dict[str, str]  # the sweep keys that a data function overruled, as they were timed
 
 
-class Profile(NamedTuple):
+class CallProfile(NamedTuple):
+    """What the check learned about an implementation that timing it must know."""
+
     call_s: float
     # Calls in a row before the inputs must be restored; None if they are never overwritten.
     valid_run: int | None
@@ -40,10 +42,10 @@ class Profile(NamedTuple):
     digests: tuple[int | None, ...] = ()  # of the user's results that passed, on each draw
 
 
-class Checked(NamedTuple):
-    outline: Outline
+class CheckResult(NamedTuple):
+    case_facts: CaseFacts
     results: dict[int, ImplResult]
-    profiles: dict[int, Profile]  # of those that passed
+    profiles: dict[int, CallProfile]  # of those that passed
 
 
 class Visit(NamedTuple):
@@ -51,12 +53,12 @@ class Visit(NamedTuple):
 
     number: int
     worker: int
-    profiles: dict[int, Profile]  # whom to time, the anchor first
+    profiles: dict[int, CallProfile]  # whom to time, the anchor first
     replicates: int
     fixed_calls: tuple[int, ...] = ()  # for each replicate, under `iterations`
 
 
-class Timed(NamedTuple):
+class VisitResult(NamedTuple):
     """What a visit found of one implementation."""
 
     replicates: list[Replicate]

@@ -19,7 +19,7 @@ from qrun.runner.worker.load.compilation import CompileWatch
 from qrun.runner.worker.load.large_files import fetch_large_file, is_lfs_pointer
 from qrun.runner.worker.load.opened_files import OpenedFiles
 from qrun.runner.worker.load.user_code import UserCode
-from qrun.runner.worker.messages import Checked, Failure, Outline, Timed, Visit
+from qrun.runner.worker.messages import CaseFacts, CheckResult, Failure, Visit, VisitResult
 from qrun.runner.worker.process.exceptions import describe_exception
 from qrun.runner.worker.process.forks import ForkGuard
 from qrun.runner.worker.process.heartbeat import Heartbeat
@@ -29,14 +29,14 @@ lazy from qrun.runner.worker.load.provenance import Provenance
 
 
 class Service:
-    def __init__(self, folder: Path, own_folder: Path, watches_files: bool) -> None:
+    def __init__(self, folder: Path, worker_folder: Path, watches_files: bool) -> None:
         self.forks = ForkGuard()
-        self.heartbeat = Heartbeat(own_folder / "heartbeat", self.forks.hand_over)
+        self.heartbeat = Heartbeat(worker_folder / "heartbeat", self.forks.hand_over)
         self.code = UserCode(folder)
         self.watch = CompileWatch(self.heartbeat)
         self.checked: Fixture | None = None  # kept from a check for the visit that follows it
         self.provenance: Provenance | None = None
-        self.opened = OpenedFiles(own_folder, self._fetch_if_missing)
+        self.opened = OpenedFiles(worker_folder, self._fetch_if_missing)
         if watches_files:
             self.opened.watch()
 
@@ -77,7 +77,7 @@ class Service:
     def limits(self, *arguments: int) -> Limits:
         return measure_limits(*arguments)
 
-    def check(self, case: Case, impl_indices: Sequence[int]) -> Checked:
+    def check(self, case: Case, impl_indices: Sequence[int]) -> CheckResult:
         self.checked, self.opened.case = None, case.id
         self.checked = Fixture(case, self.code, self.heartbeat, self.watch)
         return check_case(self.checked, impl_indices)
@@ -99,8 +99,8 @@ class Service:
         self.provenance = self.provenance or Provenance(revision, self.code.revisions)
         return self.provenance.fault()
 
-    def visit(self, case: Case, outline: Outline, visit: Visit) -> dict[int, Timed]:
+    def visit(self, case: Case, case_facts: CaseFacts, visit: Visit) -> dict[int, VisitResult]:
         fixture, self.checked = self.checked, None
         if fixture is None or fixture.case.id != case.id:
-            fixture = Fixture(case, self.code, self.heartbeat, self.watch, outline)
+            fixture = Fixture(case, self.code, self.heartbeat, self.watch, case_facts)
         return visit_case(fixture, visit)

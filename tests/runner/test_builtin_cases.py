@@ -21,7 +21,7 @@ from qrun.runner.peers import ggml_peer, numpy_peer
 from qrun.runner.worker.check.checking import check_case
 from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.load.user_code import UserCode
-from qrun.runner.worker.timing import subjects
+from qrun.runner.worker.timing import timed_call as subjects
 
 needs_torch = pytest.mark.skipif(
     not importlib.util.find_spec("torch"), reason="torch is not installed"
@@ -199,7 +199,7 @@ def subject_for(benchmark):
     idle = SimpleNamespace(set=lambda *_, **__: None, install=lambda **_: None, seconds=0.0)
     fixture = Fixture(case, UserCode(Path.cwd()), idle, idle)
     with np.errstate(all="ignore"):
-        subject = subjects.BoundSubject(fixture, 0, check_case(fixture, [0]).profiles[0])
+        subject = subjects.TimedCall(fixture, 0, check_case(fixture, [0]).profiles[0])
     subject.move_to(operands := fixture.allocate())
     return subject, operands
 

@@ -10,7 +10,7 @@ import pytest
 from suite_tools import measure, one, qrun, read_csv, write
 
 from qrun.kernels.cpus import usable_cpus
-from qrun.runner.execute.process import WORKERS
+from qrun.runner.execute.workers import WORKERS
 
 RECORDS_ITS_ENVIRONMENT = """
     import json, os, psutil

@@ -14,9 +14,9 @@ from suite_tools import QRUN, one, qrun, read_csv, write
 
 from qrun.kernels.files import write_together
 from qrun.runner import load
-from qrun.runner.execute.process import WORKERS
+from qrun.runner.execute.workers import WORKERS
 from qrun.runner.results.journal import Journal
-from qrun.runner.worker.timing import subjects
+from qrun.runner.worker.timing import timed_call as subjects
 
 needs_posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals or limits")
 DISASTERS = """

@@ -7,7 +7,8 @@ import pytest
 from suite_tools import measure, one, write
 
 from qrun.kernels.cpus import usable_cpus
-from qrun.runner.worker.timing import cpu_use, subjects
+from qrun.runner.worker.timing import cpu_use
+from qrun.runner.worker.timing import timed_call as subjects
 
 ONCE = "settings: {iterations: 6, warmup: 0, memory: false}\n"
 

@@ -12,7 +12,7 @@ from qrun.runner.backends.returned import arrays_in, as_numpy, finished, is_unfi
 from qrun.runner.core.kernels import Array
 from qrun.runner.worker.check.poison import poisoned_heap
 from qrun.runner.worker.check.reference import result_of
-from qrun.runner.worker.fixture import Bound, Fixture
+from qrun.runner.worker.fixture import BoundCall, Fixture
 from qrun.runner.worker.messages import Failure
 from qrun.runner.worker.operands.buffers import Operands, is_plain_array
 
@@ -36,13 +36,13 @@ def _glimpse(arrays: Iterable[Array]) -> list[bytes]:
 
 
 class CheckedCalls:
-    """Of one implementation. A `draw` is a bench of the same case, with its own values."""
+    """One implementation's calls. A `draw` is a fixture of the same case, with another seed."""
 
     def __init__(self, fixture: Fixture, impl_index: int, operands: Operands) -> None:
         self.fixture, self.impl_index = fixture, impl_index
         self.is_users = fixture.case.function_of(fixture.case.impls[impl_index]) is not None
         self.operands = self._usual_operands = operands
-        self.bound: Bound = fixture.bind(impl_index, operands)
+        self.bound: BoundCall = fixture.bind(impl_index, operands)
         self._watched: list[Array] = []
         self._seen: list[bytes] = []
 
@@ -68,8 +68,8 @@ class CheckedCalls:
                 returned = finished(returned)
             seconds = perf_counter() - start - (fixture.watch.seconds - compiled_before)
             if self.is_users:
-                own = [] if bound.writes_out else arrays_in(as_numpy(returned))
-                self._watched = [*own, *operands.arrays[::-1]]
+                returned_arrays = [] if bound.writes_out else arrays_in(as_numpy(returned))
+                self._watched = [*returned_arrays, *operands.arrays[::-1]]
                 self._seen = _glimpse(self._watched)
         fixture.heartbeat.set(self.impl_index)
         np.seterr(all="ignore")  # the user's code may have changed it

@@ -16,14 +16,20 @@ from qrun.runner.worker.check import memoizing, memory
 from qrun.runner.worker.check.checked_calls import CheckedCalls, Outcome
 from qrun.runner.worker.check.comparison import Judgement, worst_of
 from qrun.runner.worker.check.in_place import valid_run
+from qrun.runner.worker.check.judging import judge
 from qrun.runner.worker.check.oracle import Oracle, consult, oracle_for
 from qrun.runner.worker.check.overflow import overflow_of
 from qrun.runner.worker.check.precision import real_type
-from qrun.runner.worker.check.verdicts import judge
 from qrun.runner.worker.check.work import work_of
 from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.load.compilation import compile_facts
-from qrun.runner.worker.messages import BUILDING_INPUTS, Checked, Failure, Outline, Profile
+from qrun.runner.worker.messages import (
+    BUILDING_INPUTS,
+    CallProfile,
+    CaseFacts,
+    CheckResult,
+    Failure,
+)
 from qrun.runner.worker.operands.data_layout import keys_as_timed, notes_on_inputs
 from qrun.runner.worker.process.exceptions import LACKING, describe_exception
 from qrun.runner.worker.timing import cpu_use, threads
@@ -35,7 +41,7 @@ LONG_DOUBLE_SLOWDOWN = 500  # it has no vector instructions and no BLAS
 ON_OTHER_VALUES = "given other values in the same arrays"
 
 
-def check_case(fixture: Fixture, impl_indices: Sequence[int]) -> Checked:
+def check_case(fixture: Fixture, impl_indices: Sequence[int]) -> CheckResult:
     threads.limit(fixture.case.threads, bool(fixture.case.functions()))
     oracle = consult(fixture)
     checked, is_in_doubt = _check_all(oracle, impl_indices)
@@ -56,8 +62,8 @@ def _can_be_more_exact(oracle: Oracle) -> bool:
     return not case.builtin and not case.check and FLOAT64 in dtypes and is_quick
 
 
-def _check_all(oracle: Oracle, impl_indices: Sequence[int]) -> tuple[Checked, bool]:
-    """With whether any of them differs from the reference by more than rounding."""
+def _check_all(oracle: Oracle, impl_indices: Sequence[int]) -> tuple[CheckResult, bool]:
+    """Also tells whether any implementation differs from the reference by more than rounding."""
     fixture, case = oracle.fixture, oracle.fixture.case
     fixture.outputs, first = oracle.outputs, fixture.values[0]
     fits_in_place = isinstance(first, np.ndarray) and fixture.outputs == (
@@ -65,7 +71,7 @@ def _check_all(oracle: Oracle, impl_indices: Sequence[int]) -> tuple[Checked, bo
     )
     if case.config.inplace and not fits_in_place:
         raise Failure(BUILDING_INPUTS, "skipped", MISFIT_IN_PLACE)
-    outline = Outline(
+    case_facts = CaseFacts(
         fixture.outputs,
         fixture.is_positive,
         fixture.uses_long_double,
@@ -73,8 +79,8 @@ def _check_all(oracle: Oracle, impl_indices: Sequence[int]) -> tuple[Checked, bo
         "; ".join([*oracle.notes(), *notes_on_inputs(case, fixture.values)]),
         keys_as_timed(case, fixture.values),
     )
-    outline.work.overflow = overflow_of(fixture)
-    checked, is_in_doubt = Checked(outline, {}, {}), False
+    case_facts.work.overflow = overflow_of(fixture)
+    checked, is_in_doubt = CheckResult(case_facts, {}, {}), False
     second = _second_oracle(fixture) if fixture.case.has_users_impl else None
     for impl_index in impl_indices:
         check = _Check(oracle, second, impl_index)
@@ -92,7 +98,7 @@ def _check_all(oracle: Oracle, impl_indices: Sequence[int]) -> tuple[Checked, bo
             result.status = "error"
             result.reason, result.detail = describe_exception(error)
             result.not_loaded = bool(check.impl.compared_with) and isinstance(error, LACKING)
-        if outline.work.overflow:
+        if case_facts.work.overflow:
             _forget_errors(result)
         is_in_doubt |= any(judgement.is_beyond_rounding for judgement in check.judgements)
     return checked, is_in_doubt
@@ -106,14 +112,14 @@ def _forget_errors(result: ImplResult) -> None:
 
 
 def _second_oracle(fixture: Fixture) -> Oracle | None:
-    """On another seed's values. None if the data is fixed, or the op is not defined on those."""
+    """For another seed's values. None if the data is fixed, or the op is not defined on those."""
     with suppress(Exception):
         return oracle_for(other) if (other := fixture.redrawn(1)) else None
     return None
 
 
 class _Check:
-    """Of one implementation."""
+    """All that is found out about one implementation before it is timed."""
 
     def __init__(self, oracle: Oracle, second: Oracle | None, impl_index: int) -> None:
         self.oracle, self.second, self.impl_index = oracle, second, impl_index
@@ -123,7 +129,7 @@ class _Check:
         self.judgements: list[Judgement] = []
         self.digests: list[int | None] = []
 
-    def run(self) -> Profile | None:
+    def run(self) -> CallProfile | None:
         fixture, case, result = self.fixture, self.case, self.result
         calls = self.calls = CheckedCalls(fixture, self.impl_index, fixture.allocate())
         threads.limit(case.threads, calls.is_users)
@@ -162,7 +168,7 @@ class _Check:
         if is_in_place and not calls.is_users:
             run = valid_run(fixture, self.impl_index, calls.bound, calls.operands)
         digests = tuple(self.digests) if is_right else ()
-        return Profile(call_s, run, self.impl_index in fixture.unfinished, digests)
+        return CallProfile(call_s, run, self.impl_index in fixture.unfinished, digests)
 
     def _is_right(self, oracle: Oracle, outcome: Outcome, when: str) -> bool:
         if self.calls.is_users:

@@ -5,7 +5,7 @@ from time import perf_counter
 import numpy as np
 
 from qrun.runner.core.kernels import Array, arithmetic_type, float_info, is_float
-from qrun.runner.worker.fixture import Bound, Fixture
+from qrun.runner.worker.fixture import BoundCall, Fixture
 from qrun.runner.worker.operands.buffers import Operands
 
 LONGEST_VALID_RUN, VALID_RUN_S = 64, 200e-6
@@ -25,7 +25,7 @@ def _unusual_count(array: Array) -> int:
     )
 
 
-def valid_run(fixture: Fixture, impl_index: int, bound: Bound, operands: Operands) -> int:
+def valid_run(fixture: Fixture, impl_index: int, bound: BoundCall, operands: Operands) -> int:
     """How many calls in a row meet and make no more unusual values than the first one does."""
     operands.restore()
     array, spent = operands.outputs[0], 0.0

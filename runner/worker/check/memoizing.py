@@ -34,7 +34,7 @@ def returns_an_old_result(calls: CheckedCalls, first: Outcome, second: Outcome) 
     try:
         calls.load(calls.fixture)
         again = calls.call().result
-        is_returned = any(np.may_share_memory(array, own) for own in arrays_in(again))
+        is_returned = any(np.may_share_memory(array, returned) for returned in arrays_in(again))
         return is_returned and bool(is_poisoned(array).all() and not is_poisoned(saved).all())
     finally:
         array[...] = saved

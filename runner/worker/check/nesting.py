@@ -110,8 +110,8 @@ def paired(tree: Tree, value: Any, where: str = "") -> Iterator[Pair]:
             name = repr(key) if isinstance(key, int) or str(key).isidentifier() else f"key {number}"
             yield from paired(tree[key], fields[key], f"{where}[{name}]")
     elif isinstance(tree, list) and is_sequence and len(value) == len(tree):
-        for number, (member, own) in enumerate(zip(tree, value, strict=True)):
-            yield from paired(member, own, f"{where}[{number}]")
+        for number, (member, item) in enumerate(zip(tree, value, strict=True)):
+            yield from paired(member, item, f"{where}[{number}]")
     elif not isinstance(tree, dict | list | None) and (leaf := _as_leaf(value)) is not None:
         yield Pair(where, tree, leaf)
     elif not (tree is None and value is None):

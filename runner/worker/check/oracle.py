@@ -27,7 +27,7 @@ from qrun.runner.worker.check.comparison import (
     typical_size,
     worst_of,
 )
-from qrun.runner.worker.check.expectations import ExpectedDense, ExpectedSparse, expectation_for
+from qrun.runner.worker.check.expected_arrays import ExpectedDense, ExpectedSparse, expectation_for
 from qrun.runner.worker.check.nesting import Mismatch, Tree, as_tree, leaves, map_leaves, paired
 from qrun.runner.worker.check.poison import has_unwritten_bytes, looks_unwritten
 from qrun.runner.worker.check.precision import epsilon, is_inexact, real_type
@@ -38,11 +38,12 @@ from qrun.runner.worker.messages import ORACLE, Failure
 from qrun.runner.worker.operands.inputs import skipped_if_refused
 
 type Expectation = ExpectedDense | ExpectedSparse | ExpectedEncoding
+NOTABLE_NAN_SHARE = 0.45
 POSITIVE_NOTE = "the default data is positive here, as the op is not defined on negative values"
 
 
 class Oracle:
-    """For one bench's values."""
+    """Judges results, for one set of a case's input values."""
 
     tree: Tree  # the result, with an `Expectation` for each array
     seconds = 0.0  # that the user's reference took
@@ -81,8 +82,10 @@ class Oracle:
         return tuple((part.shape, part.dtype.name) for part in parts) if are_plain else ()
 
     def notes(self) -> list[str]:
-        mostly_nan = f"the reference gives NaN for {self.nan_share:.0%} of the values"
-        return [POSITIVE_NOTE] * self.fixture.is_positive + [mostly_nan] * (self.nan_share > 0.45)
+        notes = [POSITIVE_NOTE] if self.fixture.is_positive else []
+        if self.nan_share > NOTABLE_NAN_SHARE:
+            notes.append(f"the reference gives NaN for {self.nan_share:.0%} of the values")
+        return notes
 
     def judge(self, result: Any) -> Judgement:
         if result is None:
@@ -185,7 +188,7 @@ class FunctionOracle(Oracle):
         arrays = [x for x in values if isinstance(x, np.ndarray) and is_inexact(x.dtype)]
         input_size = max((typical_size(np.asarray(x)) for x in arrays), default=0.0)
         expect, exacts = partial(self._expect, input_size), iter(_like(native, exact))
-        self.tree = map_leaves(lambda own: expectation_for(own, next(exacts), expect), native)
+        self.tree = map_leaves(lambda leaf: expectation_for(leaf, next(exacts), expect), native)
 
     @property
     def expected(self) -> Any:
@@ -204,7 +207,9 @@ class FunctionOracle(Oracle):
 def _like(native: Tree, exact: Any) -> list[Any]:
     """For each leaf, the wider result's, or its own where the two are not built alike."""
     try:
-        return [new if new.shape == own.shape else own for _, own, new in paired(native, exact)]
+        return [
+            wider if wider.shape == leaf.shape else leaf for _, leaf, wider in paired(native, exact)
+        ]
     except Mismatch:
         return leaves(native)
 

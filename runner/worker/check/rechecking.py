@@ -6,10 +6,10 @@ from functools import cached_property
 from qrun.runner.backends.returned import digest
 from qrun.runner.plan.case import item_size
 from qrun.runner.worker.check.checked_calls import CheckedCalls
+from qrun.runner.worker.check.judging import judge
 from qrun.runner.worker.check.oracle import Oracle, oracle_for
-from qrun.runner.worker.check.verdicts import judge
 from qrun.runner.worker.fixture import Fixture
-from qrun.runner.worker.messages import Failure, Profile
+from qrun.runner.worker.messages import CallProfile, Failure
 from qrun.runner.worker.operands.buffers import Operands
 
 WHEN = ("after being timed", "after being timed, and given other values in the same arrays")
@@ -27,7 +27,9 @@ class Rechecker:
     def _second_draw(self) -> Fixture | None:
         return self.fixture.redrawn(1)
 
-    def errors(self, impl_index: int, profile: Profile) -> list[tuple[float | None, float | None]]:
+    def errors(
+        self, impl_index: int, profile: CallProfile
+    ) -> list[tuple[float | None, float | None]]:
         """Of those results that are right, but not what they were. A wrong one raises."""
         if not profile.digests:
             return []

@@ -23,7 +23,9 @@ def _largest_result(expected: Sequence[Expectation]) -> float | None:
         part.values.exact.values for part in expected if not isinstance(part, ExpectedEncoding)
     )
     sizes = (np.abs(values) for values in exact if values.dtype.kind in "fc")
-    return max((float(own.max(initial=0, where=np.isfinite(own))) for own in sizes), default=None)
+    return max(
+        (float(part.max(initial=0, where=np.isfinite(part))) for part in sizes), default=None
+    )
 
 
 def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) -> Work:

@@ -102,7 +102,7 @@ class OpenedFiles:
             or is_qruns(str(path))
             or is_installed(path)
             # qrun's kernels read their cache.
-            or any(is_qruns(own.file) and not is_plumbing(own.file) for own in _callers())
+            or any(is_qruns(caller.file) and not is_plumbing(caller.file) for caller in _callers())
         )
 
     def read_by(self, case: str, codes: Collection[Code]) -> dict[Path, str]:

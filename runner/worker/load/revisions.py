@@ -61,7 +61,9 @@ class RevisionSwitch:
         self._active = wanted
         if self.revision is None:
             self.revision = revision
-            self._parked_path = [own for entry in sys.path for own in self._moved_entry(entry)]
+            self._parked_path = [
+                moved_entry for entry in sys.path for moved_entry in self._moved_entry(entry)
+            ]
             self._parked_folder = self.moved(Path.cwd())
             self._parked_folder.mkdir(parents=True, exist_ok=True)
             sys.meta_path.insert(0, self)
@@ -107,7 +109,8 @@ class RevisionSwitch:
         folder = Path(entry)
         if not (folder.is_absolute() or folder.exists()):
             return [entry]  # it is no folder, but a sign for an import hook
-        return [str(self.moved(folder)), *[entry] * bool(installed_in(folder))]
+        moved = str(self.moved(folder))
+        return [moved, entry] if installed_in(folder) else [moved]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
@@ -120,7 +123,7 @@ class RevisionSwitch:
         if spec is None:
             self.not_found.add(name)
         elif spec.origin is None and (folders := spec.submodule_search_locations):
-            moved = [own for entry in folders for own in self._moved_entry(entry)]
+            moved = [moved_entry for entry in folders for moved_entry in self._moved_entry(entry)]
             spec.submodule_search_locations = moved  # a namespace package
         elif (file := _absolute(spec.origin)) and self.moved(file) != file:
             return self._earlier_spec(name, path, self.moved(file))

@@ -98,13 +98,15 @@ class Operands:
             for value, layout in zip(values, layouts, strict=True)
         ]
         self._is_in_place = out_layout is None
-        self._own_outputs = [self._allocate(*o, out_layout, rng) for o in outputs if out_layout]
+        self._separate_outputs = [
+            self._allocate(*o, out_layout, rng) for o in outputs if out_layout
+        ]
         self.load(values, start)
         self.poison_outputs()
 
     @property
     def outputs(self) -> list[Array]:
-        return self.inputs[:1] if self._is_in_place else self._own_outputs
+        return self.inputs[:1] if self._is_in_place else self._separate_outputs
 
     def can_hold(self, values: Sequence[Any]) -> bool:
         def form(value: Any) -> object:
@@ -129,7 +131,7 @@ class Operands:
         self.restore()
 
     def poison_outputs(self) -> None:
-        for output in self._own_outputs[self._has_start :]:
+        for output in self._separate_outputs[self._has_start :]:
             poison(output)
 
     def _allocate(self, shape: Shape, dtype: DType, layout: Layout, rng: random.Random) -> Array:
@@ -155,8 +157,10 @@ class Operands:
 
     def views(self, impl_index: int) -> tuple[list[Any], list[Array]]:
         """The inputs and outputs for one implementation, whose changes of flags touch no other."""
-        own = self._views.setdefault(impl_index, {id(array): array.view() for array in self.arrays})
-        return [own.get(id(x), x) for x in self.inputs], [own[id(x)] for x in self.outputs]
+        views = self._views.setdefault(
+            impl_index, {id(array): array.view() for array in self.arrays}
+        )
+        return [views.get(id(x), x) for x in self.inputs], [views[id(x)] for x in self.outputs]
 
     def changed(self) -> list[Any]:
         """The inputs whose bits are not what they were."""

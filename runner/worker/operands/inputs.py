@@ -61,7 +61,9 @@ def _unfit(source: Tensor, stored: Array, folder: Path, op: Op) -> str:
         return "a tensor of integers is not quantized"
     if op.encodes and (kind := packing_of(in_folder(folder, source.path), source.name)):
         return f"the tensor is already quantized, as {kind}; use the float16 or float32 model"
-    return "the tensor holds NaN or infinity" * (op.encodes and not np.isfinite(stored).all())
+    if op.encodes and not np.isfinite(stored).all():
+        return "the tensor holds NaN or infinity"
+    return ""
 
 
 def plain_values(case: Case, code: UserCode, positive: bool) -> list[Any]:

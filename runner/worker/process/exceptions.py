@@ -33,12 +33,12 @@ def is_plumbing(file: str) -> bool:
 def location_in(frames: list[FrameSummary]) -> str:
     """Such as ` at k.py:2`: the innermost of the user's own lines, or else of any."""
     in_files = [frame for frame in frames if not frame.filename.startswith("<")]
-    own = [
+    users_frames = [
         frame
         for frame in in_files
         if not (is_installed(Path(frame.filename)) or is_qruns(frame.filename))
     ]
-    if not (chosen := own or in_files):
+    if not (chosen := users_frames or in_files):
         return ""
     name = Path(chosen[-1].filename).name.encode(errors="replace").decode()
     return f" at {name}:{chosen[-1].lineno}"

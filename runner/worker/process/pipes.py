@@ -9,11 +9,11 @@ GREETING = b"qrun's worker has started\n"
 
 def take_stream(descriptor: int, mode: str) -> IO[bytes]:
     """For qrun alone: the user's code and its children get the null device in its place."""
-    own = os.fdopen(os.dup(descriptor), mode)
+    private = os.fdopen(os.dup(descriptor), mode)
     null = os.open(os.devnull, os.O_RDWR)
     os.dup2(null, descriptor)
     os.close(null)
-    return own
+    return private
 
 
 def greet(pipe: IO[bytes]) -> None:

@@ -61,11 +61,12 @@ class Sampler:
             calls = max(1, min(8 * calls, round(self.slice_s / cost)))
 
     def pace(self, call_s: float, is_late: bool) -> Pace:
+        """`is_late` is for replicates after the planned ones, which may be longer."""
         calls = max(1, round(self.slice_s / call_s))
         wants_lead_in = call_s < LEAD_IN_UP_TO_S and self.settings.warmup is None
-        lead_in = wants_lead_in * max(1, calls // (3 if self.is_threaded else 8))
+        lead_in = max(1, calls // (3 if self.is_threaded else 8)) if wants_lead_in else 0
         round_s, budget = (calls + lead_in) * call_s, self.settings.time
-        replicate_s = max(ROUNDS * round_s, is_late * budget / MOST_REPLICATES)
+        replicate_s = max(ROUNDS * round_s, budget / MOST_REPLICATES if is_late else 0)
         rounds = int(min(replicate_s, budget / PLANNED_REPLICATES * 0.8) / round_s + 1e-6)
         return Pace([calls] * min(max(rounds, 1), MOST_ROUNDS), lead_in)
 
@@ -78,7 +79,10 @@ class Sampler:
     def replicate(
         self, subjects: Sequence[Subject], paces: Sequence[Pace], worker: int
     ) -> list[tuple[Replicate, float]]:
-        """Each subject's summary, and the seconds that it used. The first subject is the anchor."""
+        """Each subject's summary, and the seconds that it used.
+
+        The first subject is the anchor: in each round, the others' times are divided by its time.
+        """
         times: list[list[float]] = [[] for _ in subjects]
         spent = [0.0] * len(subjects)
         order = list(range(len(subjects)))
@@ -94,7 +98,8 @@ class Sampler:
                     times[index].append(subjects[index].run(slices[turn]) / slices[turn] * 1e9)
                     spent[index] += self.clock() - start
         summaries = [
-            _summary(own, pace, times[0], worker) for own, pace in zip(times, paces, strict=True)
+            _summary(slice_times, pace, times[0], worker)
+            for slice_times, pace in zip(times, paces, strict=True)
         ]
         return list(zip(summaries, spent, strict=True))
 
@@ -110,7 +115,9 @@ def _summary(times: Sequence[float], pace: Pace, anchor: Sequence[float], worker
     stdev = math.sqrt(sum((time - mean) ** 2 for time in times) / len(times))
     # The median of logarithms, so that two rounds give the same ratio whichever is the anchor.
     relative = math.exp(
-        median(math.log(own / theirs) for own, theirs in zip(times, anchor, strict=False))
+        median(
+            math.log(time / anchor_time) for time, anchor_time in zip(times, anchor, strict=False)
+        )
     )
     figures = (
         float(f"{figure:.6g}")

@@ -46,7 +46,7 @@ def _fast_cores(allowed: frozenset[int]) -> list[int]:
         return next((int(file.read_text()) for file in files if file.exists()), 1)
 
     speeds = {core: speed(core) for core in sorted(allowed)}
-    return [core for core, own in speeds.items() if own >= 0.9 * max(speeds.values())]
+    return [core for core, core_speed in speeds.items() if core_speed >= 0.9 * max(speeds.values())]
 
 
 def move_to_core(turn: int) -> None:

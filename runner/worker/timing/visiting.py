@@ -6,22 +6,22 @@ from qrun.runner.core.kernels import usable_cpus
 from qrun.runner.core.records import Replicate
 from qrun.runner.worker.check.rechecking import Rechecker
 from qrun.runner.worker.fixture import Fixture
-from qrun.runner.worker.messages import Timed, Visit
+from qrun.runner.worker.messages import Visit, VisitResult
 from qrun.runner.worker.timing import cpu_use, threads
 from qrun.runner.worker.timing.sampling import PLANNED_REPLICATES, THREADED_SLICE_S, Sampler
-from qrun.runner.worker.timing.subjects import BoundSubject
+from qrun.runner.worker.timing.timed_call import TimedCall
 
 # Small buffers are kept while the next are made, so that those land on other pages.
 KEEP_UP_TO_BYTES = 2**26
 
 
-def visit_case(fixture: Fixture, visit: Visit) -> dict[int, Timed]:
+def visit_case(fixture: Fixture, visit: Visit) -> dict[int, VisitResult]:
     case = fixture.case
     threads.move_to_core(visit.number)
     threads.limit(case.threads, bool(case.functions()))  # binding may plan for the count
     sampler = Sampler(case.settings, case.threads > 1, fixture.rng)
     subjects = [
-        BoundSubject(fixture, impl_index, profile) for impl_index, profile in visit.profiles.items()
+        TimedCall(fixture, impl_index, profile) for impl_index, profile in visit.profiles.items()
     ]
     replicates: list[list[Replicate]] = [[] for _ in subjects]
     spent = [0.0] * len(subjects)
@@ -58,12 +58,14 @@ def visit_case(fixture: Fixture, visit: Visit) -> dict[int, Timed]:
     cores = [_excess_cores(subject) if may_exceed else None for subject in subjects]
     rechecker = Rechecker(fixture, operands)
     return {
-        impl_index: Timed(replicates[i], spent[i], cores[i], rechecker.errors(impl_index, profile))
+        impl_index: VisitResult(
+            replicates[i], spent[i], cores[i], rechecker.errors(impl_index, profile)
+        )
         for i, (impl_index, profile) in enumerate(visit.profiles.items())
     }
 
 
-def _excess_cores(subject: BoundSubject) -> float | None:
+def _excess_cores(subject: TimedCall) -> float | None:
     """In calls of its own: in a round, CPU time is booked too late to tell whose it is."""
     calls = max(1, round(THREADED_SLICE_S / subject.profile.call_s))
     cores = cpu_use.excess_cores(lambda: subject.run(calls), subject.fixture.case.threads)
@@ -71,7 +73,7 @@ def _excess_cores(subject: BoundSubject) -> float | None:
     return cores
 
 
-def _make_first_calls(fixture: Fixture, subjects: list[BoundSubject]) -> None:
+def _make_first_calls(fixture: Fixture, subjects: list[TimedCall]) -> None:
     """They compile, load and start pools, none of which belongs on the clock."""
     has_functions = bool(fixture.case.functions())
     threads.limit(fixture.case.threads, has_functions)

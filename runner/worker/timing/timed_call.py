@@ -16,7 +16,7 @@ from qrun.runner.backends.returned import finished
 from qrun.runner.core.kernels import Array, Call
 from qrun.runner.machine.caches import cache_sizes
 from qrun.runner.worker.fixture import Fixture
-from qrun.runner.worker.messages import Profile
+from qrun.runner.worker.messages import CallProfile
 from qrun.runner.worker.operands.buffers import Operands
 lazy from qrun.runner.core.kernels import probes
 
@@ -75,10 +75,10 @@ class PythonLoop:
         self._names.update({f"k_{name}": value for name, value in call.kwargs.items()})
 
 
-class BoundSubject:
+class TimedCall:
     """An implementation on the current replicate's buffers."""
 
-    def __init__(self, fixture: Fixture, impl_index: int, profile: Profile) -> None:
+    def __init__(self, fixture: Fixture, impl_index: int, profile: CallProfile) -> None:
         self.fixture, self.impl_index, self.profile = fixture, impl_index, profile
         # A built-in op in place overwrites only the input that is its output.
         self._overwritten = None if fixture.case.function_of(fixture.case.impls[impl_index]) else 1

@@ -13,7 +13,7 @@ from qrun.runner.core.kernels import Array
 from qrun.runner.suite.functions import Function
 from qrun.runner.worker.check.checked_calls import Outcome
 from qrun.runner.worker.check.comparison import Judgement, is_numeric
-from qrun.runner.worker.check.expectations import ExpectedDense
+from qrun.runner.worker.check.expected_arrays import ExpectedDense
 from qrun.runner.worker.check.nesting import Mismatch, paired
 from qrun.runner.worker.check.oracle import Oracle
 from qrun.runner.worker.check.reference import evaluate

@@ -28,8 +28,8 @@ from qrun.runner.worker.process.exceptions import is_plumbing, location_in
 from qrun.runner.worker.process.heartbeat import Heartbeat
 from qrun.runner.worker.process.janitor import kill_workers
 
-WORKERS = 4  # that time, in the places from 0
-# The place of one more, which inspects and checks the user's functions. It watches which files they
+WORKERS = 4  # take turns at timing, in slots 0 to 3
+# The slot of one more, which inspects and checks the user's functions. It watches which files they
 # open, which slows some calls, so it times nothing.
 CHECKER = WORKERS
 POLL_S = 0.05
@@ -70,15 +70,15 @@ class Setup(NamedTuple):
 
 class Worker:
     def __init__(self, setup: Setup, scratch: Path, on_stop: Callable[[], None]) -> None:
-        self._folder = own = Path(tempfile.mkdtemp(dir=scratch))
-        self._log, self._heartbeat = own / "log", Heartbeat.create(own / "heartbeat")
+        self._folder = folder = Path(tempfile.mkdtemp(dir=scratch))
+        self._log, self._heartbeat = folder / "log", Heartbeat.create(folder / "heartbeat")
         with self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "qrun.runner.worker"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
-                env=worker_environment(own, setup.threads),
+                env=worker_environment(folder, setup.threads),
                 **OWN_GROUP,
             )
         assert self._process.stdin
@@ -86,7 +86,7 @@ class Worker:
         self._requests, self._on_stop = self._process.stdin, on_stop
         self._answers: SimpleQueue[Any] = SimpleQueue()
         Thread(target=self._listen, args=[self._process.stdout], daemon=True).start()
-        self._write([*setup.imports, *sys.path], setup.folder, own, setup.watches_files)
+        self._write([*setup.imports, *sys.path], setup.folder, folder, setup.watches_files)
 
     def _listen(self, pipe: IO[bytes]) -> None:
         """In a thread, since Windows cannot wait for a pipe with a time limit."""
@@ -147,7 +147,7 @@ class Worker:
         if log and not self._has_started:
             return QrunError(f"a worker process could not start:\n{log}")
         frames = _crash_frames(log)
-        lines = (f'  File "{own.filename}", line {own.lineno} in {own.name}' for own in frames)
+        lines = (f'  File "{f.filename}", line {f.lineno} in {f.name}' for f in frames)
         return Failure(culprit, "error", reason + location_in(frames), "\n".join(lines))
 
     def stop(self) -> None:
@@ -161,7 +161,7 @@ class Worker:
 
 
 class Workers:
-    """A few places, each with a live worker once it is asked for."""
+    """A few numbered slots, each with a live worker once it is asked for."""
 
     def __init__(self, folder: Path, imports: Sequence[str] = ()) -> None:
         self._setup = Setup(folder, imports)
