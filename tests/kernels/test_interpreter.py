@@ -16,6 +16,7 @@ from qrun.kernels import public
 from qrun.kernels.loops import binder, layout, objects, runtime
 
 INCLUDES = sysconfig.get_path("include"), np.get_include()
+HEADERS = "Python.h", "stddef.h", "numpy/arrayobject.h"
 PROTOTYPES = {
     "PyCFunction_NewEx": "PyObject *(PyMethodDef *, PyObject *, PyObject *)",
     "PyCapsule_GetPointer": "void *(PyObject *, const char *)",
@@ -77,7 +78,7 @@ CONSTANTS = {
 def run_compiler(option, lines):
     if not shutil.which("cc") or not Path(INCLUDES[0], "Python.h").exists():
         pytest.skip("needs a C compiler and Python's headers")
-    source = "\n".join(["#include <Python.h>", "#include <numpy/arrayobject.h>", *lines, ""])
+    source = "\n".join([*(f"#include <{header}>" for header in HEADERS), *lines, ""])
     command = ["cc", option, "-Werror", *(f"-I{folder}" for folder in INCLUDES), "-xc", "-"]
     result = subprocess.run(command, input=source, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
