@@ -56,6 +56,16 @@ def test_sums_and_spreads_of_any_size(name, dtype):
             assert_within(function(columns, 0), [0, value, 0], 16)
 
 
+@pytest.mark.parametrize("size", [1e-25, 1e25])
+def test_a_second_attempt_sees_the_same_terms_in_any_layout(size):
+    x = np.float32(np.random.default_rng(0).uniform(0.2, 1, (7, 33, 50)) * size)
+    for view in (x, x.T, x[::-1, ::2, ::3]):
+        for axis in (None, 0, 2, (0, 2)):
+            assert_within(k.norm2(view, axis), exactly("norm2", view, axis), 16)
+    in_place = -x
+    assert_within(k.norm2(in_place, (), out=in_place), x, 16)
+
+
 def test_threads_join_parts_of_different_sizes():
     x = np.repeat([1e-300, 1e300, 3e299], 400_000)
     with k.threads(3):
