@@ -57,6 +57,7 @@ class Fold(ABC):
     fields: Sequence[tuple[DType, float]]  # each total's type, and its value before any term
     # If scaling the terms by s scales each total by s to some power, those powers.
     degrees: Sequence[int] = ()
+    is_float_sum = False  # then a line of one run needs only the first total
     needs_values = False
     uses_indices = False
     terms_per_lane = 16  # in a run of `over`: so few lose little to rounding
@@ -111,6 +112,7 @@ class Sum(Fold):
         parts = 2 if self.working == FLOAT64 else 1
         self.fields = [(total_type(source), -0.0)] * parts  # adding it compiles to nothing
         self.degrees = [self.degree] * parts
+        self.is_float_sum = is_float(self.working)
 
     def term(self, x: Vector) -> Vector:
         return x

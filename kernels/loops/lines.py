@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
@@ -25,6 +26,7 @@ from qrun.kernels.vector.values import (
     at_most,
     constant,
     constants,
+    register_lanes,
     where,
 )
 
@@ -121,6 +123,10 @@ class Line(ABC):
     def anywhere(self, test: Callable[[Vector], Vector], result: Vector) -> Vector:
         """Whether the result of a pass meets the test for any of the lines."""
         return anywhere(test, result)
+
+    def reaches_zero(self, sizes: Vector) -> Vector:
+        """Whether any line's is zero, for a result that is never negative. NaN may hide a zero."""
+        return self.anywhere(lambda x: x.equals(0), sizes)
 
     def _positions(self, place: Place, dtype: DType) -> Vector:
         return constants(range(place.lanes), dtype) + convert(place.column - self.left, dtype)
@@ -249,6 +255,12 @@ class Columns(Line):
 
     def anywhere(self, test: Callable[[Vector], Vector], result: Vector) -> Vector:
         return anywhere_in_first(self.count, test, result)
+
+    def reaches_zero(self, sizes: Vector) -> Vector:
+        if self.count is None:  # the least of several registers takes one comparison
+            lanes = min(sizes.lanes, register_lanes(sizes.dtype))
+            sizes = reduce(at_most, sizes.split(lanes))
+        return super().reaches_zero(sizes)
 
     def _positions(self, place: Place, dtype: DType) -> Vector:
         return convert(place.row - self.top, dtype)

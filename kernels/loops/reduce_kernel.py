@@ -10,7 +10,7 @@ from qrun.kernels.loops import layout
 from qrun.kernels.loops.folds import Fold, Sum
 from qrun.kernels.loops.frame import Frame, Grid
 from qrun.kernels.loops.layout import PARTIAL_BYTES
-from qrun.kernels.loops.lines import Columns, Line, State, anywhere_in_first, visit_rows
+from qrun.kernels.loops.lines import Columns, Line, Rows, State, anywhere_in_first, visit_rows
 from qrun.kernels.loops.places import ALONG_AHEAD, MOST_ROWS, Read, Widths, reader, streaming_reader
 from qrun.kernels.vector.control import (
     Variable,
@@ -28,6 +28,7 @@ from qrun.kernels.vector.values import Vector, at_least, at_most, constant, regi
 
 STRIP = 2048  # results whose totals are held at once, in cache
 LONG_ROW, LONG_ROWS = 1024, 16  # with fewer, merging the pieces costs more than it saves
+NEAR_ROW_BYTES = 1024  # rows that lie no further apart are one stream to the prefetcher
 
 
 @dataclass(frozen=True)
@@ -112,13 +113,27 @@ class ReduceKernel:
                 with when(~plane.is_last):
                     held.store(line.top, totals)
 
+            def update_or_finish(line: Line) -> None:
+                """Short rows are spared the code that handles totals, which would be most of it."""
+                if not (isinstance(line, Rows) and self.fold.is_float_sum) or self.to_partials:
+                    update(line)
+                    return
+                is_short = line.length <= widths.single * self.fold.terms_per_lane
+                is_whole = plane.is_first & plane.is_last & is_short
+                with when(is_whole):
+                    totals = self.fold.absorb(self.fold.start(line.results)[:1], line)
+                    place = frame.rows, frame.out.row_stride, first + line.top
+                    self._emit(frame, *place, totals, is_one_run=True)
+                with when(~is_whole):
+                    update(line)
+
             grid = Grid(x.at(first) + plane.offset, x.row_stride, x.step)
             read = self._reader(grid, ALONG_AHEAD)
             if not (self.fold.uses_indices or self.is_strided):
                 read = streaming_reader(grid, self.source, working, frame.columns, widths.wide)
             visit_rows(
                 at_most(frame.rows - first, STRIP),
-                update,
+                update_or_finish,
                 widths,
                 grouped_vectors=self.fold.terms_per_lane if self.fold.uses_indices else None,
                 read=read,
@@ -132,8 +147,11 @@ class ReduceKernel:
         """Short rows that follow one another are first read as the pieces of long rows."""
         frame, held = Frame(address), self._held_totals()
         widths = Widths.of(self.fold.working, self.is_strided, is_down=True)
-        x, index_step, height = frame.inputs[0], frame.inputs[1].row_stride, self.fold.rows_per_run
-        pieces = _pieces_of_long_rows(frame, widths)
+        x, index_step = frame.inputs[0], frame.inputs[1].row_stride
+        pieces, height = _pieces_of_long_rows(frame, widths), constant(self.fold.rows_per_run)
+        if self.fold.is_float_sum:  # taller runs share out the work on its totals
+            are_near = abs(x.row_stride * pieces) <= NEAR_ROW_BYTES
+            height = where(are_near, self.fold.terms_per_lane, height)
         long_rows = where(pieces > 1, (frame.rows - 1) // pieces, 0)
         # Narrow totals leave room for more, and memory gives more to longer streams.
         strip = STRIP * PARTIAL_BYTES // max(dtype.itemsize for dtype, _ in self.fold.fields)

@@ -50,13 +50,17 @@ class _Wrapper(Fold):
 class Watched(_Wrapper):
     """The same totals, and whether they can be trusted."""
 
+    def __init__(self, inner: Fold) -> None:
+        super().__init__(inner)
+        self.is_float_sum = inner.is_float_sum
+
     def absorb(self, totals: State, run: Line) -> State:
         """Squares that all underflowed become NaN, so that true zeros need not be doubted."""
         totals = self.inner.absorb(totals, run)
         if 2 not in self.inner.degrees:
             return totals
         result, at = Variables(totals), self.inner.degrees.index(2)
-        with when(unlikely(run.anywhere(lambda x: x.equals(0), totals[at]))):
+        with when(unlikely(run.reaches_zero(totals[at]))):
             plain = Sum(self.working)
             size = convert(plain.subtotal(sizes(run)), FLOAT64)
             vanished = totals[at].equals(0) & (size > 0) & (size < _tiny(self.working) ** (1 / 4))

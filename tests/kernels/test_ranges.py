@@ -66,6 +66,14 @@ def test_a_second_attempt_sees_the_same_terms_in_any_layout(size):
     assert_within(k.norm2(in_place, (), out=in_place), x, 16)
 
 
+@pytest.mark.parametrize("neighbour", [1, np.nan])
+def test_squares_that_vanish_are_noticed_in_any_column(neighbour):
+    for column in range(70):
+        x = np.full((25, 70), neighbour, np.float32)
+        x[:, column] = 1e-30
+        assert_within(k.norm2(x, 0), 5 * x[0], 16)
+
+
 def test_threads_join_parts_of_different_sizes():
     x = np.repeat([1e-300, 1e300, 3e299], 400_000)
     with k.threads(3):
