@@ -60,14 +60,14 @@ class Destination:
             )
 
     def refuse_other_suite(
-        self, stem: str, locations: Mapping[str, str], spelling: str, case_ids: Collection[str]
+        self, stem: str, locations: Mapping[str, str], case_ids: Collection[str]
     ) -> None:
         assert self.out is not None
         try:
             earlier = store.load(path := self.out / f"{stem}.json")
         except QrunError:
             return
-        if not is_same_suite(earlier, locations, spelling, case_ids):
+        if not is_same_suite(earlier, locations, case_ids):
             raise QrunError(
                 f"{path} holds the results of another suite named {quote(earlier.name)}; use "
                 "another --out, or give one of them another name. If it is this suite, and has "
@@ -95,7 +95,7 @@ class Destination:
         assert self.out is not None
         if not self.stem_for:  # results that come from files; a run was checked before it began
             ids = {case.id for case in report.results.cases}
-            self.refuse_other_suite(report.stem, {}, "".join(report.results.command[:1]), ids)
+            self.refuse_other_suite(report.stem, {}, ids)
         saved = {f"{report.stem}.json": store.encode(report.results)} if with_results else {}
         try:
             files = report.files(self.templates)

@@ -69,7 +69,6 @@ def run_suites(
                 destination.refuse_other_suite(
                     options.stem_for(plan.suite.name),
                     _suite_locations(plan, destination.out),
-                    plan.suite.spelling,
                     plan.indices,
                 )
         client = None if cluster is None else resources.enter_context(connected(cluster))

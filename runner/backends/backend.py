@@ -7,6 +7,15 @@ from typing import Any
 import numpy as np
 
 
+class Labelled(np.ndarray):
+    """Values whose rows or columns have names, which are then part of the result."""
+
+    labels: tuple[Any, ...]  # an array for each axis
+
+    def __array_finalize__(self, original: Any) -> None:
+        self.labels = getattr(original, "labels", ())
+
+
 @dataclass(frozen=True)
 class Backend:
     """Its functions are called only once the user's code, or a peer, has imported the library."""
@@ -16,5 +25,5 @@ class Backend:
     # On the clock: given a result whose work may be undone, gives one whose work is done.
     wait: Callable[[Any], Any] | None = None
     to_numpy: Callable[[Any], Any] = np.asarray  # off the clock
-    # Gives the count as read back. A pool that is sized at start-up is in `measure/environment.py`.
+    # Gives the count as read back. A pool that is sized at start-up is in `execute/environment.py`.
     set_threads: Callable[[int], int] | None = None

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 lazy import pandas
 
-from qrun.runner.backends.backend import Backend
+from qrun.runner.backends.backend import Backend, Labelled
 
 
 def owns(kind: type) -> bool:
@@ -13,10 +13,18 @@ def owns(kind: type) -> bool:
     return issubclass(kind, pandas.DataFrame | pandas.Series | pandas.Index | extension_array)
 
 
-def to_numpy(result: Any) -> Any:
+def _values(result: Any) -> Any:
     """A missing value becomes None, since `pandas.NA` cannot be compared."""
     array = np.asarray(result)
     return np.where(pandas.isna(array), np.array(None), array) if array.dtype == object else array
+
+
+def to_numpy(result: Any) -> Any:
+    if not isinstance(result, pandas.DataFrame | pandas.Series):
+        return _values(result)
+    values = _values(result).view(Labelled)
+    values.labels = tuple(map(_values, result.axes))
+    return values
 
 
 BACKEND = Backend("pandas", owns=owns, to_numpy=to_numpy)

@@ -9,8 +9,8 @@ from pathlib import Path, PureWindowsPath
 # first, or after a separator or an option such as -I. A lone slash or `a/b` is no path.
 PATH_START = re.compile(
     r"""
-    (?: ^ | (?<=[\s=:;,@|'"(\[{<]) | (?<=-[IL]) )
-    (?: /+[\w.~$] | [A-Za-z]:[\\/] | \\{2,}[\w.-]+\\+\w | ~\w[\w.-]*/ )
+    (?: ^ | (?<=[\s=:;,@|+'"(\[{<]) | (?<=-[A-Za-z]) )
+    (?: /+[\w.~$\[] | [A-Za-z]:[\\/] | \\{2,}[\w.-]+\\+\w | ~\w[\w.-]*/ )
     """,
     re.VERBOSE,
 )

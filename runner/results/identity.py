@@ -25,13 +25,18 @@ def suite_locations(suite: Path, out: Path, root: Path | None) -> dict[str, str]
     return locations
 
 
+def in_any_folder(locations: Mapping[str, str]) -> dict[str, str]:
+    """Those that still hold when results are written to another folder than their run's."""
+    return {kind: location for kind, location in locations.items() if kind != FROM_REPORTS}
+
+
 def is_same_suite(
-    earlier: Results, locations: Mapping[str, str], spelling: str, case_ids: Collection[str]
+    earlier: Results, locations: Mapping[str, str], case_ids: Collection[str]
 ) -> bool:
     shares_a_case = any(case.id in case_ids for case in earlier.cases)
-    # Files from 0.2.0 have no places, and a bundled suite is also a file in qrun's own repository.
+    # Files from 0.2.0 have no locations, and a merge keeps only some.
     if not (earlier.suite_locations.keys() & locations.keys()):
-        return shares_a_case or earlier.command[:1] == [spelling]
+        return shares_a_case or not earlier.cases
     agreed = {
         kind
         for kind, location in locations.items()

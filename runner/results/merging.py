@@ -5,6 +5,7 @@ from dataclasses import astuple, replace
 
 from qrun.runner.core.errors import QrunError
 from qrun.runner.core.records import CaseResult, Conditions, Host, Results, Shard
+from qrun.runner.results.identity import in_any_folder
 
 AGREED: dict[str, Callable[[Results, Shard], object]] = {
     "suites": lambda results, shard: results.name,
@@ -72,4 +73,5 @@ def merge(files: Mapping[str, Results]) -> tuple[Results, str]:
     missing, commit = "; ".join(gaps), max(results.commit for results, _ in parts)
     partial = missing or max(results.partial for results, _ in parts)
     merged = replace(first, partial=partial, hosts=hosts, cases=cases, commit=commit, shard=None)
-    return replace(merged, is_finished=not missing), missing
+    locations = in_any_folder(first.suite_locations)
+    return replace(merged, is_finished=not missing, suite_locations=locations), missing

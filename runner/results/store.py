@@ -68,7 +68,17 @@ def load(path: str | Path) -> Results:
         raise QrunError(f"{path} is damaged: {place} is missing or invalid") from None
     if fault := next(_faults(results), None):
         raise QrunError(f"{path} is damaged: {fault}")
+    if results.is_finished is None:
+        _migrate_from_0_2(results)
     return results
+
+
+def _migrate_from_0_2(results: Results) -> None:
+    """Those files say only in a reason's first words that a function could not be loaded."""
+    lacking = ("ModuleNotFoundError", "ImportError", "FileNotFoundError")
+    for _, impl in results.failures():
+        is_lacking = bool(impl.compared_with) and impl.reason.startswith(lacking)
+        impl.not_loaded |= is_lacking or impl.reason.startswith("cannot import")
 
 
 def _is_complete(limits: Limits) -> bool:

@@ -5,7 +5,6 @@ import importlib
 import itertools
 import random
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
@@ -18,6 +17,7 @@ from qrun.runner.peers.tensors import as_tensor
 from qrun.runner.plan.case import Case
 from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import KERNELS, Function
+from qrun.runner.worker.check.precision import is_inexact
 from qrun.runner.worker.load.compilation import CompileWatch, specialized
 from qrun.runner.worker.load.user_code import UserCode, signature_facts, wants_tensors
 from qrun.runner.worker.messages import BUILDING_INPUTS, CaseFacts
@@ -27,6 +27,7 @@ from qrun.runner.worker.operands.inputs import build_inputs
 from qrun.runner.worker.process.heartbeat import Heartbeat
 lazy from qrun.runner.worker.timing.native_loop import repeater
 
+SCALING_STEP = 1 / 64  # enough to change a bfloat16
 SETUP_LIMIT_S = 600  # for an import or a data function, which are not the call under test
 
 
@@ -52,6 +53,14 @@ class BoundCall(NamedTuple):
     def reset(self) -> None:
         if self.call.reset:
             self.call.reset()
+
+
+def _scaled(value: Any, factor: float) -> Any:
+    if not (isinstance(value, np.ndarray) and is_inexact(value.dtype)):
+        return value
+    scaled = value.copy(order="K")
+    scaled *= factor
+    return scaled
 
 
 class Fixture:
@@ -92,9 +101,16 @@ class Fixture:
         return None if digest(other.values) == digest(self.values) else other
 
     def unseen_draw(self) -> Self | None:
-        with suppress(Exception):  # a data function need not suit every seed
-            return self.redrawn(next(self._draws))
-        return None
+        """On values that no call has had yet. Fixed floats are scaled down a little.
+
+        That keeps their signs, order, ties and symmetry, on which a function may rely.
+        """
+        number = next(self._draws)
+        if other := self.redrawn(number):
+            return other
+        other, factor = copy.copy(self), 1 / (1 + number * SCALING_STEP)
+        other.values = [_scaled(value, factor) for value in self.values]
+        return None if digest(other.values) == digest(self.values) else other
 
     def assembled(self, values: Sequence[Any]) -> list[Any]:
         return self.case.op.assemble([*values, *self._extras])

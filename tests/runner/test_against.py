@@ -11,7 +11,7 @@ from suite_tools import one, qrun, read_csv, write
 from qrun.runner import load
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.comparing import compare_revisions
-from qrun.runner.core.records import Shard
+from qrun.runner.core.records import ImplResult, Shard
 from qrun.runner.execute.stopping import Progress, next_visit
 from qrun.runner.results.store import encode
 from qrun.runner.suite.settings import Settings
@@ -332,3 +332,18 @@ def test_only_the_large_files_that_the_earlier_code_reads_are_fetched():
         write(f"{name}.big", "0.25")
     assert errors() == {"f": "0.5", "f@HEAD": "0.25"}
     assert Path("fetched").read_text().split() == ["named.big", "computed.big"]
+
+
+def test_an_op_whose_results_have_changed_shows_by_how_much():
+    write("k.py", "def f(x): return x + 0.25")
+    commit()
+    write("k.py", "def f(x): return x + 1")
+    suite = write("s.yaml", "settings: {iterations: 2}\nbenchmarks: [{ops: k.py:f, shapes: 4}]")
+    qrun(suite, "--against", "HEAD")
+    assert float(read_csv("reports/s.against.csv")[1]["max_abs_error"]) == pytest.approx(0.75)
+
+
+def test_a_file_from_0_2_still_says_that_an_earlier_function_could_not_be_loaded():
+    earlier = ImplResult("f@main", False, "error", "ImportError: no", compared_with="f")
+    write("old.json", encode(results(case(impl("f", 1), earlier), against="main")))
+    assert load("old.json").cases[0].impls[1].not_loaded

@@ -45,9 +45,7 @@ def test_memory_that_is_left_unwritten_shows(size, data):
         f"shapes: {size}, data: {data}",
         op="k.py:_relu",
     )
-    # On fixed data, an output that is already right cannot be told from one that is written again.
-    passing = {"whole", "done_once"} if data == "ramp" else {"whole"}
-    assert {label for label, impl in impls.items() if impl.status == "ok"} == passing
+    assert {label for label, impl in impls.items() if impl.status == "ok"} == {"whole"}
 
 
 def test_state_that_goes_wrong_shows_whenever_it_does():
@@ -228,3 +226,96 @@ def test_a_function_that_is_more_accurate_than_the_reference_has_the_smaller_err
         rows = by_impl(f"{impls}, dtypes: f64, data: {{dist: uniform, low: 1e-12, high: 2e-12}}")
         assert rows["careful"]["status"] == "ok"
         assert rows["careful"]["max_rel_error"] < rows["reference"]["max_rel_error"] / 100
+
+
+SLOW_MEMO = """
+    import time
+    def _memo(x, known={}):
+        if x.tobytes() not in known:
+            time.sleep(0.05)
+            known[x.tobytes()] = x.sum()
+        return known[x.tobytes()]
+    def honest(x): return x.sum()
+"""
+
+
+@pytest.mark.parametrize("data", ["normal", "ramp"])
+def test_a_memo_gets_no_time_even_where_it_defines_the_op(data):
+    write("k.py", SLOW_MEMO)
+    rows = by_impl(f"ops: k.py:_memo, impls: [reference, k.py:honest], shapes: 9, data: {data}")
+    assert [row["status"] for row in rows.values()] == ["skipped", "ok"]
+
+
+def test_a_row_of_a_lookup_table_is_no_memo():
+    code = """
+        _TABLE = np.eye(9, dtype=np.float32)
+        def _nearest(x): return _TABLE[np.argmax(x)].copy()
+        def view(x): return _TABLE[np.argmax(x)]
+    """
+    assert statuses(run_all(code, "shapes: 9", op="k.py:_nearest")) == {"view": "ok"}
+
+
+def test_a_reference_that_cancels_excuses_zeros_only_where_its_result_is_rounding():
+    code = """
+        def _variance(x): return np.mean(x * x) - np.mean(x) ** 2
+        def _residual(x): return np.sum(x - x.mean())
+        def zero(x): return x.dtype.type(0)
+    """
+    data = "shapes: 1e4, data: {dist: normal, mean: 1e4}"
+    assert statuses(run_all(code, data, op="k.py:_variance")) == {"zero": "wrong"}
+    assert statuses(run_all(code, data, op="k.py:_residual")) == {"zero": "ok"}
+
+
+def test_a_small_member_of_a_list_is_not_excused_by_large_ones():
+    code = """
+        def _parts(x): return [x * 1e6, x * 1e6, x]
+        def as_tuple(x): return x * 1e6, x * 1e6, x
+        def stacked(x): return np.stack(_parts(x))
+        def drops_one(x): return [x * 1e6, x * 1e6, 0 * x]
+    """
+    found = statuses(run_all(code, "shapes: 99", op="k.py:_parts"))
+    assert found == {"as_tuple": "ok", "stacked": "ok", "drops_one": "wrong"}
+
+
+def test_a_large_dict_is_compared_whatever_its_order():
+    code = """
+        def _by_index(x): return dict(enumerate(x.tolist()))
+        def backwards(x): return dict(reversed(_by_index(x).items()))
+        def shifted(x): return dict(enumerate(x.tolist(), 1))
+    """
+    found = statuses(run_all(code, "shapes: 999", op="k.py:_by_index"))
+    assert found == {"backwards": "ok", "shifted": "wrong"}
+
+
+def test_labels_are_compared_where_both_results_have_them():
+    pytest.importorskip("pandas")
+    code = """
+        import pandas as pd
+        def _frame(x): return pd.DataFrame(x, columns=["a", "b"])
+        def same(x): return pd.DataFrame({"a": x[:, 0], "b": x[:, 1]})
+        def plain(x): return x.copy()
+        def misnamed(x): return pd.DataFrame(x, columns=["b", "a"])
+        def shifted(x): return _frame(x).set_axis(range(1, 10))
+    """
+    found = statuses(run_all(code, "shapes: 9x2", op="k.py:_frame"))
+    assert found == {"same": "ok", "plain": "ok", "misnamed": "wrong", "shifted": "wrong"}
+
+
+def test_large_integers_are_compared_exactly_with_floats():
+    code = """
+        def _large(x): return x + 2**60
+        def rounded(x): return _large(x).astype(float)
+    """
+    (rounded,) = run_all(code, "shapes: 99, dtypes: int64", op="k.py:_large").values()
+    assert (rounded.status, rounded.max_abs_error > 1) == ("wrong", True)
+
+
+def test_one_branch_in_float32_is_lower_precision_and_a_list_of_float32_is_not():
+    code = """
+        def _elu(x): return np.where(x > -0.5, x, np.expm1(x))
+        def branch(x): return np.where(x > -0.5, x, np.expm1(x.astype(np.float32)))
+        def listed(x): return _elu(x).tolist()
+    """
+    for dtype, marks in (("f64", ["float32", ""]), ("f32", ["", ""])):
+        impls = run_all(code, f"shapes: 999, dtypes: {dtype}", op="k.py:_elu")
+        assert [impl.lower_precision for impl in impls.values()] == marks

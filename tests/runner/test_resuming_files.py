@@ -86,3 +86,22 @@ def test_no_audit_hook_slows_a_timed_call():
     run(write("s.yaml", one("ops: copy, shapes: 4, impls: k.py:f")))
     left = {path.name for path in Path().glob("*ed")}
     assert left == {"called.checked", "called.timed", "heard.checked"}
+
+
+def test_a_file_that_arrives_where_the_code_looks_for_one_is_noticed():
+    write(
+        "k.py",
+        """
+        import glob, os
+        def asks(x): return x * (1 + os.path.exists("extra.json"))
+        def lists(x): return x * (1 + len(glob.glob("more/*")))
+        """,
+    )
+    Path("more").mkdir()
+    rows = "rows: [{name: a, impls: k.py:asks}, {name: b, impls: k.py:lists}]"
+    suite = write("s.yaml", one(f"ops: copy, shapes: 4, {rows}", "settings: {time: 0}\n"))
+    assert not run(suite, quiet=True).failures()
+    assert "2 cases measured already" in qrun(suite, "--resume").stderr
+    write("extra.json", "{}")
+    write("more/file", "")
+    assert len(run(suite, resume=True, quiet=True).failures()) == 2

@@ -97,3 +97,14 @@ def test_a_quick_look_never_replaces_a_finished_shard():
     qrun("s.yaml", "--shard", "1/2", "--quick")
     assert Path("reports/s.1-of-2.json").read_bytes() == finished
     assert Path("reports/s.1-of-2.partial.json").exists()
+
+
+def test_a_merge_replaces_its_own_suites_reports_and_no_others():
+    suite = one("ops: exp, shapes: 4, impls: numpy", "settings: {time: 0}\n")
+    write("s.yaml", suite)
+    write("other/s.yaml", suite.replace("exp", "abs"))
+    for folder in (".", "other"):
+        assert qrun("s.yaml", "--shard", "1/1", "--out", "parts/1", cwd=folder).returncode == 0
+    assert qrun("merge", "parts/1/s.1-of-1.json").returncode == 0
+    assert qrun("merge", "other/parts/1/s.1-of-1.json").returncode == 2
+    assert qrun("s.yaml").returncode == 0

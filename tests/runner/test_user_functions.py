@@ -219,7 +219,7 @@ def test_fixed_counts_and_an_accuracy_only_run():
         row["peak_memory_bytes"],
         row["max_abs_error"],
         count,
-    ) == ("ok", None, None, 0, 3)  # twice on the first values, and once on others
+    ) == ("ok", None, None, 0, 4)  # twice on the first values, and on two other sets
     assert calls("time: 0, accuracy: false")[0]["max_abs_error"] is None
 
 

@@ -1,8 +1,8 @@
 """The first look at a case: check each implementation, and learn what timing it must know."""
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -118,6 +118,18 @@ def _second_oracle(fixture: Fixture) -> Oracle | None:
     return None
 
 
+@contextmanager
+def _ignoring_errors() -> Iterator[None]:
+    """For calls on values that the suite never asked for, at which a function is free to raise."""
+    try:
+        yield
+    except Unsupported:
+        raise
+    except Exception as error:
+        if isinstance(error, Failure) and error.status == "wrong":
+            raise
+
+
 class _Check:
     """All that is found out about one implementation before it is timed."""
 
@@ -143,7 +155,9 @@ class _Check:
         call_s, is_right = first.seconds, self._is_right(self.oracle, first, "")
         is_reference = REFERENCE in (self.impl.target, self.impl.compared_with) and not case.builtin
         if is_reference and not (is_right or case.check or first.ignored_out):
-            self.judgements = [Judgement()]  # it defines the op, even one that is random
+            # It defines the op, even a random one. How far an earlier version is off is news.
+            differences = self.judgements[0]._replace(complaint="")
+            self.judgements = [differences if self.impl.compared_with else Judgement()]
         elif calls.is_users and is_right:
             call_s = self._call_again(first) or call_s
         del first
@@ -188,17 +202,32 @@ class _Check:
         again = calls.call(sizes)
         if not self._is_right(self.oracle, again, "called a second time"):
             return None
-        is_constant = second and not second.judge(again.result).complaint  # such as a table
-        if not is_constant and memoizing.returns_an_old_result(calls, first, again):
-            self.judgements.append(self.judgements[0]._replace(complaint=memoizing.REMEMBERED))
-            return None
-        if second is None or (calls.bound.writes_out and second.outputs != fixture.outputs):
-            return again.seconds
-        calls.load(second.fixture)  # and the output still holds the last result
-        other = calls.call(sizes)
-        if self._is_right(second, other, ON_OTHER_VALUES):
-            memoizing.refuse_if_slower_on_new_values(calls, again.seconds, other.seconds)
+        with _ignoring_errors():
+            if memoizing.returns_a_stored_result(calls, first, again):
+                self._complain(memoizing.REMEMBERED)
+                return None
+        if second is None:
+            with _ignoring_errors():
+                self._require_a_new_result()
+        elif not calls.bound.writes_out or second.outputs == fixture.outputs:
+            calls.load(second.fixture)  # and the output still holds the last result
+            self._is_right(second, calls.call(sizes), ON_OTHER_VALUES)
+        if not self.judgements[-1].complaint:
+            with _ignoring_errors():
+                memoizing.refuse_if_slower_on_new_values(calls, again.seconds)
         return again.seconds
+
+    def _require_a_new_result(self) -> None:
+        """For fixed data. Other values may break what it promises, so only an old result counts."""
+        if unseen := self.fixture.unseen_draw():
+            self.calls.load(unseen)
+            outcome = self.calls.call()
+            is_old = digest(self.calls.kept(outcome).result) == self.digests[0]
+            if is_old and judge(oracle_for(unseen), self.impl_index, outcome).complaint:
+                self._complain(memoizing.REMEMBERED)
+
+    def _complain(self, complaint: str) -> None:
+        self.judgements.append(self.judgements[0]._replace(complaint=complaint))
 
     def _record(self, judgement: Judgement) -> None:
         result = self.result

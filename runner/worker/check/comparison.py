@@ -30,7 +30,8 @@ CHUNK = 2**15  # values are compared so many at a time, which keeps the temporar
 ROUNDINGS_OF_TERMS, TIMES_REFERENCE_ERROR = 8, 4
 # A reference that is further than this share from its own wider result excuses no one's error.
 BROKEN_REFERENCE = 0.05
-MANY_ROUNDINGS = 256
+FEW_ROUNDINGS, MANY_ROUNDINGS = 16, 256
+NOISE_SHARE = 1e-3  # a result that shrinks to this share in a wider type was rounding error
 
 
 class Judgement(NamedTuple):
@@ -78,7 +79,7 @@ def typical_size(array: Array) -> float:
     return float(np.median(sizes[sizes > 0])) if sizes.any() else 0.0
 
 
-def _differs(actual: Array, wanted: Array) -> Array:
+def differs(actual: Array, wanted: Array) -> Array:
     """For strings, dates and objects. NaT and NaN equal themselves here."""
     try:
         return np.asarray((actual != wanted) & ((actual == actual) | (wanted == wanted)))
@@ -94,6 +95,7 @@ class Expected:
     exact: Exact
     native: Array | None = None  # what the user's reference gives in the case's own dtypes
     input_size: float = 0.0  # the typical size of the values that it was given
+    inputs_per_value: float = 1.0
     _roundings: dict[DType, Array] = field(default_factory=dict)
 
     @property
@@ -128,7 +130,7 @@ class Expected:
     def judge(self, result: Array, tolerance: Tolerance) -> Judgement:
         actual, wanted = np.asarray(result[self.exact.pick]).reshape(-1), self.rounded()
         if not (is_numeric(actual) and is_numeric(wanted)):
-            wrong = _differs(actual, wanted)
+            wrong = differs(actual, wanted)
             return (
                 self._complaint(actual, wanted, wrong) if wrong.any() else Judgement("", 0.0, 0.0)
             )
@@ -143,6 +145,8 @@ class Expected:
         return self._judge_numbers(actual, wanted, tolerance)._replace(lower_precision=precision)
 
     def _judge_numbers(self, actual: Array, wanted: Array, tolerance: Tolerance) -> Judgement:
+        if wanted.dtype.kind in "iu" and actual.dtype.kind == "f":
+            actual = actual.astype(np.longdouble)  # as float64, large integers would all match
         if np.array_equal(actual, wanted):
             return Judgement("", 0.0, 0.0)
         wrong, worst = np.zeros(actual.size, bool), np.zeros(3)
@@ -175,6 +179,8 @@ class Expected:
             )
             high, low = _widened(a_high) - _widened(b_high), _widened(a_low) - _widened(b_low)
             return np.asarray(np.abs(high * 2**32 + low))
+        if wanted.dtype.kind in "iu" and actual.dtype == np.longdouble:
+            return np.nan_to_num(_widened(np.abs(actual - wanted)), nan=np.inf, posinf=np.inf)
         got, expected = _widened(actual), _widened(wanted)
         errors = np.abs(got - expected)
         odd = np.flatnonzero(~(errors < np.inf))
@@ -224,7 +230,11 @@ class Expected:
         errors = self._errors(self.native[some], self.rounded()[some], some)
         errors = errors[errors < np.inf]
         error = float(np.median(errors)) if errors.size else 0.0
-        return error if error <= BROKEN_REFERENCE * max(self._typical, self.input_size) else 0.0
+        # A result that is nothing but rounding, such as a residual, is measured by the inputs.
+        roundings = max(FEW_ROUNDINGS, math.sqrt(self.inputs_per_value))
+        noise = max(roundings * epsilon(self.rounding) * self.input_size, NOISE_SHARE * error)
+        size = max(self._typical, self.input_size) if self._typical <= noise else self._typical
+        return error if error <= BROKEN_REFERENCE * size else 0.0
 
     def _complaint(self, actual: Array, wanted: Array, wrong: Array) -> Judgement:
         first = int(wrong.argmax())

@@ -121,7 +121,7 @@ def _likeness(actual: Array, part: ExpectedDense, first_input: Any) -> Iterator[
         return  # merely inaccurate
     if not are_near(got, wanted) and are_near(np.abs(got), np.abs(wanted)):
         yield "only signs differ"
-    elif np.allclose(np.sort(got), np.sort(wanted), rtol=1e-5):
+    elif np.allclose(np.sort(got), np.sort(wanted), rtol=0 if part.dtype.kind in "iu" else 1e-5):
         yield "it has the same values in another order"
     elif actual.dtype.kind in "iu" and type(first_input) is np.ndarray:
         are_indices = actual.min() >= 0 and actual.max() < first_input.size

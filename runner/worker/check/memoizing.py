@@ -1,11 +1,12 @@
 """Telling a function that remembers its results, whose repeated calls would time only its cache."""
 
+import tracemalloc
 from statistics import median
 
 import numpy as np
 
 from qrun.runner.backends.returned import arrays_in
-from qrun.runner.core.kernels import Unsupported
+from qrun.runner.core.kernels import Array, Unsupported
 from qrun.runner.worker.check.checked_calls import CheckedCalls, Outcome
 from qrun.runner.worker.check.poison import is_poisoned, poison
 
@@ -17,8 +18,15 @@ REMEMBERED = (
 WORTH_A_LOOK, CERTAIN, TRIES = 2.0, 3.0, 5
 
 
-def returns_an_old_result(calls: CheckedCalls, first: Outcome, second: Outcome) -> bool:
-    """Given two calls on the same values. A scratch buffer is written again; a memo is not."""
+def returns_a_stored_result(calls: CheckedCalls, first: Outcome, second: Outcome) -> bool:
+    """Given two calls on the same values.
+
+    A scratch buffer is written again, and a lookup table is older than any call. A memo is neither.
+    """
+    return _leaves_it_unwritten(calls, first, second) and _allocates_for_new_values(calls)
+
+
+def _leaves_it_unwritten(calls: CheckedCalls, first: Outcome, second: Outcome) -> bool:
     given = [*calls.operands.arrays, *arrays_in(calls.operands.inputs)]
     reused = [
         new
@@ -40,16 +48,35 @@ def returns_an_old_result(calls: CheckedCalls, first: Outcome, second: Outcome) 
         array[...] = saved
 
 
-def refuse_if_slower_on_new_values(calls: CheckedCalls, repeated_s: float, new_s: float) -> None:
-    """A cache that goes by content, and returns copies, shows only in its times."""
-    if new_s < WORTH_A_LOOK * repeated_s:
-        return
+def _owner(array: Array) -> Array:
+    return _owner(array.base) if isinstance(array.base, np.ndarray) else array
+
+
+def _allocates_for_new_values(calls: CheckedCalls) -> bool:
+    if (unseen := calls.fixture.unseen_draw()) is None:
+        return False
+    calls.load(unseen)
+    tracemalloc.start()
+    try:
+        owners = map(_owner, arrays_in(calls.call().result))
+        return any(map(tracemalloc.get_object_traceback, owners))
+    finally:
+        tracemalloc.stop()
+
+
+def refuse_if_slower_on_new_values(calls: CheckedCalls, repeated_s: float) -> None:
+    """A cache that goes by content, and returns copies, shows only in its times.
+
+    The values must be new to the process: if the function defines the op, the oracle has called it.
+    """
     slowdowns = []
     for _ in range(TRIES):
         if (unseen := calls.fixture.unseen_draw()) is None:
             return
         calls.load(unseen)
         first_s = calls.call().seconds
+        if first_s < WORTH_A_LOOK * repeated_s:
+            return
         if calls.operands.changed():
             calls.load(unseen)
         slowdowns.append(first_s / calls.call().seconds)

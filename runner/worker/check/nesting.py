@@ -16,6 +16,11 @@ from qrun.runner.core.units import counted
 type Tree = Any
 
 
+# Members may differ in size by any factor, so each has its own tolerance. That takes a millisecond
+# each, so a longer list or dict of like members is judged as one array.
+MOST_JUDGED_APART = 64
+
+
 class Mismatch(Exception):
     """A result is not built as the reference's is."""
 
@@ -28,7 +33,10 @@ class Pair(NamedTuple):
 
 def _fields(value: Any) -> dict[Any, Any] | None:
     if isinstance(value, dict) and not is_sparse(value):  # a DOK matrix is a dict
-        return value
+        if len(value) <= MOST_JUDGED_APART:
+            return value
+        keys = sorted(value, key=str)
+        return {"keys": list(map(str, keys)), "values": [value[key] for key in keys]}
     if dataclasses.is_dataclass(type(value)):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, np.ndarray | np.void) and value.dtype.names:
@@ -67,11 +75,17 @@ def _as_leaf(value: Any) -> Any:
     return np.asarray(value)
 
 
+def _has_parts(value: Any) -> bool:
+    """Lists of lists are the rows of one array."""
+    if isinstance(value, list):
+        return 0 < len(value) <= MOST_JUDGED_APART and not isinstance(value[0], list)
+    return isinstance(value, tuple)
+
+
 def as_tree(value: Any) -> Tree:
-    """A tuple's members are judged apart, and a list of like values as one array."""
     if (fields := _fields(value)) is not None:
         return {key: as_tree(member) for key, member in fields.items()}
-    if not isinstance(value, tuple) and (leaf := _as_leaf(value)) is not None:
+    if not _has_parts(value) and (leaf := _as_leaf(value)) is not None:
         return leaf
     if isinstance(value, np.ndarray) and not value.ndim:
         return as_tree(value.item())

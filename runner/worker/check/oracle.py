@@ -28,6 +28,7 @@ from qrun.runner.worker.check.comparison import (
     worst_of,
 )
 from qrun.runner.worker.check.expected_arrays import ExpectedDense, ExpectedSparse, expectation_for
+from qrun.runner.worker.check.labels import labels_differ
 from qrun.runner.worker.check.nesting import Mismatch, Tree, as_tree, leaves, map_leaves, paired
 from qrun.runner.worker.check.poison import has_unwritten_bytes, looks_unwritten
 from qrun.runner.worker.check.precision import epsilon, is_inexact, real_type
@@ -81,6 +82,9 @@ class Oracle:
         )
         return tuple((part.shape, part.dtype.name) for part in parts) if are_plain else ()
 
+    def has_other_labels(self, result: Any) -> bool:
+        return False
+
     def notes(self) -> list[str]:
         notes = [POSITIVE_NOTE] if self.fixture.is_positive else []
         if self.nan_share > NOTABLE_NAN_SHARE:
@@ -90,6 +94,8 @@ class Oracle:
     def judge(self, result: Any) -> Judgement:
         if result is None:
             return Judgement("it returned None")
+        if self.has_other_labels(result):
+            return Judgement("its row or column labels differ from the reference's")
         judgements = []
         try:
             for where, expected, actual in paired(self.tree, result):
@@ -194,14 +200,25 @@ class FunctionOracle(Oracle):
     def expected(self) -> Any:
         return self._native
 
+    def has_other_labels(self, result: Any) -> bool:
+        return labels_differ(self._native, result)
+
     def _expect(self, input_size: float, native: Array, exact: Array) -> Expected:
         out_dtype = self.fixture.case.out_dtype
         dtype = storage(out_dtype) if out_dtype and is_numeric(native) else native.dtype
         if not (is_numeric(native) and is_numeric(exact)):
             exact = native
         rounding = _rounding(self.fixture.values, dtype)
-        flat = native.reshape(-1)
-        return Expected(native.shape, dtype, rounding, Exact(exact, np.zeros(())), flat, input_size)
+        inputs = max(operand.size for operand in self.fixture.case.inputs)
+        return Expected(
+            native.shape,
+            dtype,
+            rounding,
+            Exact(exact, np.zeros(())),
+            native=native.reshape(-1),
+            input_size=input_size,
+            inputs_per_value=inputs / max(native.size, 1),
+        )
 
 
 def _like(native: Tree, exact: Any) -> list[Any]:

@@ -6,6 +6,7 @@ from qrun.runner.core.kernels import FLOAT16, FLOAT32, FLOAT64, Array, DType, fl
 
 # The median relative error of float32 arithmetic: one rounding leaves 2e-8, and a long sum more.
 FLOAT32_ERRORS = (2e-9, 1e-5)
+FLOAT64_ERROR, LEAST_INEXACT_SHARE = 1e-12, 0.1
 ENOUGH_VALUES = 2  # that need the bits which a result never uses, for that not to be chance
 
 
@@ -39,7 +40,10 @@ def lower_precision(actual: Array, wanted: Array, errors: Array, rounding: DType
         return ""
     usable = np.isfinite(actual) & np.isfinite(wanted) & (wanted != 0)
     actual, wanted, errors = actual[usable], wanted[usable], errors[usable]
-    for name in ("bfloat16", FLOAT16.name, FLOAT32.name):
+    narrower = ["bfloat16", FLOAT16.name]
+    if real_type(rounding) == FLOAT64:
+        narrower.append(FLOAT32.name)
+    for name in narrower:
         is_narrow = _fits(actual.real, name).all() and actual.any()
         if is_narrow and (~_fits(wanted.real, name) & (errors > 0)).sum() >= ENOUGH_VALUES:
             return name
@@ -47,4 +51,8 @@ def lower_precision(actual: Array, wanted: Array, errors: Array, rounding: DType
     if real_type(rounding) != FLOAT64 or _fits(wanted.real, "float32").all():
         return ""
     least, most = FLOAT32_ERRORS
-    return "float32" if least < np.median(errors / np.abs(wanted)) < most else ""
+    relative = errors / np.abs(wanted)
+    inexact = relative[relative > FLOAT64_ERROR]  # only one branch may be in float32
+    if inexact.size < LEAST_INEXACT_SHARE * relative.size:
+        return ""
+    return "float32" if least < np.median(inexact) < most else ""

@@ -30,7 +30,10 @@ def result_of(returned: Any, operands: Operands, writes_out: bool) -> Any:
     if writes_out or returned is None:
         returned = tuple(operands.outputs if writes_out else operands.changed()) or None
     result = as_numpy(returned)
-    return result[0] if isinstance(result, tuple) and len(result) == 1 else result
+    if isinstance(result, tuple | list) and len(result) == 1:
+        is_one_part = isinstance(result, tuple) or isinstance(result[0], np.ndarray)
+        return result[0] if is_one_part else result
+    return result
 
 
 def widened(values: Sequence[Any], wide: DType) -> list[Any] | None:

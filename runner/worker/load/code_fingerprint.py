@@ -125,7 +125,9 @@ class _Dependencies:
                     self.files.update(loaded)
                     self.parts += map(file_stamp, loaded)
                 case ast.Constant(str(text)) if DATA_FILE.fullmatch(text):
-                    # These have no stamp, since the function may write them.
+                    # Only whether it exists, which no audit hook is told. Its content counts once
+                    # it is read, and the function may also write it.
+                    self.parts.append(str((path.parent / text).exists() or Path(text).exists()))
                     self.files.update([path.parent / text, *_namesakes(path.parent, text)])
                 case ast.Constant(str(text)) if text.isidentifier() and len(text) < 200:
                     self.add([path.with_name(f"{text}.py")])  # imported by name

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +16,16 @@ from qrun.runner.worker.load.code_fingerprint import Code, file_stamp
 from qrun.runner.worker.load.installed import is_installed
 from qrun.runner.worker.process.exceptions import is_plumbing, is_qruns
 
-SYSTEM_FOLDERS = ("/proc", "/sys", "/dev")
+SYSTEM_FOLDERS = ("/proc", "/sys")
 LARGEST_HASHED = 16 * 2**20
 
 
 def content_stamp(path: Path) -> str:
     """Empty for a file that is not there, whose arrival is a change too."""
     with suppress(OSError, ValueError):
+        if path.is_dir():  # its files; a run itself makes folders
+            names = (entry.name for entry in path.iterdir() if entry.is_file())
+            return hashlib.sha256(ascii(sorted(names)).encode()).hexdigest()
         if path.is_file() and path.stat().st_size <= LARGEST_HASHED:
             return hashlib.sha256(path.read_bytes()).hexdigest()
         return file_stamp(path)
@@ -49,6 +53,11 @@ def _callers() -> Iterator[Caller]:
         yield Caller(package, frame.f_code.co_filename, frame.f_code.co_qualname.partition(".")[0])
 
 
+def _is_import_searching() -> bool:
+    """Python lists each folder in which it looks for a module or a package's metadata."""
+    return any(caller.package == "importlib" for caller in islice(_callers(), 6))
+
+
 @dataclass
 class Reading:
     stamp: str  # when it was first opened
@@ -73,6 +82,8 @@ class OpenedFiles:
             self._note(arguments[0], flags=arguments[2])
         elif event in ("ctypes.dlopen", "sqlite3.connect"):
             self._note(arguments[0])
+        elif event in ("os.listdir", "os.scandir") and not _is_import_searching():
+            self._note(arguments[0] or ".")
         elif event == "import":  # with the file, if it is an extension module
             self._note(arguments[1])
 
@@ -99,6 +110,7 @@ class OpenedFiles:
     def _is_ignored(self, path: Path) -> bool:
         return (
             any(map(path.is_relative_to, self._ignored_folders))
+            or path.is_char_device()
             or is_qruns(str(path))
             or is_installed(path)
             # qrun's kernels read their cache.
