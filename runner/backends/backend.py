@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,16 @@ class Labelled(np.ndarray):
     """Values whose rows or columns have names, which are then part of the result."""
 
     labels: tuple[Any, ...]  # an array for each axis
+    columns: list[Any]  # of a table, each in its own dtype
 
     def __array_finalize__(self, original: Any) -> None:
         self.labels = getattr(original, "labels", ())
+        self.columns = getattr(original, "columns", [])
+
+
+class ThreadPool(NamedTuple):
+    size: Callable[[], int]
+    resize: Callable[[int], object]
 
 
 @dataclass(frozen=True)
@@ -25,5 +32,4 @@ class Backend:
     # On the clock: given a result whose work may be undone, gives one whose work is done.
     wait: Callable[[Any], Any] | None = None
     to_numpy: Callable[[Any], Any] = np.asarray  # off the clock
-    # Gives the count as read back. A pool that is sized at start-up is in `execute/environment.py`.
-    set_threads: Callable[[int], int] | None = None
+    pool: ThreadPool | None = None  # one that is sized at start-up is in `execute/environment.py`

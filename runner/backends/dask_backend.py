@@ -4,17 +4,13 @@ from operator import methodcaller
 
 lazy import dask
 
-from qrun.runner.backends.backend import Backend
-
-
-def set_threads(count: int) -> int:
-    dask.config.set(num_workers=count)
-    return int(dask.config.get("num_workers"))
-
+from qrun.runner.backends.backend import Backend, ThreadPool
 
 BACKEND = Backend(
     "dask",
     owns=lambda kind: hasattr(kind, "__dask_graph__"),
     wait=methodcaller("compute"),
-    set_threads=set_threads,
+    pool=ThreadPool(
+        lambda: dask.config.get("num_workers", 0), lambda count: dask.config.set(num_workers=count)
+    ),
 )

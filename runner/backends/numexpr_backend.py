@@ -2,13 +2,11 @@
 
 lazy import numexpr
 
-from qrun.runner.backends.backend import Backend
+from qrun.runner.backends.backend import Backend, ThreadPool
 
-
-def set_threads(count: int) -> int:
-    if numexpr.get_num_threads() != count:  # setting it restarts the pool
-        numexpr.set_num_threads(count)
-    return int(numexpr.get_num_threads())
-
-
-BACKEND = Backend("numexpr", set_threads=set_threads)
+BACKEND = Backend(
+    "numexpr",
+    pool=ThreadPool(
+        lambda: numexpr.get_num_threads(), lambda count: numexpr.set_num_threads(count)
+    ),
+)

@@ -9,8 +9,8 @@ from qrun.runner.backends.backend import Backend, Labelled
 
 
 def owns(kind: type) -> bool:
-    extension_array = pandas.api.extensions.ExtensionArray
-    return issubclass(kind, pandas.DataFrame | pandas.Series | pandas.Index | extension_array)
+    arrays = pandas.DataFrame, pandas.Series, pandas.Index, pandas.api.extensions.ExtensionArray
+    return issubclass(kind, arrays) or kind is type(pandas.NA)
 
 
 def _values(result: Any) -> Any:
@@ -24,6 +24,8 @@ def to_numpy(result: Any) -> Any:
         return _values(result)
     values = _values(result).view(Labelled)
     values.labels = tuple(map(_values, result.axes))
+    if isinstance(result, pandas.DataFrame):
+        values.columns = [_values(column).copy() for _, column in result.items()]
     return values
 
 

@@ -27,6 +27,7 @@ SCALARS = (
 )
 BUFFERS = (array.array, bytearray, memoryview, range)
 CONTAINERS = (tuple, list, deque, dict)
+_VALUE_TYPES: set[type] = set()  # other types that have proved to be compared by value
 
 
 class Unreadable(Exception):
@@ -53,7 +54,7 @@ def _waiter(kind: type) -> Callable[[Any], Any] | None:
         return _joined
     if hasattr(kind, "result") and hasattr(kind, "done"):  # a future
         return methodcaller("result")
-    if hasattr(kind, "__array__"):
+    if hasattr(kind, "__array__") and not hasattr(kind, "__cuda_array_interface__"):
         return np.asanyarray
     if kind.__module__.startswith("scipy.sparse"):
         return None
@@ -72,7 +73,9 @@ def _members(value: Any) -> Any:
 
 
 def _holds_only_scalars(members: Any) -> bool:
-    return all(issubclass(kind, SCALARS) for kind in set(map(type, members)))
+    return all(
+        issubclass(kind, SCALARS) or kind in _VALUE_TYPES for kind in set(map(type, members))
+    )
 
 
 def _mapped(change: Callable[[Any], Any], container: Any) -> Any:
@@ -80,7 +83,9 @@ def _mapped(change: Callable[[Any], Any], container: Any) -> Any:
     if isinstance(container, dict):
         return dict(zip(container, values, strict=True))
     if isinstance(container, np.ndarray):
-        return np.fromiter(values, object, len(values)).reshape(container.shape)
+        changed_array = container.copy()  # of the same class, which may hold labels
+        changed_array.flat = np.fromiter(values, object, len(values))
+        return changed_array
     if isinstance(container, tuple):
         return getattr(container, "_make", tuple)(values)
     if isinstance(container, CONTAINERS):
@@ -121,16 +126,27 @@ def as_numpy(value: Any) -> Any:
         return value if is_plain and _holds_only_scalars(members) else _mapped(as_numpy, value)
     if isinstance(value, BUFFERS):
         return np.asarray(value)
-    if isinstance(value, (np.ndarray, *SCALARS)) or is_sparse(value):
+    if isinstance(value, (np.ndarray, *SCALARS, *_VALUE_TYPES)) or is_sparse(value):
         return value
     if hasattr(value, "__cuda_array_interface__"):
         raise Unsupported("its result is on a GPU, whose work qrun does not wait for")
     if hasattr(value, "__array_interface__") or hasattr(value, "__buffer__"):
         return np.asarray(value)
+    if _is_equal_to_its_copy(value):
+        _VALUE_TYPES.add(type(value))
+        return value
     raise Unreadable(
-        "a function must return an array, a number, a string or a date, or tuples, lists and "
-        f"dicts of those, not {type(value).__name__}"
+        f"qrun cannot compare a result of type {type(value).__name__}; return only arrays, "
+        "numbers, strings and dates, or tuples, lists and dicts of those"
     )
+
+
+def _is_equal_to_its_copy(value: Any) -> bool:
+    """As a slice or an interval is. A function is too, but it may stand for work that is undone."""
+    try:
+        return not callable(value) and (pickle.loads(pickle.dumps(value)) == value) is True
+    except Exception:
+        return False
 
 
 def arrays_in(value: Any) -> Iterator[Array]:

@@ -4,7 +4,7 @@ from typing import Any
 
 lazy import torch
 
-from qrun.runner.backends.backend import Backend
+from qrun.runner.backends.backend import Backend, ThreadPool
 from qrun.runner.core.kernels import Array, Unsupported, storage
 
 
@@ -17,14 +17,9 @@ def to_numpy(tensor: Any) -> Array:
     return array.view(storage("bfloat16")) if is_bfloat16 else array
 
 
-def set_threads(count: int) -> int:
-    torch.set_num_threads(count)
-    return int(torch.get_num_threads())
-
-
 BACKEND = Backend(
     "torch",
     owns=lambda kind: issubclass(kind, torch.Tensor),
     to_numpy=to_numpy,
-    set_threads=set_threads,
+    pool=ThreadPool(lambda: torch.get_num_threads(), lambda count: torch.set_num_threads(count)),
 )

@@ -39,6 +39,7 @@ class CallProfile(NamedTuple):
     # Calls in a row before the inputs must be restored; None if they are never overwritten.
     valid_run: int | None
     is_unfinished: bool = False  # its result must be waited for, or computed
+    sets_threads: bool = False  # it changes a pool's size, which the others must not inherit
     digests: tuple[int | None, ...] = ()  # of the user's results that passed, on each draw
 
 

@@ -25,7 +25,7 @@ from qrun.runner.worker.process.forks import ForkGuard
 from qrun.runner.worker.process.heartbeat import Heartbeat
 from qrun.runner.worker.timing.visiting import visit_case
 lazy from qrun.runner.machine.limits import measure_limits
-lazy from qrun.runner.worker.load.provenance import Provenance
+lazy from qrun.runner.worker.load.provenance import OTHER_PYTHON, Provenance
 
 
 class Service:
@@ -96,6 +96,8 @@ class Service:
         }
 
     def provenance_fault(self, revision: Revision) -> str:
+        if self.opened.has_started_python:
+            return OTHER_PYTHON
         self.provenance = self.provenance or Provenance(revision, self.code.revisions)
         return self.provenance.fault()
 

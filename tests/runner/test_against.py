@@ -240,6 +240,28 @@ def test_an_installed_copy_of_the_repositorys_package_is_refused(source, impl, s
     assert "pkg belongs to this repository" in refusal(impl)
 
 
+def test_a_copy_of_a_package_in_an_unusual_folder_is_refused(site):
+    write_package("packages/pkg")
+    write_package(site / "pkg")
+    write("k.py", USES_THE_PACKAGE)
+    commit()
+    assert "belongs to this repository" in refusal()
+
+
+def test_work_in_another_python_process_is_refused():
+    write(
+        "k.py",
+        """
+        import subprocess, sys
+        def f(x):
+            subprocess.run([sys.executable, "-S", "-c", "pass"])
+            return x + 0
+        """,
+    )
+    commit()
+    assert "starts another Python process" in refusal()
+
+
 def test_a_copy_is_known_by_its_distribution_and_other_packages_are_shared(site):
     write_package("unusual/place")
     write_package(site / "pkg")

@@ -301,6 +301,31 @@ def test_labels_are_compared_where_both_results_have_them():
     assert found == {"same": "ok", "plain": "ok", "misnamed": "wrong", "shifted": "wrong"}
 
 
+def test_each_column_of_a_table_has_its_own_scale_and_dtype():
+    pytest.importorskip("pandas")
+    code = """
+        import pandas as pd
+        def _table(x): return pd.DataFrame({"id": np.arange(x.size) + 10**9, "p": x, "bin": pd.cut(x > 0, 2)})
+        def same(x): return _table(x).copy()
+        def zeros(x): return _table(x).assign(p=0.0)
+        def next_ids(x): return _table(x).assign(id=lambda table: table.id + 1)
+    """
+    found = statuses(run_all(code, "shapes: 99, dtypes: f64", op="k.py:_table"))
+    assert found == {"same": "ok", "zeros": "wrong", "next_ids": "wrong"}
+
+
+@pytest.mark.parametrize("dtype", ["f32", "f64"])
+def test_zeros_with_rounding_error_may_differ_but_small_values_may_not(dtype):
+    code = """
+        def _identity(a): return a @ np.linalg.inv(a)
+        def solved(a): return np.linalg.solve(a, a)
+        def other_side(a): return np.linalg.inv(a.T).T @ a
+        def leaks(a): return _identity(a) + 1e-2
+    """
+    found = statuses(run_all(code, f"shapes: 12x12, dtypes: {dtype}", op="k.py:_identity"))
+    assert found == {"solved": "ok", "other_side": "ok", "leaks": "wrong"}
+
+
 def test_large_integers_are_compared_exactly_with_floats():
     code = """
         def _large(x): return x + 2**60

@@ -17,6 +17,11 @@ def square(x): return np.where(x > 0, x, 0).reshape(4, 4)
 # The reference, another right result, and wrong ones.
 RESULTS = {
     "ragged": ("[x[:3], x[3:]]", "(x[:3] * 1, x[3:].tolist())", "[x[:3], -x[3:]]", "[x[:3]]"),
+    "slices": (
+        "[slice(i, 9) for i in range(99)]",
+        "tuple(map(slice, range(99), [9] * 99))",
+        "[slice(9)] * 99",
+    ),
     "none": ("(x, None)", "[x * 1, None]", "(x, x)", "(None, None)"),
     "dict": (
         "{'a': x.sum(), 'b': {'c': [x, 'text']}}",

@@ -45,7 +45,7 @@ def test_an_exceptions_text_goes_only_to_the_terminal_and_an_ignored_log():
         "ValueError at k.py:6",
         "TypingError at k.py:9",
     ]
-    assert "must return" in ours
+    assert "cannot compare a result of type" in ours
     assert broken == "cannot import broken.py:f: ModuleNotFoundError at broken.py:1"
     for text in (result.stdout, Path("reports/.qrun/s.log").read_text()):
         assert "ValueError: SECRET at ann@host" in text

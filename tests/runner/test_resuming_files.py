@@ -3,6 +3,8 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
+from safetensors.numpy import save_file
 from suite_tools import one, qrun, write
 
 from qrun.runner import load, run
@@ -105,3 +107,12 @@ def test_a_file_that_arrives_where_the_code_looks_for_one_is_noticed():
     write("extra.json", "{}")
     write("more/file", "")
     assert len(run(suite, resume=True, quiet=True).failures()) == 2
+
+
+def test_a_file_that_a_librarys_c_code_reads_is_noticed_by_its_name():
+    code = "from safetensors.numpy import load_file\ndef f(x): return x * load_file('w.safetensors')['w']"
+    write("k.py", code)
+    suite = write("s.yaml", one("ops: copy, shapes: 4, impls: k.py:f", "settings: {time: 0}\n"))
+    for factor, failures in ((1, 0), (2, 1)):
+        save_file({"w": np.full(1, factor, np.float32)}, "w.safetensors")
+        assert len(run(suite, resume=True, quiet=True).failures()) == failures

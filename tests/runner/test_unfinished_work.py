@@ -7,8 +7,7 @@ import pytest
 from suite_tools import measure, one, write
 
 from qrun.kernels.cpus import usable_cpus
-from qrun.runner.worker.timing import cpu_use
-from qrun.runner.worker.timing import timed_call as subjects
+from qrun.runner.worker.timing import cpu_use, timed_call
 
 ONCE = "settings: {iterations: 6, warmup: 0, memory: false}\n"
 
@@ -148,7 +147,25 @@ def test_a_row_that_takes_more_cores_than_its_case_allows_is_marked():
 
 
 def test_a_wait_for_a_core_that_ones_own_helper_holds_is_work(monkeypatch):
-    monkeypatch.setattr(subjects, "perf_counter", iter([0, 10]).__next__)
-    monkeypatch.setattr(subjects, "seconds_waiting_for_a_cpu", iter([0, 9]).__next__)
-    monkeypatch.setattr(subjects, "process_time", iter([0, 10]).__next__)
-    assert subjects.time_on_a_cpu(lambda calls: 10, 1) == 10
+    monkeypatch.setattr(timed_call, "perf_counter", iter([0, 10]).__next__)
+    monkeypatch.setattr(timed_call, "seconds_waiting_for_a_cpu", iter([0, 9]).__next__)
+    monkeypatch.setattr(timed_call, "process_time", iter([0, 10]).__next__)
+    assert timed_call.time_on_a_cpu(lambda calls: 10, 1) == 10
+
+
+@needs("numexpr")
+def test_a_function_that_resizes_a_pool_does_so_for_no_other():
+    write(
+        "k.py",
+        """
+        import numexpr
+        def resizes(x):
+            numexpr.set_num_threads(2)
+            return x.copy()
+        def innocent(x):
+            assert numexpr.get_num_threads() == 1
+            return x.copy()
+        """,
+    )
+    rows = measure(one("ops: copy, shapes: 4, impls: [k.py:resizes, k.py:innocent]")).rows()
+    assert [row["status"] for row in rows] == ["ok", "ok"]

@@ -349,7 +349,7 @@ def test_one_functions_state_neither_hides_its_fault_nor_harms_another():
     ).rows()
     assert [row["status"] for row in rows] == ["wrong", "ok", "ok", "ok", "error", "ok"]
     assert rows[0]["reason"].startswith("called a second time")
-    assert "must return an array" in rows[4]["reason"]
+    assert "return only arrays" in rows[4]["reason"]
 
 
 def test_a_cancelling_op_is_judged_by_its_references_own_error_and_an_undefined_one_is_skipped():

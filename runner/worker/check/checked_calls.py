@@ -15,6 +15,7 @@ from qrun.runner.worker.check.reference import result_of
 from qrun.runner.worker.fixture import BoundCall, Fixture
 from qrun.runner.worker.messages import Failure
 from qrun.runner.worker.operands.buffers import Operands, is_plain_array
+from qrun.runner.worker.timing import threads
 
 WATCHED_VALUES = 64  # of each array
 STILL_CHANGING = (
@@ -43,6 +44,7 @@ class CheckedCalls:
         self.is_users = fixture.case.function_of(fixture.case.impls[impl_index]) is not None
         self.operands = self._usual_operands = operands
         self.bound: BoundCall = fixture.bind(impl_index, operands)
+        threads.limit(fixture.case.threads, self.is_users)  # another may have changed a count
         self._watched: list[Array] = []
         self._seen: list[bytes] = []
 

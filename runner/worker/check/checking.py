@@ -144,7 +144,6 @@ class _Check:
     def run(self) -> CallProfile | None:
         fixture, case, result = self.fixture, self.case, self.result
         calls = self.calls = CheckedCalls(fixture, self.impl_index, fixture.allocate())
-        threads.limit(case.threads, calls.is_users)
         compiled_before = fixture.watch.seconds
         elsewhere = cpu_use.seconds_elsewhere() if calls.is_users else 0.0
         first = calls.call()
@@ -153,13 +152,16 @@ class _Check:
         if first.is_unfinished:
             fixture.unfinished.add(self.impl_index)
         call_s, is_right = first.seconds, self._is_right(self.oracle, first, "")
+        sets_threads = False
         is_reference = REFERENCE in (self.impl.target, self.impl.compared_with) and not case.builtin
         if is_reference and not (is_right or case.check or first.ignored_out):
             # It defines the op, even a random one. How far an earlier version is off is news.
             differences = self.judgements[0]._replace(complaint="")
             self.judgements = [differences if self.impl.compared_with else Judgement()]
         elif calls.is_users and is_right:
+            counts = threads.limit(case.threads, for_user=True)
             call_s = self._call_again(first) or call_s
+            sets_threads = threads.counts(for_user=True) != counts
         del first
         judgement = worst_of(self.judgements)
         self._record(judgement)
@@ -182,7 +184,8 @@ class _Check:
         if is_in_place and not calls.is_users:
             run = valid_run(fixture, self.impl_index, calls.bound, calls.operands)
         digests = tuple(self.digests) if is_right else ()
-        return CallProfile(call_s, run, self.impl_index in fixture.unfinished, digests)
+        is_unfinished = self.impl_index in fixture.unfinished
+        return CallProfile(call_s, run, is_unfinished, sets_threads, digests)
 
     def _is_right(self, oracle: Oracle, outcome: Outcome, when: str) -> bool:
         if self.calls.is_users:

@@ -31,6 +31,8 @@ ROUNDINGS_OF_TERMS, TIMES_REFERENCE_ERROR = 8, 4
 # A reference that is further than this share from its own wider result excuses no one's error.
 BROKEN_REFERENCE = 0.05
 FEW_ROUNDINGS, MANY_ROUNDINGS = 16, 256
+# For `Expected._noise`; the first is in roundings of the largest value.
+MOST_NOISE, LEAST_NOISY_SHARE, TIMES_NOISE = 1024, 0.25, 8
 NOISE_SHARE = 1e-3  # a result that shrinks to this share in a wider type was rounding error
 
 
@@ -96,6 +98,7 @@ class Expected:
     native: Array | None = None  # what the user's reference gives in the case's own dtypes
     input_size: float = 0.0  # the typical size of the values that it was given
     inputs_per_value: float = 1.0
+    nudged: Array | None = None  # what it gives for inputs that differ in their last bits
     _roundings: dict[DType, Array] = field(default_factory=dict)
 
     @property
@@ -140,7 +143,8 @@ class Expected:
         if is_inexact(actual.dtype) and epsilon(actual.dtype) < epsilon(self.dtype):
             wanted = self.rounded(np.promote_types(self.dtype, FLOAT64))
         some = _sampling(actual.size)
-        unexplained = self._errors(actual[some], wanted[some], some) - self._cancellation(some)
+        explained = TIMES_NOISE * self._cancellation(some) + self._noise
+        unexplained = self._errors(actual[some], wanted[some], some) - explained
         precision = lower_precision(actual[some], wanted[some], unexplained, self.rounding)
         return self._judge_numbers(actual, wanted, tolerance)._replace(lower_precision=precision)
 
@@ -211,7 +215,30 @@ class Expected:
         # Subnormal values may be flushed to zero, but not where they are all that the result holds.
         info = float_info(real_type(self.dtype))
         underflow = max(float(info.smallest_subnormal), min(float(info.tiny), rtol * self._largest))
-        return np.asarray(np.maximum(rtol * scales, underflow) + self._cancellation(part))
+        noise = np.where(sizes <= self._noise, self._noise, underflow) if self._noise else underflow
+        return np.asarray(np.maximum(rtol * scales, noise) + self._cancellation(part))
+
+    def _differences(self, part: slice) -> Array:
+        """How far the reference's result moves in a wider dtype, or for nudged inputs."""
+        assert self.native is not None
+        errors = self._errors(self.native[part], self.rounded()[part], part)
+        if self.nudged is not None:
+            errors = np.maximum(errors, self._errors(self.nudged[part], self.native[part], part))
+        return errors
+
+    @cached_property
+    def _noise(self) -> float:
+        """Values up to this are zeros with rounding error, as off the diagonal of `a @ inv(a)`.
+
+        They are told from small values that are right by how much the reference's own change.
+        """
+        if self.native is None:
+            return 0.0
+        sizes, errors = _finite_sizes(self._exact), self._differences(slice(None))
+        most = min(MOST_NOISE * epsilon(self.rounding), NOISE_SHARE) * sizes.max(initial=0)
+        is_noise = (errors > BROKEN_REFERENCE * sizes) & (errors < most)
+        is_common = is_noise.sum() >= LEAST_NOISY_SHARE * np.count_nonzero(sizes)
+        return TIMES_NOISE * float(errors.max(initial=0, where=is_noise)) if is_common else 0.0
 
     @cached_property
     def _largest(self) -> float:
@@ -225,9 +252,7 @@ class Expected:
 
     @cached_property
     def _references_own_error(self) -> float:
-        assert self.native is not None
-        some = _sampling(self._exact.size)
-        errors = self._errors(self.native[some], self.rounded()[some], some)
+        errors = self._differences(_sampling(self._exact.size))
         errors = errors[errors < np.inf]
         error = float(np.median(errors)) if errors.size else 0.0
         # A result that is nothing but rounding, such as a residual, is measured by the inputs.

@@ -12,10 +12,11 @@ from qrun.runner.backends.returned import as_numpy
 from qrun.runner.core.kernels import Array
 from qrun.runner.suite.functions import Function
 from qrun.runner.worker.check.checked_calls import Outcome
-from qrun.runner.worker.check.comparison import Judgement, is_numeric
+from qrun.runner.worker.check.comparison import FEW_ROUNDINGS, Judgement, is_numeric
 from qrun.runner.worker.check.expected_arrays import ExpectedDense
 from qrun.runner.worker.check.nesting import Mismatch, paired
 from qrun.runner.worker.check.oracle import Oracle
+from qrun.runner.worker.check.precision import epsilon, is_inexact
 from qrun.runner.worker.check.reference import evaluate
 from qrun.runner.worker.fixture import SETUP_LIMIT_S
 from qrun.runner.worker.messages import ORACLE, Failure
@@ -117,11 +118,17 @@ def _likeness(actual: Array, part: ExpectedDense, first_input: Any) -> Iterator[
         return
     got, wanted = actual.reshape(-1).astype(complex), wanted.astype(complex)
     are_near = partial(np.allclose, rtol=1e-2, atol=1e-3 * np.nanmean(np.abs(wanted)))
+    if is_inexact(part.dtype):
+        rounding = FEW_ROUNDINGS * epsilon(part.dtype) * part.values.input_size
+        if np.abs(got - wanted).max() <= rounding:
+            yield "they differ by no more than an input's last digits, which the reference may lose"
     if are_near(got, wanted) and part.dtype.kind not in "iu":
         return  # merely inaccurate
     if not are_near(got, wanted) and are_near(np.abs(got), np.abs(wanted)):
         yield "only signs differ"
-    elif np.allclose(np.sort(got), np.sort(wanted), rtol=0 if part.dtype.kind in "iu" else 1e-5):
+    elif got.size > 1 and np.allclose(
+        np.sort(got), np.sort(wanted), rtol=0 if part.dtype.kind in "iu" else 1e-5
+    ):
         yield "it has the same values in another order"
     elif actual.dtype.kind in "iu" and type(first_input) is np.ndarray:
         are_indices = actual.min() >= 0 and actual.max() < first_input.size

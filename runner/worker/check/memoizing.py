@@ -31,12 +31,14 @@ def _leaves_it_unwritten(calls: CheckedCalls, first: Outcome, second: Outcome) -
     reused = [
         new
         for old, new in zip(arrays_in(first.result), arrays_in(second.result), strict=False)
-        if np.may_share_memory(old, new) and new.flags.writeable and new.dtype.kind in "iufc"
+        if np.may_share_memory(old, new) and new.dtype.kind in "iufc"
         if not any(np.may_share_memory(new, operand) for operand in given)
     ]
     if not reused:
         return False
     array = max(reused, key=np.size)
+    if not array.flags.writeable:
+        return True
     saved = array.copy()
     poison(array)
     try:

@@ -1,13 +1,15 @@
 """Taking results apart into the arrays that are compared."""
 
 import dataclasses
-from collections.abc import Iterator
+import re
+from collections.abc import Hashable, Iterator
 from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
 lazy from scipy import sparse
 
+from qrun.runner.backends.backend import Labelled
 from qrun.runner.backends.returned import is_sparse
 from qrun.runner.core.kernels import Array
 from qrun.runner.core.units import counted
@@ -19,10 +21,15 @@ type Tree = Any
 # Members may differ in size by any factor, so each has its own tolerance. That takes a millisecond
 # each, so a longer list or dict of like members is judged as one array.
 MOST_JUDGED_APART = 64
+PLAIN_KEY = re.compile(r"[a-z_]{0,20}\d{0,4}")  # others may be data, which reports must not hold
 
 
 class Mismatch(Exception):
     """A result is not built as the reference's is."""
+
+
+class Columns(list[Any]):
+    """A table's columns in a tree, since each has its own dtype and scale."""
 
 
 class Pair(NamedTuple):
@@ -54,6 +61,12 @@ def _kinds(value: Any) -> set[object]:
     return {Number if issubclass(kind, Number) else kind for kind in types}
 
 
+def _is_compared_by_equality(kind: object) -> bool:
+    """Such as text, dates and None, as opposed to numbers and what may hold some."""
+    is_single = isinstance(kind, type) and issubclass(kind, Hashable) and kind is not Number
+    return is_single and not dataclasses.is_dataclass(kind) and "scipy.sparse" not in str(kind)
+
+
 def _as_leaf(value: Any) -> Any:
     """None for what is not one array: NumPy would turn `[1, "a"]` into text, and drop masks."""
     if value is None or _fields(value) is not None:
@@ -64,6 +77,8 @@ def _as_leaf(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, list | tuple):
         kinds = _kinds(value)
+        if not kinds <= {bool, np.bool_, str, bytes} and all(map(_is_compared_by_equality, kinds)):
+            return np.array(value, object)
         is_one_kind = len(kinds) <= 1 and all(
             kind in (Number, bool, np.bool_, str, bytes) or isinstance(kind, np.dtype)
             for kind in kinds
@@ -83,6 +98,8 @@ def _has_parts(value: Any) -> bool:
 
 
 def as_tree(value: Any) -> Tree:
+    if isinstance(value, Labelled) and 0 < len(value.columns) <= MOST_JUDGED_APART:
+        return Columns(map(as_tree, value.columns))
     if (fields := _fields(value)) is not None:
         return {key: as_tree(member) for key, member in fields.items()}
     if not _has_parts(value) and (leaf := _as_leaf(value)) is not None:
@@ -96,7 +113,7 @@ def map_leaves(change: Any, tree: Tree) -> Tree:
     if isinstance(tree, dict):
         return {key: map_leaves(change, member) for key, member in tree.items()}
     if isinstance(tree, list):
-        return [map_leaves(change, member) for member in tree]
+        return type(tree)(map_leaves(change, member) for member in tree)
     return None if tree is None else change(tree)
 
 
@@ -116,12 +133,14 @@ def paired(tree: Tree, value: Any, where: str = "") -> Iterator[Pair]:
     """Each leaf of the tree, with the array that the value has in its place."""
     if isinstance(value, np.ndarray) and value.dtype == object and not value.ndim:
         value = value.item()
+    if isinstance(tree, Columns) and isinstance(value, np.ndarray):
+        value = value.columns if isinstance(value, Labelled) and value.columns else list(value.T)
     is_sequence = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim)
     if isinstance(tree, dict) and (fields := _fields(value)) is not None:
         if fields.keys() != tree.keys():
             raise Mismatch(f"the result{where} has other keys than the reference's")
         for number, key in enumerate(tree):
-            name = repr(key) if isinstance(key, int) or str(key).isidentifier() else f"key {number}"
+            name = repr(key) if PLAIN_KEY.fullmatch(str(key)) else f"key {number}"
             yield from paired(tree[key], fields[key], f"{where}[{name}]")
     elif isinstance(tree, list) and is_sequence and len(value) == len(tree):
         for number, (member, item) in enumerate(zip(tree, value, strict=True)):

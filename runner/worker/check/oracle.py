@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -29,10 +30,18 @@ from qrun.runner.worker.check.comparison import (
 )
 from qrun.runner.worker.check.expected_arrays import ExpectedDense, ExpectedSparse, expectation_for
 from qrun.runner.worker.check.labels import labels_differ
-from qrun.runner.worker.check.nesting import Mismatch, Tree, as_tree, leaves, map_leaves, paired
+from qrun.runner.worker.check.nesting import (
+    Columns,
+    Mismatch,
+    Tree,
+    as_tree,
+    leaves,
+    map_leaves,
+    paired,
+)
 from qrun.runner.worker.check.poison import has_unwritten_bytes, looks_unwritten
 from qrun.runner.worker.check.precision import epsilon, is_inexact, real_type
-from qrun.runner.worker.check.reference import LONG_DOUBLE, evaluate, promoted, widened
+from qrun.runner.worker.check.reference import LONG_DOUBLE, evaluate, nudged, promoted, widened
 from qrun.runner.worker.check.round_trip import ExpectedEncoding
 from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.messages import ORACLE, Failure
@@ -80,7 +89,11 @@ class Oracle:
             and part.dtype.kind not in "OSTU"
             for part in parts
         )
-        return tuple((part.shape, part.dtype.name) for part in parts) if are_plain else ()
+        if not are_plain:
+            return ()
+        if isinstance(self.tree, Columns):
+            return ((self.expected.shape, self.expected.dtype.name),)
+        return tuple((part.shape, part.dtype.name) for part in parts)
 
     def has_other_labels(self, result: Any) -> bool:
         return False
@@ -195,6 +208,24 @@ class FunctionOracle(Oracle):
         input_size = max((typical_size(np.asarray(x)) for x in arrays), default=0.0)
         expect, exacts = partial(self._expect, input_size), iter(_like(native, exact))
         self.tree = map_leaves(lambda leaf: expectation_for(leaf, next(exacts), expect), native)
+        self._function, self._native_tree, self._is_nudged = function, native, False
+
+    def judge(self, result: Any) -> Judgement:
+        judgement = super().judge(result)
+        if self._is_nudged or not (judgement.complaint or judgement.lower_precision):
+            return judgement
+        self._is_nudged = True
+        with suppress(Exception):
+            self._add_nudged()
+        return super().judge(result)
+
+    def _add_nudged(self) -> None:
+        """Before a result is blamed: how far the reference's moves with an input's last bits."""
+        values = nudged(self.fixture.values)
+        result = evaluate(self.fixture, self._function, values, self.fixture.case.out_dtype).result
+        for part, leaf in zip(self.parts, _like(self._native_tree, result), strict=True):
+            if isinstance(part, ExpectedDense) and type(leaf) is np.ndarray and is_numeric(leaf):
+                part.values = replace(part.values, nudged=leaf.reshape(-1))
 
     @property
     def expected(self) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qrun.runner.backends.returned import as_numpy, finished, is_sparse
+from qrun.runner.backends.returned import Unreadable, as_numpy, finished, is_sparse
 from qrun.runner.core.kernels import FLOAT64, DType, promote, storage
 from qrun.runner.suite.functions import Function
 from qrun.runner.worker.check.precision import epsilon, is_inexact
@@ -49,6 +49,16 @@ def widened(values: Sequence[Any], wide: DType) -> list[Any] | None:
     return wider if any(new is not old for new, old in zip(wider, values, strict=True)) else None
 
 
+def nudged(values: Sequence[Any]) -> list[Any]:
+    """Changed in their last bits, by a factor, so that a symmetric or sorted array stays so."""
+    return [
+        value * (1 - 3 * epsilon(value.dtype))
+        if isinstance(value, np.ndarray) and is_inexact(value.dtype)
+        else value
+        for value in values
+    ]
+
+
 def promoted(values: Sequence[Any]) -> DType:
     arrays = [x.dtype for x in values if isinstance(x, np.ndarray)]
     numbers = [type(x) for x in values if type(x) in (bool, int, float, complex)]
@@ -77,7 +87,11 @@ def evaluate(
     returned = finished(call())
     seconds = perf_counter() - start - (fixture.watch.seconds - compiled_before)
     fixture.heartbeat.set(ORACLE)
-    if (result := result_of(returned, operands, writes_out)) is None:
+    try:
+        result = result_of(returned, operands, writes_out)
+    except Unreadable as reason:
+        raise Failure(ORACLE, "error", str(reason)) from None
+    if result is None:
         hint = "if it works in place and had nothing to do, return the array"
         raise Failure(ORACLE, "error", f"{function} returned None, and changed no input; {hint}")
     return Evaluation(copy.deepcopy(result), seconds)  # it may return the same buffer every time

@@ -15,6 +15,7 @@ from qrun.runner.worker.load.installed import is_installed
 
 LOADED_FILE = re.compile(r"[\w ./-]{1,200}\.(so|dylib|dll|npy|npz)")
 DATA_FILE = re.compile(r"\w[\w /-]{0,200}\.(json|ya?ml|toml|csv|txt|bin)")
+OTHER_FILE = re.compile(r"[\w ./-]{1,200}\.\w{1,12}")
 # Decorators and calls that only wrap a function, and change nothing else in its module.
 WRAPPERS = {
     *("njit", "jit", "vectorize", "guvectorize", "register_jitable"),
@@ -30,6 +31,7 @@ class Code(NamedTuple):
     package: str  # the top-level one of its module
     files: tuple[Path, ...]  # the user's own, its module's first
     unused: frozenset[str]  # its module's definitions that it cannot reach
+    named_files: frozenset[Path]  # that its strings seem to name; they need not exist
 
 
 def file_stamp(path: Path) -> str:
@@ -59,6 +61,7 @@ def code_of(module: ModuleType, name: str) -> Code:
         module.__name__.partition(".")[0],
         tuple(file for file in files if not is_installed(file)),
         frozenset(filter(None, unused)),
+        frozenset(found.named_files),
     )
 
 
@@ -96,6 +99,7 @@ class _Dependencies:
 
     def __init__(self, path: Path) -> None:
         self.files = {path}
+        self.named_files: set[Path] = set()
         self.parts: list[str] = []  # what the fingerprint is made of
         self._unread: list[Path] = []
         self._packages: set[Path] = set()
@@ -125,10 +129,12 @@ class _Dependencies:
                     self.files.update(loaded)
                     self.parts += map(file_stamp, loaded)
                 case ast.Constant(str(text)) if DATA_FILE.fullmatch(text):
-                    # Only whether it exists, which no audit hook is told. Its content counts once
-                    # it is read, and the function may also write it.
-                    self.parts.append(str((path.parent / text).exists() or Path(text).exists()))
+                    # These have no stamp here, since the function may write them.
                     self.files.update([path.parent / text, *_namesakes(path.parent, text)])
+                    self.named_files.update([path.parent / text, Path(text).absolute()])
+                case ast.Constant(str(text)) if OTHER_FILE.fullmatch(text):
+                    guesses = path.parent / text, Path(text).absolute()
+                    self.named_files.update(filter(Path.is_file, guesses))
                 case ast.Constant(str(text)) if text.isidentifier() and len(text) < 200:
                     self.add([path.with_name(f"{text}.py")])  # imported by name
                 case ast.Import(aliases):

@@ -58,6 +58,13 @@ def _is_import_searching() -> bool:
     return any(caller.package == "importlib" for caller in islice(_callers(), 6))
 
 
+def _is_python(command: Any) -> bool:
+    """But for multiprocessing's resource tracker, which runs none of the user's code."""
+    program = command if isinstance(command, str | bytes) else next(iter(command), "")
+    is_python = "python" in Path(os.fsdecode(program)).name
+    return is_python and "resource_tracker" not in str(command)
+
+
 @dataclass
 class Reading:
     stamp: str  # when it was first opened
@@ -70,6 +77,7 @@ class OpenedFiles:
 
     def __init__(self, scratch: Path, before_reading: Callable[[Path], None]) -> None:
         self.case = ""  # the id of the one that is being checked
+        self.has_started_python = False  # whose imports and files no hook here can see
         self._before_reading = before_reading
         self._ignored_folders = [*map(Path, SYSTEM_FOLDERS), scratch]
         self._readings: dict[Path, Reading | None] = {}  # None for a file that does not count
@@ -84,6 +92,8 @@ class OpenedFiles:
             self._note(arguments[0])
         elif event in ("os.listdir", "os.scandir") and not _is_import_searching():
             self._note(arguments[0] or ".")
+        elif event in ("_posixsubprocess.fork_exec", "subprocess.Popen") and self.case:
+            self.has_started_python |= _is_python(arguments[1])
         elif event == "import":  # with the file, if it is an extension module
             self._note(arguments[1])
 
@@ -120,7 +130,14 @@ class OpenedFiles:
     def read_by(self, case: str, codes: Collection[Code]) -> dict[Path, str]:
         """Stamps of what the case opened, and of what its code opened earlier and may have kept."""
         sources = {file for code in codes for file in code.files if file.suffix == ".py"}
-        return {
+        # A library's C code opens files unseen, and no hook is told of a test for existence.
+        named = {
+            path: content_stamp(path)
+            for code in codes
+            for path in code.named_files
+            if path not in self._readings
+        }
+        return named | {
             path: reading.stamp
             for path, reading in list(self._readings.items())
             if reading

@@ -13,6 +13,7 @@ from pathlib import Path
 from types import FunctionType, ModuleType
 
 from qrun.runner.suite.functions import Revision
+from qrun.runner.worker.load.code_fingerprint import import_root
 from qrun.runner.worker.load.revisions import (
     NEVER_SWAPPED,
     RevisionSwitch,
@@ -22,6 +23,10 @@ from qrun.runner.worker.load.revisions import (
 
 PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 SOURCE_FOLDERS = (".", "src", "lib", "python")  # where a project usually keeps its packages
+OTHER_PYTHON = (
+    "a function starts another Python process, which may run today's code for both sides. Start "
+    'its processes with multiprocessing.get_context("fork"), or use qrun compare on two runs.'
+)
 
 
 def _normalized(name: str) -> str:
@@ -66,6 +71,10 @@ class Provenance:
             for name in SOURCE_FOLDERS
             if (folder := tree / project / name).is_dir() and not (folder / "__init__.py").exists()
         ]
+        self._other_roots = {
+            import_root(file).relative_to(revision.copy)
+            for file in revision.copy.rglob("__init__.py")
+        }
         self._names = set(_project_names(found))
         self._installed = set(_installed_files(self._names, revision.root))
         self._cleared: set[tuple[Revision | None, str]] = set()
@@ -115,14 +124,21 @@ class Provenance:
     def _is_the_repositorys(self, name: str, file: Path) -> bool:
         """Of a module from outside it: an installed copy, a built part, or another clone's."""
         package, inside = name.partition(".")[0], name.replace(".", "/")
+        sources = f"{inside}.py", f"{inside}/__init__.py"
         package_file = file_of(sys.modules.get(package))
         return (
             file in self._installed
             or _normalized(package) in self._names
             or bool(package_file and self._is_in_a_tree(package_file))
-            or any(
-                (folder / source).is_file()
-                for folder in self._source_folders
-                for source in (f"{inside}.py", f"{inside}/__init__.py")
-            )
+            or any((folder / s).is_file() for folder in self._source_folders for s in sources)
+            or any(self._is_copy_of(root / s, file) for root in self._other_roots for s in sources)
         )
+
+    def _is_copy_of(self, source: Path, file: Path) -> bool:
+        """In an unusual folder, a package may only be named after the library that it tests."""
+        found = [tree / source for tree in (self.revision.root, self.revision.copy)]
+        if not (found := [path for path in found if path.is_file()]):
+            return False
+        is_submodule = source.name != "__init__.py" and (found[0].parent / "__init__.py").exists()
+        contents = [path.read_bytes() for path in found]
+        return is_submodule or (any(contents) and file.read_bytes() in contents)

@@ -109,8 +109,9 @@ class RevisionSwitch:
         folder = Path(entry)
         if not (folder.is_absolute() or folder.exists()):
             return [entry]  # it is no folder, but a sign for an import hook
-        moved = str(self.moved(folder))
-        return [moved, entry] if installed_in(folder) else [moved]
+        moved = self.moved(folder)
+        # A folder that git ignores may hold installed packages, or links into the working tree.
+        return [str(moved), entry] if installed_in(folder) or not moved.exists() else [str(moved)]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

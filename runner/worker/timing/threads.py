@@ -10,6 +10,7 @@ from typing import Any
 lazy from threadpoolctl import ThreadpoolController
 
 from qrun.runner.backends import imported_backends
+from qrun.runner.backends.backend import ThreadPool
 from qrun.runner.core.kernels import LIMIT
 
 CPUS = Path("/sys/devices/system/cpu")
@@ -22,19 +23,34 @@ def _native_pools(module_count: int) -> Any:
     return ThreadpoolController().lib_controllers
 
 
-def limit(count: int, for_user: bool) -> dict[str, int]:
-    """Call it again after a first call: starting one pool can reset another's count."""
-    LIMIT.set(count)
-    libraries = {
-        backend.module: backend.set_threads(count)
+def _pools(for_user: bool) -> list[tuple[str, ThreadPool]]:
+    """qrun's kernels have a pool of their own, so numba's is started only for the user's code."""
+    native = [
+        (pool.user_api, ThreadPool(pool.get_num_threads, pool.set_num_threads))
+        for pool in _native_pools(len(sys.modules))
+    ]
+    libraries = [
+        (backend.module, backend.pool)
         for backend in imported_backends()
-        if backend.set_threads and (for_user or backend.module != "numba")  # qrun has its own pool
-    }
-    seen = {"kernels": LIMIT.get()}
-    for pool in _native_pools(len(sys.modules)):
-        pool.set_num_threads(count)
-        seen[pool.user_api] = max(seen.get(pool.user_api, 0), pool.num_threads)
-    return seen | libraries
+        if backend.pool and (for_user or backend.module != "numba")
+    ]
+    return [("kernels", ThreadPool(LIMIT.get, LIMIT.set)), *native, *libraries]
+
+
+def counts(for_user: bool) -> dict[str, int]:
+    """By kind of pool, the largest one's size."""
+    sizes: dict[str, int] = {}
+    for name, pool in _pools(for_user):
+        sizes[name] = max(sizes.get(name, 0), int(pool.size()))
+    return sizes
+
+
+def limit(count: int, for_user: bool) -> dict[str, int]:
+    """Gives the counts as read back. Starting one pool can reset another, so call it again then."""
+    for _, pool in reversed(_pools(for_user)):
+        if pool.size() != count:  # resizing may restart it
+            pool.resize(count)
+    return counts(for_user)
 
 
 @cache

@@ -18,6 +18,7 @@ from qrun.runner.machine.caches import cache_sizes
 from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.messages import CallProfile
 from qrun.runner.worker.operands.buffers import Operands
+from qrun.runner.worker.timing import threads
 lazy from qrun.runner.core.kernels import probes
 
 OVERHEAD_TRIES = 9
@@ -131,4 +132,6 @@ class TimedCall:
                 self._operands.restore(self._overwritten)
                 if self._operands.has_objects:
                     self.move_to(self._operands)
+        if self.profile.sets_threads:
+            threads.limit(self.fixture.case.threads, for_user=True)
         return max(seconds, SHORTEST_S * calls)
