@@ -9,7 +9,7 @@ from typing import NamedTuple
 from qrun.runner.analyse.bounds import Bound, bound_of, exceeded_limit, is_users_op
 from qrun.runner.core.records import CaseResult, ImplResult, Machine
 from qrun.runner.core.statistics import Estimate, Verdict, speedup_of, time_of, verdict_of
-from qrun.runner.suite.functions import KERNELS
+from qrun.runner.suite.functions import NUMBA
 
 
 class Slices(NamedTuple):
@@ -58,7 +58,7 @@ class Row:
     @property
     def skips_work(self) -> bool:
         """Of the user's code. qrun's kernels and the peers are known to do what is counted."""
-        is_users = is_users_op(self.case) or (self.impl.ours and self.impl.label != KERNELS)
+        is_users = is_users_op(self.case) or (self.impl.ours and self.impl.label != NUMBA)
         return is_users and self.exceeded_limit is not None
 
     @property

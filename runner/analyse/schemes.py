@@ -9,7 +9,7 @@ from typing import NamedTuple
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped, once
 from qrun.runner.analyse.rows import Row
 from qrun.runner.core.statistics import UNPAIRED_MARGIN, Estimate
-from qrun.runner.suite.functions import KERNELS
+from qrun.runner.suite.functions import NUMBA
 
 # A scheme joins a ranking only if that leaves this share of the values that the best one covers.
 SHARED = 0.9
@@ -206,7 +206,7 @@ def _candidates(entry: Entry, has_ours: bool) -> Iterator[tuple[str, Row]]:
             and (row.impl.ours or not has_ours)
         ):
             label = row.impl.label
-            yield entry.case.scheme + f" ({label})" * (label != KERNELS), row
+            yield entry.case.scheme + f" ({label})" * (label != NUMBA), row
 
 
 @once

@@ -10,7 +10,7 @@ from qrun.runner.api.running import run
 from qrun.runner.core.errors import QrunError, unknown
 from qrun.runner.core.kernels import FORMATS, find_format
 from qrun.runner.execute.scratch import Scratch
-from qrun.runner.machine.facts import installed_peers
+from qrun.runner.machine.inventory import installed_peers
 
 SIZES = (4096, 65536, 655360, 65536000)
 # ggml's name for each op, and qrun's.

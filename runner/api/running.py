@@ -230,7 +230,7 @@ class _Run:
         plan, suite = self.plan, self.plan.suite
         for case in plan.cases:
             if case.id in self.done:  # perhaps in an earlier run, under other expectations
-                result, stated = self.done[case.id][1], case.reporting
+                result, stated = self.done[case.id][1], case.metadata
                 result.plan_index, result.benchmark_number = plan.indices[case.id], stated.number
                 result.dims, result.choose, result.expect = (
                     dict(case.dims),

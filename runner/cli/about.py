@@ -7,7 +7,7 @@ import click
 
 lazy from qrun.runner.execute.local import this_machine
 lazy from qrun.runner.execute.process import Workers
-lazy from qrun.runner.machine.facts import versions
+lazy from qrun.runner.machine.inventory import versions
 lazy from qrun.runner.report import machine_facts
 lazy from qrun.runner.report.catalogue import HEADINGS, catalogue
 lazy from qrun.runner.report.terminal import make_console, print_table

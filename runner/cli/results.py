@@ -9,7 +9,7 @@ import click
 
 from qrun.runner.cli.options import FILE, destination_of, page_options, report_options
 from qrun.runner.cli.status import REGRESSED, exit_status
-from qrun.runner.core.errors import Mark, QrunError
+from qrun.runner.core.errors import Location, QrunError
 from qrun.runner.report.exports import EXPORTS, renderer_of
 lazy from qrun.runner.analyse.comparing import compare_runs
 lazy from qrun.runner.core.kernels import write_together
@@ -53,7 +53,7 @@ def compare(old: Path, new: Path, margin: str, **where: Any) -> None:
     Exit with 3 on a regression or a new failure, and with 2 if NEW is unfinished or your times
     cannot be compared.
     """
-    share, before, after = read_share(Text(margin, Mark("--margin"))), _load(old), _load(new)
+    share, before, after = read_share(Text(margin, Location("--margin"))), _load(old), _load(new)
     names = (
         (old.name, new.name)
         if old.name != new.name

@@ -62,7 +62,7 @@ def plan(suites: tuple[str, ...], **options: Any) -> None:
     with ExitStack() as resources:
         plans = make_plans(suites, Options(**options), resources)
     broken = [
-        f"{f.mark}: {facts.failure}\n{facts.detail}"
+        f"{f.location}: {facts.failure}\n{facts.detail}"
         for p in plans
         for f, facts in p.context.functions.items()
         if facts.failure

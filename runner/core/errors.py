@@ -12,7 +12,7 @@ class QrunError(Exception):
     """A bad suite, call or result file."""
 
 
-class Mark(NamedTuple):
+class Location(NamedTuple):
     source: str
     line: int = 0  # from 1; 0 where the source has no lines
     column: int = 0
@@ -26,16 +26,16 @@ class Mark(NamedTuple):
 
 
 class Problem(QrunError):
-    def __init__(self, mark: Mark, message: str) -> None:
-        super().__init__(f"{mark}: {message}")
-        self.mark, self.message = mark, message
+    def __init__(self, location: Location, message: str) -> None:
+        super().__init__(f"{location}: {message}")
+        self.location, self.message = location, message
 
 
 class SuiteError(QrunError):
     """All of a suite's problems, in the order of its lines."""
 
     def __init__(self, problems: Iterable[Problem]) -> None:
-        self.problems = sorted({str(p): p for p in problems}.values(), key=lambda p: p.mark)
+        self.problems = sorted({str(p): p for p in problems}.values(), key=lambda p: p.location)
         lines = [str(problem) for problem in self.problems[:SHOWN_PROBLEMS]]
         if len(self.problems) > SHOWN_PROBLEMS:
             lines.append(f"and {len(self.problems) - SHOWN_PROBLEMS} more")

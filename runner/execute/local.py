@@ -6,7 +6,7 @@ from qrun.runner.core.errors import QrunError
 from qrun.runner.core.records import CaseResult, Host, Limits, Machine
 from qrun.runner.execute.process import Workers
 from qrun.runner.execute.schedule import Schedule
-from qrun.runner.machine import conditions, facts
+from qrun.runner.machine import conditions, inventory
 from qrun.runner.machine.describe import describe_machine, machine_key
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.context import PlanContext
@@ -37,7 +37,7 @@ class ThisHost:
         self, workers: Workers, context: PlanContext, say: Callable[[str], object]
     ) -> None:
         modules = {f.module.partition(".")[0] for f in context.functions if not f.is_file}
-        self._host = Host(this_machine(workers, say), facts.versions(sorted(modules)))
+        self._host = Host(this_machine(workers, say), inventory.versions(sorted(modules)))
         self._schedule = Schedule(workers, context)
         self.key = repr((machine_key(), self._host.versions))
 

@@ -12,10 +12,10 @@ from qrun.runner.core.records import Shard
 from qrun.runner.execute.process import CHECKER, Workers
 from qrun.runner.execute.repository import checked_out
 from qrun.runner.execute.trial import require_own_code
-from qrun.runner.machine import facts
+from qrun.runner.machine import inventory
 from qrun.runner.plan import checks
 from qrun.runner.plan.case import Case
-from qrun.runner.plan.context import FunctionFacts, PlanContext
+from qrun.runner.plan.context import FunctionInfo, PlanContext
 from qrun.runner.plan.earlier import earlier_functions, with_earlier
 from qrun.runner.plan.expand import plan_cases, refuse_oversized
 from qrun.runner.plan.select import LONG, Selection
@@ -69,12 +69,12 @@ class Plan:
     shard: Shard | None = None
 
 
-def _inspect(function: Function, workers: Workers) -> FunctionFacts:
+def _inspect(function: Function, workers: Workers) -> FunctionInfo:
     try:
-        found: FunctionFacts = workers[CHECKER].ask("inspect", function, IMPORT_LIMIT_S)
+        found: FunctionInfo = workers[CHECKER].ask("inspect", function, IMPORT_LIMIT_S)
     except Failure as failure:
         reason = f"cannot import {function}: {failure.reason}"
-        return FunctionFacts(failure=reason, detail=failure.detail)
+        return FunctionInfo(failure=reason, detail=failure.detail)
     return found
 
 
@@ -88,8 +88,8 @@ def _survey(suite: LoadedSuite, workers: Workers) -> PlanContext:
     }
     return PlanContext(
         cpus=usable_cpus(),
-        caches=facts.cache_sizes(),
-        installed=facts.installed_peers(),
+        caches=inventory.cache_sizes(),
+        installed=inventory.installed_peers(),
         functions={function: _inspect(function, workers) for function in functions},
         tensors={path: tensor_shapes(in_folder(suite.folder, path)) for path in paths},
     )

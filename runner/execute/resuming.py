@@ -12,7 +12,7 @@ from qrun.runner.core.errors import QrunError
 from qrun.runner.core.records import CaseResult, Host, Status
 from qrun.runner.core.version import code_hash
 from qrun.runner.execute.planning import Plan
-from qrun.runner.plan.case import Reporting
+from qrun.runner.plan.case import Metadata
 from qrun.runner.results import store
 from qrun.runner.results.journal import Journal
 from qrun.runner.results.private import FileList
@@ -35,7 +35,7 @@ def fingerprints(plan: Plan, where: str) -> dict[str, str]:
         code = [plan.context.functions[function].fingerprint for function in case.functions()]
         data = [stamps[source.path] for source in case.config.data if isinstance(source, Tensor)]
         code += _stamps_of_named_files(case.params.values())
-        measured = replace(case, reporting=Reporting(), dims={}), case.compares_every_value
+        measured = replace(case, metadata=Metadata(), dims={}), case.compares_every_value
         parts = setting, measured, code, data
         prints[case.id] = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
     return prints

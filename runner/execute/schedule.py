@@ -12,7 +12,7 @@ from qrun.runner.execute.trial import Trial, checking_slot
 from qrun.runner.peers import PEERS
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.context import PlanContext
-from qrun.runner.suite.functions import KERNELS
+from qrun.runner.suite.functions import NUMBA
 
 # A chunk spreads each case's replicates over a few seconds, and bounds what a kill can lose.
 FIRST_PASS_S, MOST_CASES = 0.4, 32
@@ -21,7 +21,7 @@ FIRST_PASS_S, MOST_CASES = 0.4, 32
 def _modules_to_preload(cases: Sequence[Case]) -> list[str]:
     targets = {impl.target for case in cases for impl in case.runnable()}
     modules = [peer.module for name, peer in PEERS.items() if name in targets]
-    modules += ["numba"] * (KERNELS in targets)
+    modules += ["numba"] * (NUMBA in targets)
     has_bfloat16 = any("bfloat16" in case.config.dtypes for case in cases)
     return [*modules, *["ml_dtypes"] * has_bfloat16, "numpy.random", "threadpoolctl"]
 

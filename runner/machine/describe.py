@@ -19,7 +19,7 @@ from qrun.runner.core.kernels import (
     write_verified,
 )
 from qrun.runner.core.records import Limits, Machine
-from qrun.runner.machine import conditions, facts
+from qrun.runner.machine import conditions, inventory
 from qrun.runner.machine.caches import working_set
 
 CPU_INFO = Path("/proc/cpuinfo")
@@ -53,7 +53,7 @@ def machine_key() -> str:
         steady = [line for line in first_cpu.splitlines() if line.startswith(STEADY_FIELDS)]
     else:
         steady = [platform.processor()]
-    identity = platform.machine(), steady, facts.cache_sizes(), usable_cpus()
+    identity = platform.machine(), steady, inventory.cache_sizes(), usable_cpus()
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
 
 
@@ -67,7 +67,7 @@ def _numba_settings() -> dict[str, str]:
 
 def _cache_file() -> Path:
     """Named by all that shapes the code which measures the limits."""
-    versions = facts.versions()
+    versions = inventory.versions()
     tools = [versions.get(name) for name in ("numba", "llvmlite", "numpy")]
     code = hashlib.sha256(repr((source_hash(), tools, _numba_settings())).encode()).hexdigest()
     return cache_folder() / "machines" / f"{machine_key()}-{code[:16]}"
@@ -93,12 +93,12 @@ def describe_machine(
     refresh: bool = False,
 ) -> Machine:
     path = _cache_file()
-    total, available = facts.memory()
+    total, available = inventory.memory()
     system = f"{platform.system()} {platform.release().split('-')[0]} {platform.machine()}"
     kept = None if refresh else _load(path)
     if kept and not _is_worth_measuring_again(kept):
         return replace(kept.machine, ram_bytes=total, os=system)
-    cpu, caches = cpuinfo.get_cpu_info(), facts.cache_sizes()
+    cpu, caches = cpuinfo.get_cpu_info(), inventory.cache_sizes()
     ram_set = min(working_set("RAM", caches), available // 2)
     start = conditions.read_counters()
     limits = measure_limits(ram_set, max(caches.values(), default=ASSUMED_CACHE), usable_cpus())
@@ -113,7 +113,7 @@ def describe_machine(
         caches=caches,
         ram_bytes=total,
         os=system,
-        gpus=facts.gpus(),
+        gpus=inventory.gpus(),
         limits=limits,
     )
     if not limits.rates:  # the next run may be able to measure them

@@ -9,7 +9,7 @@ from typing import Any
 from qrun.runner.core.kernels import FLOATS, OPS, BuiltinOp, Params, can_store, storage
 from qrun.runner.plan import impls, operands
 from qrun.runner.plan.by_tensor import for_tensor
-from qrun.runner.plan.case import MISFIT_IN_PLACE, Case, Impl, Layout, Operand, Reporting, item_size
+from qrun.runner.plan.case import MISFIT_IN_PLACE, Case, Impl, Layout, Metadata, Operand, item_size
 from qrun.runner.plan.context import PlanContext
 from qrun.runner.plan.operands import CannotRun, of_output, per_input, shortest
 from qrun.runner.suite.data import Distribution, Tensor
@@ -42,7 +42,7 @@ class CaseBuilder:
             for name in ("choose", "expect")
         )
         tags = block.options.get("tags") or ()
-        self.reporting = Reporting(block.benchmark_number, tags, choose, expect)
+        self.metadata = Metadata(block.benchmark_number, tags, choose, expect)
         self.listed, self.baseline = block.options.get("impls"), block.options.get("baseline")
         self.impls = impls.labelled(self.listed or []) or impls.default_impls(
             op, self.baseline, context
@@ -87,7 +87,7 @@ class CaseBuilder:
             *self._impls(config.inplace, config.calls == "native", params),
             self.tolerance,
             self.settings,
-            self.reporting,
+            self.metadata,
             {name: values[key] for name, key in _dims_in(values.get("shapes", ()))},
             by_tensor,
             unresolved,

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from qrun.runner.core.kernels import OPS, BuiltinOp, Op, OperandType, Shape, is_float, storage
 from qrun.runner.core.records import ImplResult
 from qrun.runner.suite.data import Tensor
-from qrun.runner.suite.functions import KERNELS, REFERENCE, Function
+from qrun.runner.suite.functions import NUMBA, REFERENCE, Function
 from qrun.runner.suite.scalars import spell
 from qrun.runner.suite.settings import Settings, Tolerance
 from qrun.runner.suite.sweep_keys import ALL, CaseConfig
@@ -54,7 +54,7 @@ class Impl(NamedTuple):
     compared_with: str = ""
 
 
-class Reporting(NamedTuple):
+class Metadata(NamedTuple):
     """What a benchmark says of its cases that does not change how they are measured."""
 
     number: int = 0
@@ -77,7 +77,7 @@ class Case:
     baseline: str
     tolerance: Tolerance
     settings: Settings
-    reporting: Reporting
+    metadata: Metadata
     dims: Mapping[str, int]
     by_tensor: dict[str, Any] | None  # the parameters as written, if one goes by the tensor's name
     skip: str = ""
@@ -154,12 +154,12 @@ class Case:
     @property
     def compares_every_value(self) -> bool:
         """Otherwise a sample of a huge result will do."""
-        return self.has_users_impl or "max_abs_error" in self.reporting.expect
+        return self.has_users_impl or "max_abs_error" in self.metadata.expect
 
     def is_ours(self, impl: Impl) -> bool:
         """Whether its failure fails the run, as a peer's does not."""
         return not impl.compared_with and (
-            impl.target == KERNELS or self.function_of(impl) is not None
+            impl.target == NUMBA or self.function_of(impl) is not None
         )
 
     def blank_result(self, impl: Impl) -> ImplResult:

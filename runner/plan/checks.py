@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import Any
 
-from qrun.runner.core.errors import Mark, Problem, quote, unknown
+from qrun.runner.core.errors import Location, Problem, quote, unknown
 from qrun.runner.core.kernels import OPS, REQUIRED
 from qrun.runner.plan import impls
 from qrun.runner.plan.build import CaseBuilder
@@ -48,16 +48,18 @@ def used_dims(block: Block) -> list[Text]:
 def matching_tensors(source: TensorFile, context: PlanContext) -> list[Tensor]:
     shapes = context.tensors[source.path]
     if isinstance(shapes, str):
-        raise Problem(source.mark, f"cannot read {quote(source.path)}: {shapes}")
+        raise Problem(source.location, f"cannot read {quote(source.path)}: {shapes}")
     wanted = [pattern for pattern in source.patterns if not pattern.startswith("!")] or ["*"]
     unwanted = [pattern[1:] for pattern in source.patterns if pattern.startswith("!")]
 
     for pattern in wanted:
         if not any(matches(name, [pattern]) for name in shapes):
-            raise Problem(source.mark, f"no tensor matches: {unknown('tensor', pattern, shapes)}")
+            raise Problem(
+                source.location, f"no tensor matches: {unknown('tensor', pattern, shapes)}"
+            )
     names = [name for name in shapes if matches(name, wanted) and not matches(name, unwanted)]
     if not names:
-        raise Problem(source.mark, "these patterns exclude every tensor")
+        raise Problem(source.location, "these patterns exclude every tensor")
     return [Tensor(source.path, name, shapes[name]) for name in names]
 
 
@@ -67,27 +69,31 @@ def with_tensors(data: Sequence[Any], context: PlanContext) -> Iterator[tuple[An
     )
 
 
-def refuse_too_many(sizes: Iterator[tuple[Mark, list[int]]]) -> None:
+def refuse_too_many(sizes: Iterator[tuple[Location, list[int]]]) -> None:
     total = 0
-    for mark, lengths in sizes:
+    for location, lengths in sizes:
         total += math.prod(lengths)
         if total > MAX_CASES:
             count = f"{total:,}" if total < 10**15 else f"about 10^{int(math.log10(total))}"
-            raise Problem(mark, f"this makes {count} cases; the limit is {MAX_CASES:,}")
+            raise Problem(location, f"this makes {count} cases; the limit is {MAX_CASES:,}")
 
 
 def problems_between_keys(suite: LoadedSuite, context: PlanContext) -> Iterator[Problem]:
     """What one block ignores is still a fault only if every block that sees it does."""
-    unused: dict[Mark, str] = {}
-    used: set[Mark] = set()
+    unused: dict[Location, str] = {}
+    used: set[Location] = set()
     for block in suite.blocks():
         yield from _block_problems(block, context)
-        for mark, complaint in _uses(block, context, bool(suite.overrides)):
+        for location, complaint in _uses(block, context, bool(suite.overrides)):
             if complaint:
-                unused.setdefault(mark, complaint)
+                unused.setdefault(location, complaint)
             else:
-                used.add(mark)
-    yield from (Problem(mark, complaint) for mark, complaint in unused.items() if mark not in used)
+                used.add(location)
+    yield from (
+        Problem(location, complaint)
+        for location, complaint in unused.items()
+        if location not in used
+    )
 
 
 def _block_problems(block: Block, context: PlanContext) -> Iterator[Problem]:
@@ -95,7 +101,7 @@ def _block_problems(block: Block, context: PlanContext) -> Iterator[Problem]:
     for function in named_functions(block):
         facts = context.functions[function]
         if facts.failure and (facts.is_misnamed or function in essential):
-            yield Problem(function.mark, f"{facts.failure}\n{facts.detail}".strip())
+            yield Problem(function.location, f"{facts.failure}\n{facts.detail}".strip())
     for source in sources(block):
         try:
             if isinstance(source, TensorFile):
@@ -105,22 +111,22 @@ def _block_problems(block: Block, context: PlanContext) -> Iterator[Problem]:
     yield from _idle_patterns(block, context)
     labels = [impl.label for impl in impls.labelled(block.options.get("impls") or [])]
     for label in {label for label in labels if labels.count(label) > 1}:
-        yield Problem(block.mark, f"two implementations are labelled {quote(label)}")
+        yield Problem(block.location, f"two implementations are labelled {quote(label)}")
     for op in listed(block, "ops"):
         yield from _parameter_problems(op, block) if isinstance(op, str) else ()
     if block.is_misspelt:
         return
     dims = block.named("dims")
     yield from (
-        Problem(name.mark, unknown("dim", name, dims))
+        Problem(name.location, unknown("dim", name, dims))
         for name in used_dims(block)
         if name not in dims
     )
     if "ops" not in block.sweeps:
-        yield Problem(block.mark, "a benchmark needs ops")
+        yield Problem(block.location, "a benchmark needs ops")
     from_files = all(any(isinstance(s, TensorFile) for s in data) for data in listed(block, "data"))
     if "shapes" not in block.sweeps and not ("data" in block.sweeps and from_files):
-        yield Problem(block.mark, "a benchmark needs shapes, unless its data comes from a file")
+        yield Problem(block.location, "a benchmark needs shapes, unless its data comes from a file")
 
 
 def _idle_patterns(block: Block, context: PlanContext) -> Iterator[Problem]:
@@ -131,14 +137,16 @@ def _idle_patterns(block: Block, context: PlanContext) -> Iterator[Problem]:
             for pattern, _ in value.rules if isinstance(value, ByTensor) else ():
                 if not any(matches(name, [pattern]) for name in names):
                     yield Problem(
-                        sweep.mark, f"no tensor matches: {unknown('tensor', pattern, names)}"
+                        sweep.location, f"no tensor matches: {unknown('tensor', pattern, names)}"
                     )
 
 
 def _parameter_problems(op: str, block: Block) -> Iterator[Problem]:
     for name, default in OPS[op].params.items():
         if default == REQUIRED and name not in block.named("params") and not block.is_misspelt:
-            yield Problem(block.mark, f"{op} needs the parameter {name}: params: {{{name}: ...}}")
+            yield Problem(
+                block.location, f"{op} needs the parameter {name}: params: {{{name}: ...}}"
+            )
     for name, sweep in block.named("params").items():
         for part in sweep.parts if name in OPS[op].params else ():
             try:
@@ -146,10 +154,12 @@ def _parameter_problems(op: str, block: Block) -> Iterator[Problem]:
                     for _, own in value.rules if isinstance(value, ByTensor) else [("", value)]:
                         OPS[op].checked_params({name: own})
             except (TypeError, ValueError) as error:
-                yield Problem(sweep.mark, str(error))
+                yield Problem(sweep.location, str(error))
 
 
-def _uses(block: Block, context: PlanContext, is_overridden: bool) -> Iterator[tuple[Mark, str]]:
+def _uses(
+    block: Block, context: PlanContext, is_overridden: bool
+) -> Iterator[tuple[Location, str]]:
     """Each name that the block could ignore, with a complaint if it does."""
     builders = [CaseBuilder(op, block, context) for op in listed(block, "ops")]
     facts = [context.functions[function] for function in named_functions(block)]
@@ -158,39 +168,42 @@ def _uses(block: Block, context: PlanContext, is_overridden: bool) -> Iterator[t
     )
     is_unsure = is_unsure or any(f.failure for f in facts)
 
-    def excused(mark: Mark) -> bool:
-        return is_unsure or (is_overridden and not mark.is_override)
+    def excused(location: Location) -> bool:
+        return is_unsure or (is_overridden and not location.is_override)
 
     known = {name for b in builders if b.builtin for name in b.builtin.params}
     known |= {name for f in facts for name in f.named - set(f.positional[:1])} - {"out", "axis"}
     for name, sweep in block.named("params").items():
-        is_taken = excused(sweep.mark) or any(name in builder.params for builder in builders)
+        is_taken = excused(sweep.location) or any(name in builder.params for builder in builders)
         yield (
-            sweep.mark,
+            sweep.location,
             "" if is_taken else f"no op here takes it: {unknown('parameter', name, sorted(known))}",
         )
     for name in block.options.get("choose") or {}:
-        has_formats = excused(name.mark) or any(
+        has_formats = excused(name.location) or any(
             b.builtin and b.builtin.scheme_params for b in builders
         )
         yield (
-            name.mark,
+            name.location,
             "" if has_formats else "choose is for ops that quantize, and none here does",
         )
     wanted = used_dims(block)
     for name, sweep in block.named("dims").items():
-        is_used = excused(sweep.mark) or block.is_damaged("shapes") or name in wanted
-        yield sweep.mark, "" if is_used else f"no shape uses the dim {quote(name)}"
+        is_used = excused(sweep.location) or block.is_damaged("shapes") or name in wanted
+        yield sweep.location, "" if is_used else f"no shape uses the dim {quote(name)}"
     if baseline := block.options.get("baseline"):
-        is_found = excused(baseline.mark) or any(
+        is_found = excused(baseline.location) or any(
             impls.named_baseline(baseline, b.impls) for b in builders
         )
         labels = [impl.label for builder in builders for impl in builder.impls] or LIBRARIES
         complaint = f"is not among impls, which are {', '.join(dict.fromkeys(labels))}"
-        yield baseline.mark, "" if is_found else f"{quote(baseline)} {complaint}"
+        yield baseline.location, "" if is_found else f"{quote(baseline)} {complaint}"
     for entry in block.options.get("exclude") or []:
         for group in ("dims", "params"):
             names = [*block.named(group), *(known if group == "params" else ())]
             for name in getattr(entry, group) or {}:
-                is_known = excused(name.mark) or name in names
-                yield name.mark, "" if is_known else unknown(group.removesuffix("s"), name, names)
+                is_known = excused(name.location) or name in names
+                yield (
+                    name.location,
+                    "" if is_known else unknown(group.removesuffix("s"), name, names),
+                )

@@ -9,7 +9,7 @@ from qrun.runner.suite.functions import Function
 
 
 @dataclass(frozen=True)
-class FunctionFacts:
+class FunctionInfo:
     positional: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
     named: frozenset[str] = frozenset()  # what can be passed by name
@@ -42,6 +42,6 @@ class PlanContext:
     cpus: int
     caches: Mapping[str, int]  # bytes by level, as one core sees them
     installed: Collection[str]  # peers
-    functions: Mapping[Function, FunctionFacts] = field(default_factory=dict)
+    functions: Mapping[Function, FunctionInfo] = field(default_factory=dict)
     # By path: each tensor's shape, or why the file cannot be read.
     tensors: Mapping[str, Mapping[str, Shape] | str] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from qrun.runner.core.errors import Mark, Problem, quote
+from qrun.runner.core.errors import Location, Problem, quote
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.checks import with_tensors
 from qrun.runner.plan.context import PlanContext
@@ -18,7 +18,7 @@ class Exclusion:
     """One entry, in one block."""
 
     def __init__(self, entry: Section, context: PlanContext) -> None:
-        self.mark, self.sweeps = entry.mark, dict(entries(entry))
+        self.location, self.sweeps = entry.location, dict(entries(entry))
         self.wanted = {key: set(sweep) for key, sweep in self.sweeps.items()}
         for data in self.sweeps.get("data", ()):
             if all(s.path in context.tensors for s in data if isinstance(s, TensorFile)):
@@ -43,12 +43,12 @@ def _forms(key: str, values: Mapping[str, Any], case: Case) -> list[Any]:
 
 def idle_among(exclusions: Iterable[Exclusion]) -> Iterator[Problem]:
     """An entry that several blocks share, as from `defaults`, need match in only one of them."""
-    shared: dict[Mark, list[Exclusion]] = {}
+    shared: dict[Location, list[Exclusion]] = {}
     for exclusion in exclusions:
-        shared.setdefault(exclusion.mark, []).append(exclusion)
-    for mark, alike in shared.items():
+        shared.setdefault(exclusion.location, []).append(exclusion)
+    for location, alike in shared.items():
         if not (matched := {pair for own in alike for pair in own.matched}):
-            yield Problem(mark, "warning: this entry of exclude matches no case")
+            yield Problem(location, "warning: this entry of exclude matches no case")
             continue
         for key, sweep in alike[0].sweeps.items():
             # A range may well overshoot, and a file's patterns are checked against its tensors.
@@ -57,4 +57,6 @@ def idle_among(exclusions: Iterable[Exclusion]) -> Iterator[Problem]:
                     spelt = quote(
                         SWEEP_KEYS[key].spell(value) if key in SWEEP_KEYS else spell(value)
                     )
-                    yield Problem(sweep.mark, f"warning: exclude drops no case with {key} {spelt}")
+                    yield Problem(
+                        sweep.location, f"warning: exclude drops no case with {key} {spelt}"
+                    )

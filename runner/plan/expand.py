@@ -18,7 +18,7 @@ from qrun.runner.suite.sweeps import noting
 
 def refuse_oversized(suite: LoadedSuite) -> None:
     """By counting, before anything is imported, opened or expanded."""
-    sizes = ((block.mark, [len(s) for s in block.sweeps.values()]) for block in suite.blocks())
+    sizes = ((block.location, [len(s) for s in block.sweeps.values()]) for block in suite.blocks())
     try:
         checks.refuse_too_many(sizes)
     except Problem as problem:
@@ -37,7 +37,7 @@ def plan_cases(
                 [_Expansion(block, context) for block in rows.blocks] for rows in suite.benchmarks
             ]
             checks.refuse_too_many(
-                (e.block.mark, [len(v) for v in e.values.values()])
+                (e.block.location, [len(v) for v in e.values.values()])
                 for row in expansions
                 for e in row
             )
@@ -50,7 +50,7 @@ def plan_cases(
         raise SuiteError(problems)
     exclusions = [entry for row in expansions for own in row for entry in own.exclusions]
     if suite.overrides:  # which may have taken away what the suite's own entries match
-        exclusions = [entry for entry in exclusions if entry.mark.is_override]
+        exclusions = [entry for entry in exclusions if entry.location.is_override]
     return list(cases.values()), list(idle_among(exclusions))
 
 
@@ -97,7 +97,7 @@ def _add_benchmark(
                     twin = cases.get(case.id)
                     cases[case.id] = case if twin is None else _merged(twin, case, expansion.block)
     if must_run and not can_run:
-        raise Problem(rows.blocks[0].mark, f"this benchmark has nothing left to run: {reason}")
+        raise Problem(rows.blocks[0].location, f"this benchmark has nothing left to run: {reason}")
 
 
 def _merged(first: Case, second: Case, block: Block) -> Case:
@@ -106,10 +106,10 @@ def _merged(first: Case, second: Case, block: Block) -> Case:
     agree = (first.settings, first.tolerance) == (second.settings, second.tolerance)
     if not agree or len({impl.label for impl in impls}) < len(impls):
         message = "comes twice with different settings or labels; give each benchmark a name"
-        raise Problem(block.mark, f"the case {quote(first.id)} {message}")
-    if second.reporting.expect and first.reporting.expect != second.reporting.expect:
-        if first.reporting.expect:
+        raise Problem(block.location, f"the case {quote(first.id)} {message}")
+    if second.metadata.expect and first.metadata.expect != second.metadata.expect:
+        if first.metadata.expect:
             message = "comes twice with different expectations; give each benchmark a name"
-            raise Problem(block.mark, f"the case {quote(first.id)} {message}")
-        first = replace(first, reporting=second.reporting)
+            raise Problem(block.location, f"the case {quote(first.id)} {message}")
+        first = replace(first, metadata=second.metadata)
     return first if impls == first.impls else replace(first, impls=impls)

@@ -7,7 +7,7 @@ from qrun.runner.core.kernels import Params
 from qrun.runner.peers import PEERS
 from qrun.runner.plan.case import Impl
 from qrun.runner.plan.context import PlanContext
-from qrun.runner.suite.functions import KERNELS, LIBRARIES, REFERENCE, Function, ListedImpl
+from qrun.runner.suite.functions import LIBRARIES, NUMBA, REFERENCE, Function, ListedImpl
 
 PREFERRED_BASELINES = ("numpy", "ggml", REFERENCE)
 
@@ -30,7 +30,7 @@ def default_impls(op: str | Function, baseline: str | None, context: PlanContext
     if isinstance(op, Function):
         return [Impl(REFERENCE, REFERENCE)]
     names = [
-        KERNELS,
+        NUMBA,
         *(n for n, p in PEERS.items() if p.is_default and n in context.installed and op in p.ops),
     ]
     names += [name for name in LIBRARIES if name == str(baseline).lower() and name not in names]
@@ -70,7 +70,7 @@ def reason_to_skip(
     elif target in PEERS and op not in PEERS[target].ops:
         return f"{target} has no such op"
     else:
-        has_out, is_compiled = target != REFERENCE, target == KERNELS
+        has_out, is_compiled = target != REFERENCE, target == NUMBA
         is_compiled |= target in PEERS and PEERS[target].repeater is not None
     if inplace and not has_out:
         return "it takes no out, so it cannot run in place"

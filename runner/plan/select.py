@@ -15,8 +15,8 @@ class Selection:
 
     def admits(self, case: Case) -> bool:
         if self.tags:
-            return any(tag in self.tags for tag in case.reporting.tags)
-        return LONG not in case.reporting.tags or case.id in self.texts
+            return any(tag in self.tags for tag in case.metadata.tags)
+        return LONG not in case.metadata.tags or case.id in self.texts
 
     def narrow(self, plans: Sequence[Sequence[Case]]) -> list[list[Case]]:
         """A text picks the case with that id, or failing that those whose id contains it."""

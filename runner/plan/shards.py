@@ -33,7 +33,7 @@ def _plan_hash(cases: Sequence[Case], context: PlanContext) -> str:
             case.id,
             case.settings,
             case.tolerance,
-            case.reporting,
+            case.metadata,
             case.baseline,
             [i.label for i in case.impls if case.is_ours(i)],
         )

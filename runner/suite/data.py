@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from qrun.runner.core.errors import Mark, Problem, SuiteError, unknown
+from qrun.runner.core.errors import Location, Problem, SuiteError, unknown
 from qrun.runner.core.kernels import Shape
 from qrun.runner.core.shown_paths import shown_path
 from qrun.runner.suite.functions import (
@@ -50,7 +50,7 @@ class Distribution:
 class TensorFile:
     path: str
     patterns: tuple[str, ...]
-    mark: Mark = field(compare=False, repr=False)
+    location: Location = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -80,19 +80,21 @@ def read_data(node: Node) -> tuple[Source, ...]:
     sources = tuple(map(_read_source, one_or_many(node["each"])))
     if not sources or any(isinstance(source, Function) for source in sources):
         raise Problem(
-            node.mark, "each lists distributions or files; a function builds all the inputs"
+            node.location, "each lists distributions or files; a function builds all the inputs"
         )
     return sources
 
 
 def _refuse_other_keys(node: Fields, known: tuple[str, ...]) -> None:
     if strangers := [key for key in node if key not in known]:
-        raise SuiteError(Problem(key.mark, unknown("data key", key, known)) for key in strangers)
+        raise SuiteError(
+            Problem(key.location, unknown("data key", key, known)) for key in strangers
+        )
 
 
 def _read_source(node: Node) -> Source:
     if isinstance(node, Text) and node.lower().endswith(SUFFIXES):
-        return TensorFile(tidy_path(node), (), node.mark)
+        return TensorFile(tidy_path(node), (), node.location)
     if names_a_function(node):
         return read_function(node)
     if not isinstance(node, Fields):
@@ -103,10 +105,10 @@ def _read_source(node: Node) -> Source:
     _refuse_other_keys(node, ("file", "tensors"))
     path = scalar(node["file"], "a path")
     if not path.lower().endswith(SUFFIXES):
-        raise Problem(path.mark, f"a data file ends in {', '.join(SUFFIXES)}")
+        raise Problem(path.location, f"a data file ends in {', '.join(SUFFIXES)}")
     patterns = one_or_many(node["tensors"]) if "tensors" in node else []
     return TensorFile(
-        tidy_path(path), tuple(str(scalar(p, "a pattern")) for p in patterns), path.mark
+        tidy_path(path), tuple(str(scalar(p, "a pattern")) for p in patterns), path.location
     )
 
 
@@ -120,7 +122,7 @@ def _read_made_up(node: Fields) -> Distribution:
         with noting(problems):
             if key in given and key not in DISTRIBUTIONS[name]:
                 takes = " and ".join(DISTRIBUTIONS[name]) or "no parameters"
-                raise Problem(node[key].mark, f"{name} takes {takes}, not {key}")
+                raise Problem(node[key].location, f"{name} takes {takes}, not {key}")
             numbers[key] = (read_number if key in given else read_share)(node[key])
     shares = tuple((key, numbers[key]) for key in SHARES if numbers.get(key))
     faults = {
@@ -129,7 +131,7 @@ def _read_made_up(node: Fields) -> Distribution:
         "std cannot be negative": numbers.get("std", 0) < 0,
         "the shares add up to more than 100%": sum(share for _, share in shares) > 1 + 1e-9,
     }
-    problems += [Problem(node.mark, message) for message, found in faults.items() if found]
+    problems += [Problem(node.location, message) for message, found in faults.items() if found]
     if problems:
         raise SuiteError(problems)
     return Distribution(name, tuple((key, numbers[key]) for key in given), shares)

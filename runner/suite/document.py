@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from qrun.runner.core.errors import Mark, Problem, quote
+from qrun.runner.core.errors import Location, Problem, quote
 from qrun.runner.suite.limits import MAX_DEPTH, MAX_NODES
 from qrun.runner.suite.nodes import Fields, Items, Node, Text, one_or_many
 
@@ -40,8 +40,10 @@ def read_document(content: bytes | str, source: str, problems: list[Problem]) ->
         raise _syntax_problem(error, source, content) from None
     except yaml.reader.ReaderError as error:
         before = content[: error.position].splitlines() or [""]
-        mark = Mark(source, len(before), len(before[-1]) + 1)
-        raise Problem(mark, f"this is not UTF-8 text ({error.reason}); save it as UTF-8") from None
+        location = Location(source, len(before), len(before[-1]) + 1)
+        raise Problem(
+            location, f"this is not UTF-8 text ({error.reason}); save it as UTF-8"
+        ) from None
 
 
 def _syntax_problem(error: Any, source: str, content: bytes | str) -> Problem:
@@ -53,7 +55,7 @@ def _syntax_problem(error: Any, source: str, content: bytes | str) -> Problem:
     nearby = "\n".join(text.splitlines()[max(0, place.line - 1) : place.line + 1])
     hint = next((f"; {hint}" for seen, hint in CULPRITS.items() if seen in nearby), hint)
     return Problem(
-        Mark(source, place.line + 1, place.column + 1), f"not valid YAML: {complaint}{hint}"
+        Location(source, place.line + 1, place.column + 1), f"not valid YAML: {complaint}{hint}"
     )
 
 
@@ -68,23 +70,25 @@ class _Builder:
         nodes = (self.node(event, 0) for event in self.events if isinstance(event, yaml.NodeEvent))
         documents = [node for node in nodes if node != ""]
         if len(documents) > 1:
-            raise Problem(documents[1].mark, "a second YAML document; a file holds one suite")
-        return documents[0] if documents else Text("", Mark(self.source, 1, 1))
+            raise Problem(documents[1].location, "a second YAML document; a file holds one suite")
+        return documents[0] if documents else Text("", Location(self.source, 1, 1))
 
     def node(self, event: Any, depth: int) -> Node:
-        mark = Mark(self.source, event.start_mark.line + 1, event.start_mark.column + 1)
+        location = Location(self.source, event.start_mark.line + 1, event.start_mark.column + 1)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
-                raise Problem(mark, f"no anchor &{event.anchor} ends before this; {HINTS['alias']}")
+                raise Problem(
+                    location, f"no anchor &{event.anchor} ends before this; {HINTS['alias']}"
+                )
             node, size, height = self.anchors[event.anchor]
-            self.count(size, depth + height, mark)
+            self.count(size, depth + height, location)
             return node
         size_before, deepest_before, self.deepest = self.size, self.deepest, 0
-        self.count(1, depth, mark)
+        self.count(1, depth, location)
         if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
-            raise Problem(mark, f"YAML reads {quote(event.tag)} as a tag; {HINTS['tag']}")
+            raise Problem(location, f"YAML reads {quote(event.tag)} as a tag; {HINTS['tag']}")
         if isinstance(event, yaml.ScalarEvent):
-            node = Text(event.value, mark, bool(event.style) or str(event.tag).endswith(":str"))
+            node = Text(event.value, location, bool(event.style) or str(event.tag).endswith(":str"))
         else:
             children = []
             while not isinstance(child := next(self.events), yaml.CollectionEndEvent):
@@ -93,21 +97,21 @@ class _Builder:
                 node = self.fields(children)
             else:
                 node = Items(self.mend_commas(children) if event.flow_style else children)
-            node.mark = mark
+            node.location = location
         if event.anchor:
             self.anchors[event.anchor] = node, self.size - size_before, self.deepest - depth
         self.deepest = max(self.deepest, deepest_before)
         return node
 
-    def count(self, size: int, depth: int, mark: Mark) -> None:
+    def count(self, size: int, depth: int, location: Location) -> None:
         self.size += size
         self.deepest = max(self.deepest, depth)
         if self.size > MAX_NODES:
             raise Problem(
-                mark, f"more than the limit of {MAX_NODES:,} values, with aliases expanded"
+                location, f"more than the limit of {MAX_NODES:,} values, with aliases expanded"
             )
         if depth > MAX_DEPTH:
-            raise Problem(mark, f"nested deeper than the limit of {MAX_DEPTH} levels")
+            raise Problem(location, f"nested deeper than the limit of {MAX_DEPTH} levels")
 
     def fields(self, children: list[Node]) -> Fields:
         pairs = list(zip(children[::2], children[1::2], strict=True))
@@ -115,19 +119,21 @@ class _Builder:
         result = Fields()
         for key, value in pairs:
             if not isinstance(key, Text):
-                self.problems.append(Problem(key.mark, "a key must be a name"))
+                self.problems.append(Problem(key.location, "a key must be a name"))
             elif key in own:
-                message = f"{quote(key)} is given twice; the first is on line {own[key].mark.line}"
-                self.problems.append(Problem(key.mark, message))
+                message = (
+                    f"{quote(key)} is given twice; the first is on line {own[key].location.line}"
+                )
+                self.problems.append(Problem(key.location, message))
             elif value == "" and ":" in key:
                 spaced = key.replace(":", ": ", 1)
                 self.problems.append(
-                    Problem(key.mark, f"a colon needs a space: write {quote(spaced)}")
+                    Problem(key.location, f"a colon needs a space: write {quote(spaced)}")
                 )
             elif key == "<<":
                 for merged in one_or_many(value):
                     if not isinstance(merged, Fields):
-                        raise Problem(key.mark, "<< merges a mapping, or a list of mappings")
+                        raise Problem(key.location, "<< merges a mapping, or a list of mappings")
                     result.update(
                         {name: item for name, item in merged.items() if name not in result}
                     )
@@ -150,12 +156,16 @@ class _Builder:
                 if last.count("(") > last.count(")") and pieces < 4 * MAX_DEPTH:
                     mended[-1], pieces = last.part(f"{last},{item}"), pieces + 1
                     continue
-                touching = item.mark == last.mark._replace(column=last.mark.column + len(last) + 1)
+                touching = item.location == last.location._replace(
+                    column=last.location.column + len(last) + 1
+                )
                 if touching and last[-1:].isdigit() and re.match(r"0\d\d(?!\d)", item):
                     message = (
                         f"the comma in {last},{item} separates two values; write {last}_{item}"
                     )
-                    self.problems.append(Problem(last.mark, f"{message}, or put a space after it"))
+                    self.problems.append(
+                        Problem(last.location, f"{message}, or put a space after it")
+                    )
                     continue
             mended.append(item)
             pieces = 0

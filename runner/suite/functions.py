@@ -5,15 +5,15 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from qrun.runner.core.errors import Mark, Problem, quote
+from qrun.runner.core.errors import Location, Problem, quote
 from qrun.runner.core.kernels import OPS
 from qrun.runner.core.shown_paths import shown_path
 from qrun.runner.peers import PEERS
 from qrun.runner.suite.nodes import Fields, Node, scalar
 from qrun.runner.suite.scalars import choice, read_name
 
-KERNELS, REFERENCE = "numba", "reference"
-LIBRARIES = (KERNELS, *PEERS, REFERENCE)
+NUMBA, REFERENCE = "numba", "reference"
+LIBRARIES = (NUMBA, *PEERS, REFERENCE)
 DOTTED_NAME = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 FORMS = "file.py:function or package.module:function"
 
@@ -45,7 +45,7 @@ class Revision:
 class Function:
     module: str  # a path relative to the suite, if it ends in .py
     name: str
-    mark: Mark = field(compare=False, repr=False)
+    location: Location = field(compare=False, repr=False)
     revision: Revision | None = None  # None for the working tree
 
     def __str__(self) -> str:
@@ -83,7 +83,7 @@ def names_a_function(node: Node) -> bool:
 def read_function(node: Node) -> Function:
     if isinstance(node, Fields) and names_a_function(node):
         ((file, function),) = node.items()
-        raise Problem(node.mark, f"remove the space after the colon: {file}:{function}")
+        raise Problem(node.location, f"remove the space after the colon: {file}:{function}")
     text = scalar(node, FORMS)
     module, _, name = (part.strip() for part in text.removesuffix("()").rpartition(":"))
     module = module.removesuffix(":")
@@ -93,8 +93,8 @@ def read_function(node: Node) -> Function:
         dotted = not module and not name.endswith(".py") and DOTTED_NAME.fullmatch(name)
         name = re.sub(r"^np\.", "numpy.", name)
         hint = f"; did you mean {':'.join(name.rsplit('.', 1))}?" if dotted and "." in name else ""
-        raise Problem(text.mark, f"expected {FORMS}, found {quote(text)}{hint}")
-    return Function(tidy_path(module), name, text.mark)
+        raise Problem(text.location, f"expected {FORMS}, found {quote(text)}{hint}")
+    return Function(tidy_path(module), name, text.location)
 
 
 def read_op(node: Node) -> str | Function:
@@ -108,7 +108,7 @@ def read_target(node: Node) -> str | Function:
         return _read_library(node)
     except Problem as problem:
         raise Problem(
-            node.mark, f"{problem.message} (your own is written file.py:function)"
+            node.location, f"{problem.message} (your own is written file.py:function)"
         ) from None
 
 

@@ -7,7 +7,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from qrun.runner.core.errors import LISTED_NAMES, Mark, Problem, QrunError, SuiteError, unknown
+from qrun.runner.core.errors import LISTED_NAMES, Location, Problem, QrunError, SuiteError, unknown
 from qrun.runner.suite.document import read_document
 from qrun.runner.suite.limits import MAX_FILE_BYTES, MAX_NODES
 from qrun.runner.suite.model import Benchmark, PartialBenchmark, Section, SettingsSection, Suite
@@ -23,7 +23,7 @@ BY_NAME = ("params", "dims", "settings")
 class Block:
     """One row of a benchmark, with all that applies to it."""
 
-    mark: Mark
+    location: Location
     benchmark_number: int
     # By key, or by `dims.M` and `params.slope`, in the order written.
     sweeps: dict[str, Sweep] = field(default_factory=dict)
@@ -100,7 +100,7 @@ def load_suite(given: str, overrides: Sequence[str] = ()) -> LoadedSuite:
     path, spelling = find_suite(given)
     with path.open("rb") as file:
         content = file.read(MAX_FILE_BYTES + 1)
-    start = Mark(given, 1, 1)
+    start = Location(given, 1, 1)
     if len(content) > MAX_FILE_BYTES:
         raise SuiteError(
             [Problem(start, f"larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")]
@@ -109,7 +109,7 @@ def load_suite(given: str, overrides: Sequence[str] = ()) -> LoadedSuite:
     with noting(problems):
         document = read_document(content, given, problems)
         if not isinstance(document, Fields):
-            raise Problem(document.mark, "a suite is a mapping with the key benchmarks")
+            raise Problem(document.location, "a suite is a mapping with the key benchmarks")
         suite = Suite.read(document, problems)
         if "benchmarks" not in document and not suite.is_misspelt():
             raise Problem(start, "a suite needs the key benchmarks")
@@ -120,22 +120,22 @@ def load_suite(given: str, overrides: Sequence[str] = ()) -> LoadedSuite:
 
 
 def _read_override(assignment: str, problems: list[Problem]) -> PartialBenchmark | None:
-    mark = Mark(f"--set {assignment}")
+    location = Location(f"--set {assignment}")
     with noting(problems):
         key, equals, value = assignment.partition("=")
         if not equals:
-            raise Problem(mark, "expected KEY=VALUE, such as dtypes=[f16,f32]")
+            raise Problem(location, "expected KEY=VALUE, such as dtypes=[f16,f32]")
         key = key.strip()
-        node: Node = read_document(value, mark.source, problems)
+        node: Node = read_document(value, location.source, problems)
         for name in reversed(
             ["settings", key] if key in SettingsSection.model_fields else key.split(".")
         ):
-            node = Fields({Text(name, mark): node})
-            node.mark = mark
+            node = Fields({Text(name, location): node})
+            node.location = location
         if "." not in key and key not in (
             known := [*PartialBenchmark.model_fields, *SettingsSection.model_fields]
         ):
-            raise Problem(mark, unknown("key", key, known))
+            raise Problem(location, unknown("key", key, known))
         layer: PartialBenchmark = PartialBenchmark.read(node, problems)
         return layer
     return None
@@ -175,16 +175,16 @@ def _lay_together(suite: Suite, overrides: Sequence[PartialBenchmark]) -> list[R
         size += len(in_rows) * len(shared)
         if size > 4 * MAX_NODES:
             raise Problem(
-                benchmark.mark,
+                benchmark.location,
                 f"more than the limit of {MAX_NODES:,} values, with defaults repeated",
             )
         varied = {key for row in in_rows for key in row}
         place = keys.index("rows") if "rows" in keys else 0
         before = {key: shared[key] for key in keys[:place]}
-        marks = [row.mark for row in rows] or [benchmark.mark]
+        marks = [row.location for row in rows] or [benchmark.location]
         blocks = [
-            _block(mark, len(benchmarks), before | row | shared | row | replaced, is_misspelt)
-            for mark, row in zip(marks, in_rows, strict=True)
+            _block(location, len(benchmarks), before | row | shared | row | replaced, is_misspelt)
+            for location, row in zip(marks, in_rows, strict=True)
         ]
         benchmarks.append(
             Rows(blocks, [key for key in before if key in blocks[0].sweeps and key not in varied])
@@ -192,14 +192,14 @@ def _lay_together(suite: Suite, overrides: Sequence[PartialBenchmark]) -> list[R
     return benchmarks
 
 
-def _block(mark: Mark, number: int, values: dict[str, Any], is_misspelt: bool) -> Block:
-    block = Block(mark, number, is_misspelt=is_misspelt)
+def _block(location: Location, number: int, values: dict[str, Any], is_misspelt: bool) -> Block:
+    block = Block(location, number, is_misspelt=is_misspelt)
     for key, value in values.items():
         group, _, name = key.partition(".")
         if group == "settings":
             block.settings[name] = value
         elif name or key in SWEEP_KEYS:
-            block.sweeps[key] = Sweep(mark, [], is_damaged=True) if value is None else value
+            block.sweeps[key] = Sweep(location, [], is_damaged=True) if value is None else value
         else:
             block.options[key] = value
     return block

@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from qrun.runner.core.errors import Mark, Problem, quote, unknown
+from qrun.runner.core.errors import Location, Problem, quote, unknown
 from qrun.runner.suite import schema
 from qrun.runner.suite.functions import LIBRARIES, ListedImpl, read_function, read_impls
 from qrun.runner.suite.nodes import Fields, Node, Text, mapping, one_or_many, scalar
@@ -53,8 +53,8 @@ class Section(BaseModel):
     _node: Fields
 
     @property
-    def mark(self) -> Mark:
-        return self._node.mark
+    def location(self) -> Location:
+        return self._node.location
 
     def written(self) -> dict[Text, Any]:
         """The keys that were given, in their order."""
@@ -85,7 +85,7 @@ class Section(BaseModel):
                     if home
                     else unknown(cls.title, key, cls.model_fields)
                 )
-                problems.append(Problem(key.mark, message))
+                problems.append(Problem(key.location, message))
         section = validate({str(key): value for key, value in node.items()})
         section._node = node
         return section
@@ -117,7 +117,7 @@ def _written(section: type[Section]) -> PlainValidator:
 def _read_tolerance(node: Node, problems: Problems) -> Tolerance:
     if isinstance(node, Text):
         bare, node = node, Fields({node.part("rtol"): node})
-        node.mark = bare.mark
+        node.location = bare.location
     return Tolerance(**ToleranceSection.read(node, problems).written())
 
 
@@ -127,16 +127,16 @@ def _read_named_sweeps(
     sweeps = {}
     for name, values in mapping(node, "a mapping from names to values").items():
         with noting(problems):
-            sweeps[name] = Sweep(name.mark, [], is_damaged=True)
+            sweeps[name] = Sweep(name.location, [], is_damaged=True)
             if is_dims and (not DIM_NAME.fullmatch(name) or name.lower() in WORDS):
                 raise Problem(
-                    name.mark,
+                    name.location,
                     f"a dim's name is upper-case, such as M, and not a cache level: {quote(name)}",
                 )
             if not is_dims and (not name.isidentifier() or name in ("axis", "out")):
                 hint = "; sweep axes with the key axes" if name == "axis" else ""
-                raise Problem(name.mark, f"{quote(name)} cannot name a parameter{hint}")
-            sweeps[name] = replace(read_sweep(values, read, problems), mark=name.mark)
+                raise Problem(name.location, f"{quote(name)} cannot name a parameter{hint}")
+            sweeps[name] = replace(read_sweep(values, read, problems), location=name.location)
     return sweeps
 
 

@@ -67,7 +67,7 @@ def read_decimal(node: Node, wanted: str = "a number") -> Decimal:
     text = scalar(node, wanted)
     number = exact_number(text.strip())
     if number is None or math.isinf(number):
-        raise Problem(text.mark, f"expected {wanted}, found {quote(text)}{_number_hint(text)}")
+        raise Problem(text.location, f"expected {wanted}, found {quote(text)}{_number_hint(text)}")
     return number
 
 
@@ -78,17 +78,17 @@ def read_number(node: Node) -> float:
 def read_integer(node: Node, least: int = -MAX_INTEGER, most: int = MAX_INTEGER) -> int:
     number = read_decimal(node, "a whole number")
     if number != number.to_integral_value():
-        raise Problem(node.mark, f"expected a whole number, found {node}")
+        raise Problem(node.location, f"expected a whole number, found {node}")
     if not least <= number <= most:
         bound = f"at least {least}" if number < least else f"at most {most:,}"
-        raise Problem(node.mark, f"expected a number that is {bound}, found {node}")
+        raise Problem(node.location, f"expected a number that is {bound}, found {node}")
     return int(number)
 
 
 def read_size(node: Node) -> float:
     number = read_number(node)
     if number < 0:
-        raise Problem(node.mark, f"expected a number that is not negative, found {node}")
+        raise Problem(node.location, f"expected a number that is not negative, found {node}")
     return number
 
 
@@ -99,10 +99,10 @@ def read_share(node: Node) -> float:
         share = float(read_decimal(text.part(text[:-1])) / 100)
     elif (share := read_number(text)) >= 1:
         raise Problem(
-            text.mark, f"{text} could mean two things; write {text}% or a fraction below 1"
+            text.location, f"{text} could mean two things; write {text}% or a fraction below 1"
         )
     if not 0 <= share <= 1:
-        raise Problem(text.mark, f"expected a share from 0% to 100%, found {text}")
+        raise Problem(text.location, f"expected a share from 0% to 100%, found {text}")
     return share
 
 
@@ -111,7 +111,9 @@ def read_seconds(node: Node) -> float:
     number = text.lower().rstrip("abcdefghijklmnopqrstuvwxyzµμ")
     unit = re.sub("^(sec|min)(ond|ute)?s?$", r"\1", text[len(number) :].lower()) or "s"
     if unit not in SECONDS or not number:
-        raise Problem(text.mark, f"expected a time such as 200ms, 30s or 2min, found {quote(text)}")
+        raise Problem(
+            text.location, f"expected a time such as 200ms, 30s or 2min, found {quote(text)}"
+        )
     return read_size(text.part(number)) * SECONDS[unit]
 
 
@@ -119,7 +121,9 @@ def read_bytes(node: Node) -> int:
     text = scalar(node, "a size such as 64kB")
     number = text.rstrip("kmgibytesKMGIB")
     if (unit := re.sub("ytes?$", "", text[len(number) :].lower())) not in BYTES or not number:
-        raise Problem(text.mark, f"expected a size such as 4096, 64kB or 1MiB, found {quote(text)}")
+        raise Problem(
+            text.location, f"expected a size such as 4096, 64kB or 1MiB, found {quote(text)}"
+        )
     return round(read_size(text.part(number)) * BYTES[unit])
 
 
@@ -140,7 +144,7 @@ def choice(
         text = scalar(node, f"a {kind} name")
         if (name := spellings.get(text.strip().lower())) is None:
             several = "," in text and f"{quote(text)} is one value; write a list as [{text}]"
-            raise Problem(text.mark, several or unknown(kind, text, names))
+            raise Problem(text.location, several or unknown(kind, text, names))
         return name
 
     return read
@@ -149,7 +153,7 @@ def choice(
 def read_boolean(node: Node) -> bool:
     text = scalar(node, "true or false")
     if (value := (BOOLEANS | {"1": True, "0": False}).get(text.strip().lower())) is None:
-        raise Problem(text.mark, f"expected true or false, found {quote(text)}")
+        raise Problem(text.location, f"expected true or false, found {quote(text)}")
     return value
 
 
@@ -158,7 +162,7 @@ def read_name(node: Node) -> str:
         return ""
     text = scalar(node, "a name")
     if any(unicodedata.category(c) in ("Cc", "Cs") for c in " ".join(text.split())):
-        raise Problem(text.mark, f"the name {quote(text)} holds a control character")
+        raise Problem(text.location, f"the name {quote(text)} holds a control character")
     return " ".join(text.split())
 
 
@@ -184,7 +188,7 @@ def read_parameter(node: Node) -> Any:
         rules = [(str(key), read_parameter(scalar(own, "one value"))) for key, own in node.items()]
         return ByTensor(tuple(rules))
     if isinstance(node, Fields):
-        raise Problem(node.mark, "expected a value, a list, or a range with from and to")
+        raise Problem(node.location, "expected a value, a list, or a range with from and to")
     if node.quoted:
         return str(node)
     word = scalar(node, "a value").lower()
@@ -220,7 +224,7 @@ def slashed(read: Reader) -> Callable[[Node], tuple[Any, ...]]:
     def read_each(node: Node) -> tuple[Any, ...]:
         if isinstance(node, Items) and all(isinstance(item, Text) for item in node) and node:
             joined = "/".join(map(str, node))
-            raise Problem(node.mark, f"for one value per operand, write {quote(joined)}")
+            raise Problem(node.location, f"for one value per operand, write {quote(joined)}")
         text = scalar(node, "a value")
         return tuple(read(text.part(piece)) for piece in text.split("/"))
 

@@ -26,7 +26,7 @@ def setting(default: Any, read: Reader, description: str) -> Any:
 
 def _read_timeout(node: Node) -> float:
     if not (seconds := read_seconds(node)):
-        raise Problem(node.mark, "a timeout must be above zero")
+        raise Problem(node.location, "a timeout must be above zero")
     return seconds
 
 

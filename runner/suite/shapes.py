@@ -32,13 +32,13 @@ def _read_shape(text: Text) -> WrittenShape:
         inside = text[1:-1].strip().removesuffix(",")
         return _lengths([text.part(piece) for piece in inside.split(",") if inside], text)
     if "(" in text or ")" in text:
-        raise Problem(text.mark, f"unmatched bracket in {quote(text)}; write a shape as 32x256")
+        raise Problem(text.location, f"unmatched bracket in {quote(text)}; write a shape as 32x256")
     if re.fullmatch(r"\w+(\s*[,* ]\s*\w+)+", text) and not re.search(
         r"\bx\b|^\d{1,3}([, ]\d{3})+$", text.lower()
     ):
         pieces = re.findall(r"\w+", text)
         fixes = f"{'x'.join(pieces)} for one shape, or [{', '.join(pieces)}] for several"
-        raise Problem(text.mark, f"{quote(text)} could mean two things; write {fixes}")
+        raise Problem(text.location, f"{quote(text)} could mean two things; write {fixes}")
     pieces = re.split(r"[x\u00d7]|(?<=[0-9 ])X(?=[0-9 ])", text)
     if not all(
         DIM_NAME.fullmatch(piece.strip()) or not piece.strip()[:1].isalpha() for piece in pieces
@@ -48,13 +48,13 @@ def _read_shape(text: Text) -> WrittenShape:
             if len(pieces) > 1
             else unknown("word", text, WORDS.values())
         )
-        raise Problem(text.mark, f"{quote(text)} is not a shape: {hint}")
+        raise Problem(text.location, f"{quote(text)} is not a shape: {hint}")
     return _lengths([text.part(piece) for piece in pieces], text)
 
 
 def _lengths(pieces: list[Text], whole: Node) -> tuple[int | str, ...]:
     if len(pieces) > MAX_AXES:
-        raise Problem(whole.mark, f"a shape has at most {MAX_AXES} axes")
+        raise Problem(whole.location, f"a shape has at most {MAX_AXES} axes")
     return tuple(piece if DIM_NAME.fullmatch(piece) else read_length(piece) for piece in pieces)
 
 

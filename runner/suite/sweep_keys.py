@@ -54,7 +54,7 @@ def _read_dtype(node: Node) -> str:
     if text.lower() in ("float", "int", "uint", "complex"):
         bits = 64 if text.lower() == "complex" else 32
         remedy = f"write {text}{bits} or {text}{2 * bits}"
-        raise Problem(text.mark, f"libraries differ on the size of {text}; {remedy}")
+        raise Problem(text.location, f"libraries differ on the size of {text}; {remedy}")
     return _read_dtype_name(text.part(re.sub(r"^(np|numpy|torch)\.", "", text)))
 
 
@@ -67,7 +67,7 @@ def _read_axes(node: Node) -> int | tuple[int, ...] | str:
         items = node if isinstance(node, Items) else [node]
     axes = sorted(map(read_integer, items))
     if not axes or len(set(axes)) < len(axes):
-        raise Problem(node.mark, "a set of axes names at least one, and each once")
+        raise Problem(node.location, "a set of axes names at least one, and each once")
     return axes[0] if len(axes) == 1 else tuple(axes)
 
 
@@ -83,7 +83,7 @@ def _read_threads(node: Node) -> int | str:
 
 def _read_stride(node: Node) -> int:
     if not (stride := read_integer(node)):
-        raise Problem(node.mark, "a stride cannot be 0; to repeat a value, broadcast a shape")
+        raise Problem(node.location, "a stride cannot be 0; to repeat a value, broadcast a shape")
     return stride
 
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import chain
 from typing import Any
 
-from qrun.runner.core.errors import Mark, Problem, SuiteError, unknown
+from qrun.runner.core.errors import Location, Problem, SuiteError, unknown
 from qrun.runner.suite.limits import MAX_CASES
 from qrun.runner.suite.nodes import Fields, Node, Text, one_or_many
 from qrun.runner.suite.scalars import Reader, names_tensors, read_decimal, read_parameter
@@ -45,7 +45,7 @@ class Range:
 
 @dataclass(frozen=True)
 class Sweep:
-    mark: Mark
+    location: Location
     parts: Sequence[Range | Sequence[Any]]
     is_damaged: bool = False  # some of what was written could not be read
 
@@ -62,47 +62,48 @@ class Sweep:
 
 def read_sweep(node: Node, read: Reader, problems: list[Problem], ranges: bool = True) -> Sweep:
     if node == []:
-        raise Problem(node.mark, "an empty list leaves nothing to run")
+        raise Problem(node.location, "an empty list leaves nothing to run")
     parts: list[Range | Sequence[Any]] = []
     for item in one_or_many(node):
         with noting(problems):
             is_range = ranges and isinstance(item, Fields) and not names_tensors(item)
             parts.append(read_range(item, read) if is_range else [read(item)])
-    return Sweep(node.mark, parts, len(parts) < len(one_or_many(node)))
+    return Sweep(node.location, parts, len(parts) < len(one_or_many(node)))
 
 
 def read_range(node: Any, read: Reader) -> Range:
     for key in node:
         if key not in RANGE_KEYS:
-            raise Problem(key.mark, unknown("range key", key, RANGE_KEYS))
+            raise Problem(key.location, unknown("range key", key, RANGE_KEYS))
     if "from" not in node or "to" not in node or ("step" in node and "times" in node):
-        raise Problem(node.mark, "a range has from and to, and either step or times")
+        raise Problem(node.location, "a range has from and to, and either step or times")
     first, last = read_decimal(node["from"]), read_decimal(node["to"])
     deciding = [node[key] for key in ("from", "to", "step") if key in node]
-    is_whole = all(isinstance(read_parameter(Text(text, text.mark)), int) for text in deciding)
+    is_whole = all(isinstance(read_parameter(Text(text, text.location)), int) for text in deciding)
     if "times" in node:
         factor = read_decimal(node["times"])
         if min(first, last, factor) <= 0 or factor == 1:
             raise Problem(
-                node.mark, "with times, all three numbers must be positive, and times not 1"
+                node.location, "with times, all three numbers must be positive, and times not 1"
             )
         steps = (last / first).ln() / factor.ln() + SLACK
     else:
         step = read_decimal(node["step"]) if "step" in node else Decimal(1)
         if not step:
-            raise Problem(node["step"].mark, "a range's step cannot be 0")
+            raise Problem(node["step"].location, "a range's step cannot be 0")
         steps = (last - first) / step
     if steps < 0:
-        raise Problem(node.mark, f"this range never gets from {node['from']} to {node['to']}")
+        raise Problem(node.location, f"this range never gets from {node['from']} to {node['to']}")
     if steps >= MAX_CASES:
         raise Problem(
-            node.mark, f"this range has {steps + 1:.3g} values; the limit is {MAX_CASES:,} cases"
+            node.location,
+            f"this range has {steps + 1:.3g} values; the limit is {MAX_CASES:,} cases",
         )
 
     def value_at(index: int) -> Any:
         number = first * factor**index if "times" in node else first + step * index
         text = str(round(number)) if is_whole else repr(float(number))
-        return read(Text(text, node.mark))
+        return read(Text(text, node.location))
 
     values = Range(math.floor(steps) + 1, value_at)
     values.ends()  # a bad end is reported now, beside the file's other problems

@@ -17,7 +17,7 @@ from qrun.runner.peers import PEERS
 from qrun.runner.peers.tensors import as_tensor
 from qrun.runner.plan.case import Case
 from qrun.runner.suite.data import Tensor
-from qrun.runner.suite.functions import KERNELS, Function
+from qrun.runner.suite.functions import NUMBA, Function
 from qrun.runner.worker.load.compilation import CompileWatch, specialized
 from qrun.runner.worker.load.user_code import UserCode, signature_facts, wants_tensors
 from qrun.runner.worker.messages import BUILDING_INPUTS, Outline
@@ -126,7 +126,7 @@ class Fixture:
         assert op is not None
         out = outputs[0] if outputs else None
         params = case.op_arguments
-        if impl.target == KERNELS:
+        if impl.target == NUMBA:
             importlib.import_module("numba")
             self.watch.install(for_user=False)
             repeat = op.repeater(inputs, out, params) if is_native else None

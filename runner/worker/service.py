@@ -11,7 +11,7 @@ import numpy as np
 from qrun.runner.core.kernels import Unsupported
 from qrun.runner.core.records import Limits
 from qrun.runner.plan.case import Case
-from qrun.runner.plan.context import FunctionFacts
+from qrun.runner.plan.context import FunctionInfo
 from qrun.runner.suite.functions import Function, Revision
 from qrun.runner.worker.check.checking import check_case
 from qrun.runner.worker.fixture import SETUP_LIMIT_S, Fixture
@@ -24,7 +24,7 @@ from qrun.runner.worker.process.exceptions import describe_exception
 from qrun.runner.worker.process.forks import ForkGuard
 from qrun.runner.worker.process.heartbeat import Heartbeat
 from qrun.runner.worker.timing.visiting import visit_case
-lazy from qrun.runner.machine.limits import measure_limits
+lazy from qrun.runner.machine.microbenchmarks import measure_limits
 lazy from qrun.runner.worker.load.provenance import Provenance
 
 
@@ -70,7 +70,7 @@ class Service:
             self.code.load(function)
         self.watch.install(for_user=bool(functions))
 
-    def inspect(self, function: Function, limit: float) -> FunctionFacts:
+    def inspect(self, function: Function, limit: float) -> FunctionInfo:
         self.heartbeat.set(seconds=limit)
         return self.code.facts(function)
 

@@ -1,7 +1,7 @@
 import pytest
 from suite_tools import complaint, ids, one, plan, qrun, write
 
-from qrun.runner.machine import facts
+from qrun.runner.machine import inventory
 from qrun.runner.plan.case import Layout
 from qrun.runner.plan.operands import working_set
 from qrun.runner.suite.load import bundled_suites
@@ -132,7 +132,7 @@ def test_each_operand_gets_its_own_values():
 
 def test_a_level_is_a_vector_whose_working_set_sits_there(monkeypatch):
     caches = {"L1": 2**15, "L2": 2**20, "L3": 2**25}
-    monkeypatch.setattr(facts, "cache_sizes", lambda: caches)
+    monkeypatch.setattr(inventory, "cache_sizes", lambda: caches)
     sets = [12 * case.inputs[0].size for case in plan(one("ops: add, shapes: [L1, L2, L3, RAM]"))]
     assert sets[0] < 2**15 < sets[1] < 2**20 < sets[2] < 2**25 < sets[3] / 2
     assert sets[1] == pytest.approx(working_set("L2", caches), rel=0.01)
@@ -165,7 +165,7 @@ def test_a_combination_that_cannot_run_is_skipped_with_its_reason(row, reason):
 
 
 def test_a_missing_peer_is_skipped_if_named_and_left_out_otherwise(monkeypatch):
-    monkeypatch.setattr(facts, "installed_peers", lambda: ["numpy"])
+    monkeypatch.setattr(inventory, "installed_peers", lambda: ["numpy"])
     named, default = plan(one("ops: exp, rows: [{shapes: 1, impls: [torch, numba]}, {shapes: 2}]"))
     assert [impl.skip for impl in named.impls] == ["torch is not installed", ""]
     assert ([impl.label for impl in default.impls], default.baseline) == (

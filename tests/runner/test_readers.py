@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qrun.runner.core.errors import Mark, QrunError
+from qrun.runner.core.errors import Location, QrunError
 from qrun.runner.suite.document import read_document
 from qrun.runner.suite.nodes import Text
 from qrun.runner.suite.scalars import read_integer, read_parameter, read_seconds, read_share, spell
@@ -14,7 +14,7 @@ from qrun.runner.suite.shapes import read_shapes, spell_shape
 from qrun.runner.suite.sweep_keys import SWEEP_KEYS
 from qrun.runner.suite.sweeps import read_sweep
 
-MARK = Mark("test", 1, 1)
+LOCATION = Location("test", 1, 1)
 shapes = st.lists(st.integers(0, 10**9), min_size=1, max_size=6).map(tuple)
 
 
@@ -35,13 +35,13 @@ def test_integers_read_the_same_in_every_spelling(number):
         f"{number}.0",
         f"{number}e0",
     ):
-        assert read_integer(Text(spelling, MARK)) == number
+        assert read_integer(Text(spelling, LOCATION)) == number
 
 
 @given(st.integers(1, 10), st.integers(0, 18))
 def test_powers_are_exact(base, exponent):
     for spelling in (f"{base}^{exponent}", f"{base}**{exponent}", f"{base} ^ {exponent}"):
-        assert read_integer(Text(spelling, MARK)) == base**exponent
+        assert read_integer(Text(spelling, LOCATION)) == base**exponent
 
 
 @given(
@@ -128,4 +128,4 @@ def test_any_text_gives_a_value_or_a_message(text):
     [("30s", 30), ("200 ms", 0.2), ("0.5", 0.5), ("2min", 120), ("1e-3s", 1e-3), ("3 seconds", 3)],
 )
 def test_times(written, seconds):
-    assert read_seconds(Text(written, MARK)) == pytest.approx(seconds)
+    assert read_seconds(Text(written, LOCATION)) == pytest.approx(seconds)

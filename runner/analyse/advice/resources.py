@@ -6,7 +6,7 @@ from qrun.runner.analyse.advice.phrases import scope
 from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, grouped
 from qrun.runner.core.units import counted, format_bytes, format_count, format_duration
-from qrun.runner.suite.functions import KERNELS
+from qrun.runner.suite.functions import NUMBA
 
 
 @rule
@@ -16,7 +16,7 @@ def compile_payback(analysis: Analysis) -> Iterator[Advice]:
         (e, row)
         for e in analysis.timed
         for row in e.timed.values()
-        if row.payback_calls and row.impl.label != KERNELS
+        if row.payback_calls and row.impl.label != NUMBA
     ]
     for group in grouped(paying, lambda pair: pair[0].values["ops"]).values():
         entry, row = max(group, key=lambda pair: (pair[0].elements, pair[1].speedup))

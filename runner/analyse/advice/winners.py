@@ -9,7 +9,7 @@ from qrun.runner.analyse.advice.rule import Advice, rule
 from qrun.runner.analyse.analysis import Analysis, Entry, grouped
 from qrun.runner.core.statistics import Estimate, verdict_of
 from qrun.runner.core.units import format_count
-from qrun.runner.suite.functions import KERNELS
+from qrun.runner.suite.functions import NUMBA
 
 MOST_RUNS = 3  # a lead that changes more often than this is no story about size
 OWN_KERNEL = "qrun's own numba kernel"
@@ -51,7 +51,7 @@ def _claim(outcomes: Sequence[Outcome]) -> str:
     rivals = list(dict.fromkeys(outcome.ranking.rival for outcome in outcomes))
     if not rivals[0]:
         return f"{listing(leaders)} tie" if is_tie else "it is too close to call"
-    names = [OWN_KERNEL if rival == KERNELS else rival for rival in rivals]
+    names = [OWN_KERNEL if rival == NUMBA else rival for rival in rivals]
     rival = names[0] if len(names) == 1 else f"the next fastest ({' or '.join(names)})"
     verb = plural(leaders, "is", "tie, and are" if is_tie else "are each")
     return f"{verb} {ratios([outcome.lead for outcome in outcomes])} faster than {rival}"
@@ -81,7 +81,7 @@ def _sizes(run: Sequence[Outcome], is_first: bool, is_last: bool) -> str:
 def _weight(outcomes: Sequence[Outcome], among: int) -> float:
     """What holds in most of the suite comes first, and so does a loss of qrun's own."""
     leads = [outcome.lead for outcome in outcomes if len(outcome.ranking.leaders) == 1]
-    is_loss = any(KERNELS in o.entry.timed and KERNELS not in o.ranking.leaders for o in outcomes)
+    is_loss = any(NUMBA in o.entry.timed and NUMBA not in o.ranking.leaders for o in outcomes)
     return LEAST_WEIGHT * (1 + is_loss + 3 * len(outcomes) / among) + (
         importance(leads) if leads else 0
     )
@@ -95,27 +95,27 @@ def _sides(outcomes: Sequence[Outcome]) -> dict[str, Any]:
 def _beside_peers(outcome: Outcome) -> tuple[object, ...]:
     """qrun's ties with peers make one sentence whoever the peer is, and so do its losses."""
     entry, (leaders, _, is_tie), _ = outcome
-    others = [entry.timed[label] for label in leaders if label != KERNELS]
-    if not (KERNELS in entry.timed and others and is_tie and all(row.is_peer for row in others)):
+    others = [entry.timed[label] for label in leaders if label != NUMBA]
+    if not (NUMBA in entry.timed and others and is_tie and all(row.is_peer for row in others)):
         return ()
-    return KERNELS in leaders, entry.values["threads"], entry.machine
+    return NUMBA in leaders, entry.values["threads"], entry.machine
 
 
 def _against_the_peers(outcomes: Sequence[Outcome], analysis: Analysis) -> Advice:
     entries = [outcome.entry for outcome in outcomes]
-    leads, rivals = zip(*filter(None, (entry.lead_of(KERNELS) for entry in entries)), strict=True)
+    leads, rivals = zip(*filter(None, (entry.lead_of(NUMBA) for entry in entries)), strict=True)
     peer = f"the fastest peer ({listing(sorted(set(rivals)), conjunction='or')})"
     where, weight = scope(entries, analysis), _weight(outcomes, len(analysis.timed))
-    if KERNELS in outcomes[0].ranking.leaders:
+    if NUMBA in outcomes[0].ranking.leaders:
         return Advice(
             where,
-            f"{KERNELS} ties with {peer}.",
+            f"{NUMBA} ties with {peer}.",
             weight,
             entries,
-            winner=listing([KERNELS, *sorted(set(rivals))]),
+            winner=listing([NUMBA, *sorted(set(rivals))]),
         )
     text = f"{peer} is {ratios([lead.inverse for lead in leads])} faster than {OWN_KERNEL}."
-    return Advice(where, text, weight, entries, winner=listing(sorted(set(rivals))), loser=KERNELS)
+    return Advice(where, text, weight, entries, winner=listing(sorted(set(rivals))), loser=NUMBA)
 
 
 @rule

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from qrun.runner.core.errors import unknown
-from qrun.runner.plan.context import FunctionFacts
+from qrun.runner.plan.context import FunctionInfo
 from qrun.runner.suite.functions import Function
 from qrun.runner.worker.load.code_fingerprint import Code, code_of, import_root
 from qrun.runner.worker.load.compilation import is_njit
@@ -104,20 +104,20 @@ class UserCode:
         self._root = folder
         sys.path[:] = dict.fromkeys([str(folder), *sys.path, str(package)])
 
-    def facts(self, function: Function) -> FunctionFacts:
+    def facts(self, function: Function) -> FunctionInfo:
         try:
             target = self.load(function)
         except Misnamed as error:
-            return FunctionFacts(failure=str(error), is_misnamed=True, is_absent=True)
+            return FunctionInfo(failure=str(error), is_misnamed=True, is_absent=True)
         except BaseException as error:
             reason, detail = describe_exception(error)
             failure = f"cannot import {function}: {reason}"
-            return FunctionFacts(
+            return FunctionInfo(
                 failure=failure, detail=detail, is_misnamed=isinstance(error, SyntaxError)
             )
         if _turn_jit_back_on():
             failure = f"importing {function} sets NUMBA_DISABLE_JIT, so nothing would be compiled"
-            return FunctionFacts(failure=failure, is_misnamed=True)
+            return FunctionInfo(failure=failure, is_misnamed=True)
         code = self.code_of(function)
         return replace(signature_facts(target), fingerprint=code.fingerprint, files=code.files)
 
@@ -137,14 +137,14 @@ def _turn_jit_back_on() -> bool:
     return bool(was_off)
 
 
-def signature_facts(target: Callable[..., Any]) -> FunctionFacts:
+def signature_facts(target: Callable[..., Any]) -> FunctionInfo:
     if isinstance(inputs := getattr(getattr(target, "ufunc", target), "nin", None), int):
-        return FunctionFacts(ufunc_inputs=inputs)
+        return FunctionInfo(ufunc_inputs=inputs)
     with suppress(ValueError, TypeError):
         parameters = inspect.signature(target).parameters.values()
         kind = inspect.Parameter
         variadic = (kind.VAR_POSITIONAL, kind.VAR_KEYWORD)
-        return FunctionFacts(
+        return FunctionInfo(
             positional=tuple(p.name for p in parameters if p.kind <= kind.POSITIONAL_OR_KEYWORD),
             required=tuple(
                 p.name for p in parameters if p.default is p.empty and p.kind not in variadic
@@ -157,7 +157,7 @@ def signature_facts(target: Callable[..., Any]) -> FunctionFacts:
             takes_any_name=any(p.kind == kind.VAR_KEYWORD for p in parameters),
             is_njit=is_njit(target),
         )
-    return FunctionFacts(takes_any_name=True)  # a built-in that does not say
+    return FunctionInfo(takes_any_name=True)  # a built-in that does not say
 
 
 def wants_tensors(function: Function, target: Callable[..., Any]) -> bool:
