@@ -1,6 +1,8 @@
-"""Other libraries, each one adapter from op names to that library's best idiomatic call.
+"""Peers: other libraries that are timed beside qrun's kernels, each by its best idiomatic call.
 
-An adapter is a file `NAME_peer.py` in this folder that defines `PEER`.
+To add one, write a file `NAME_peer.py` in this folder that defines `PEER`; peer.py has an example.
+No other code lists the peers. If it is timed by default, add its name to its ops' rows in the table
+in docs/ops.md, as `qrun ops` shows them.
 """
 
 import importlib
@@ -8,9 +10,9 @@ import pkgutil
 
 from qrun.runner.peers.peer import Peer
 
-_adapters = [
+_found = [
     importlib.import_module(module.name).PEER
     for module in pkgutil.iter_modules(__path__, f"{__name__}.")
     if module.name.endswith("_peer")
 ]
-PEERS: dict[str, Peer] = {peer.name: peer for peer in sorted(_adapters, key=lambda p: p.rank)}
+PEERS: dict[str, Peer] = {peer.name: peer for peer in sorted(_found, key=lambda p: p.rank)}

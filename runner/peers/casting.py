@@ -1,4 +1,7 @@
-"""An output whose dtype is not the op's own, for calls that cannot write to one."""
+"""For a case whose output has another dtype than the op's result.
+
+A call that cannot write to such an output writes to a buffer, and the cast is timed with it.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,7 +12,8 @@ from qrun.runner.core.kernels import OPS, Array, Call, DType, is_float
 
 # These keep their totals in the output's dtype, so a wider one suits them.
 ACCUMULATING = ("sum", "mean", "prod", "var", "std", "norm1", "norm2")
-ROUNDING = ("qrelu", "qabs", "qadd")  # by storing into integers of any width
+# These round by storing into integers, so an integer output of any width suits them.
+ROUNDING = ("qrelu", "qabs", "qadd")
 
 
 def result_dtype(op: str, inputs: Sequence[Any]) -> DType:
@@ -18,14 +22,14 @@ def result_dtype(op: str, inputs: Sequence[Any]) -> DType:
 
 def buffer_for(op: str, inputs: Sequence[Any], out: Array) -> Array:
     """Where the call should write: `out` if that will do, or else a buffer of the op's dtype."""
-    own = result_dtype(op, inputs)
+    natural = result_dtype(op, inputs)
     if op in ACCUMULATING:
-        will_do = own == out.dtype or out.itemsize >= max(own.itemsize, 4)
+        is_suitable = natural == out.dtype or out.itemsize >= max(natural.itemsize, 4)
     elif op in ROUNDING:
-        will_do = not is_float(out.dtype)
+        is_suitable = not is_float(out.dtype)
     else:
-        will_do = own == out.dtype
-    return out if will_do else np.empty_like(out, own)
+        is_suitable = natural == out.dtype
+    return out if is_suitable else np.empty_like(out, natural)
 
 
 def then_cast(call: Call, cast: Callable[[], object]) -> Call:

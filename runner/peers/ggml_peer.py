@@ -34,7 +34,7 @@ def _type(name: str) -> int:
 
 
 def _call(function: Any, *arguments: Array | int | None, keeps: Any = None) -> Call:
-    """With the arguments converted beforehand, which is the quickest that ctypes can be."""
+    """Converts the arguments beforehand, so that ctypes adds as little time as it can."""
     if not function:
         raise Unsupported("ggml has no such function for this format")
     words = [
@@ -65,7 +65,7 @@ def _matvec(name: str, packed: Array, x: Array, out: Array) -> Call:
 def bind(
     op: str, inputs: Sequence[Any], out: Array, params: Params, is_reference: bool = False
 ) -> Call:
-    ggml.ggml_cpu_init()  # it does its work once
+    ggml.ggml_cpu_init()  # only the first call does any work
     format, x = find_format(params["format"]), inputs[0]
     if not all(array.flags.c_contiguous and array.flags.aligned for array in (*inputs, out)):
         raise Unsupported("ggml needs contiguous, aligned rows")
@@ -99,4 +99,12 @@ def refusal(op: str, params: Params) -> str:
 
 
 OPS = ("quantize", "dequantize", "quantize_dot", "vec_dot", "matvec")
-PEER = Peer("ggml", "ggml", OPS, bind, repeater, refusal, distribution="ggml-python")
+PEER = Peer(
+    name="ggml",
+    module="ggml",
+    ops=OPS,
+    bind=bind,
+    repeater=repeater,
+    refusal=refusal,
+    distribution="ggml-python",
+)

@@ -22,7 +22,7 @@ def _spread(
     return Call(method, (x, axis), {"out": out, "ddof": ddof})
 
 
-def _place(method: Callable[..., Any], x: Array, out: Array, axis: Any = None) -> Call:
+def _arg_extreme(method: Callable[..., Any], x: Array, out: Array, axis: Any = None) -> Call:
     if isinstance(axis, tuple):
         raise Unsupported("NumPy finds an index along one axis or all")
     return Call(method, (x, axis, out))
@@ -55,7 +55,7 @@ def _norm2(x: Array, out: Array, axis: Any = None) -> Call:
 
 
 def _matmul(a: Array, b: Array, out: Array, alpha: float, beta: float) -> Call:
-    """Types that BLAS lacks are far quicker through one that it has."""
+    """A dtype that BLAS lacks is converted to one that it has, which is far quicker."""
     common = promote([a.dtype, b.dtype])
     if common in BLAS_TYPES and (alpha, beta) == (1, 0):
         return Call(np.matmul, (a, b, out))
@@ -106,14 +106,15 @@ def _plain(function: Callable[..., Any], *inputs: Any, **options: Any) -> Call:
     return Call(function, inputs, options)
 
 
+# Each makes the `Call` for an op from its inputs, `out=` and its parameters.
 BINDERS: dict[str, Callable[..., Call]] = {
     "sum": partial(_reducing, np.add.reduce),
     "mean": partial(_reducing, np.ndarray.mean),
     "prod": partial(_reducing, np.multiply.reduce),
     "min": partial(_reducing, np.minimum.reduce),
     "max": partial(_reducing, np.maximum.reduce),
-    "argmin": partial(_place, np.ndarray.argmin),
-    "argmax": partial(_place, np.ndarray.argmax),
+    "argmin": partial(_arg_extreme, np.ndarray.argmin),
+    "argmax": partial(_arg_extreme, np.ndarray.argmax),
     "var": partial(_spread, np.ndarray.var),
     "std": partial(_spread, np.ndarray.std),
     "norm1": _norm1,

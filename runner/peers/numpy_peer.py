@@ -83,6 +83,7 @@ def requantizing(function: Callable[..., Array], signed: bool = False) -> Callab
     return apply
 
 
+# The element-wise ops. Each is called with its inputs, `out=` and its parameters.
 CALLS: dict[str, Callable[..., Any]] = {
     "copy": np.copyto,
     "neg": np.negative,
@@ -91,7 +92,7 @@ CALLS: dict[str, Callable[..., Any]] = {
     "exp": np.exp,
     "log": np.log,
     "tanh": np.tanh,
-    "erf": lambda erf, x, out: erf(x, out=out),
+    "erf": lambda x, out: special.erf(x, out=out),
     "add": np.add,
     "sub": np.subtract,
     "mul": np.multiply,
@@ -136,11 +137,11 @@ def _bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
         return Call(function, (out, *inputs))
     if op == "relu":
         return Call(np.maximum, (*inputs, 0), {"out": out})
-    if op in ("erf", "gelu"):
+    if op in ("erf", "gelu"):  # SciPy is imported here, and not in the timed call
         function = special.erf if op == "erf" else partial(gelu, special.erf)
     return Call(function, inputs, {"out": out, **params})
 
 
 # An op on plain arrays that has no tuned call here is timed as its reference.
 PLAIN_OPS = [name for name, op in OPS.items() if op.has_plain_operands]
-PEER = Peer("numpy", "numpy", {*CALLS, *BINDERS, *PLAIN_OPS}, bind, rank=1)
+PEER = Peer(name="numpy", module="numpy", ops={*CALLS, *BINDERS, *PLAIN_OPS}, bind=bind, rank=1)

@@ -7,8 +7,8 @@ from typing import Any
 lazy import torch
 
 from qrun.runner.core.kernels import Call, Unsupported, storage
+from qrun.runner.peers.tensors import Tensor
 
-type Tensor = Any
 # By the inputs' ranks: the plain product, and the one with alpha and beta.
 PRODUCTS = {(2, 2): ("mm", "addmm"), (2, 1): ("mv", "addmv"), (3, 3): ("bmm", "baddbmm")}
 
@@ -58,12 +58,12 @@ def _extreme(name: str, x: Tensor, out: Tensor, axis: Any = None) -> Call:
     return Call(getattr(torch, name), (x, () if axis is None else axis), {"out": out})
 
 
-def _place(name: str, x: Tensor, out: Tensor, axis: Any = None) -> Call:
+def _arg_extreme(name: str, x: Tensor, out: Tensor, axis: Any = None) -> Call:
     if isinstance(axis, tuple):
         raise Unsupported("torch finds an index along one axis or all")
     if axis is None:
         return Call(getattr(torch, f"arg{name}"), (x,), {"out": out})
-    # With the values too, it is quicker than argmin or argmax.
+    # min and max give the values as well as the indices, and are still quicker than argmin.
     return Call(
         getattr(torch, name), (x, axis), {"out": (torch.empty_like(out, dtype=x.dtype), out)}
     )
@@ -78,23 +78,23 @@ def _norm(order: int, x: Tensor, out: Tensor, axis: Any = None) -> Call:
 
 
 def _matmul(a: Tensor, b: Tensor, out: Tensor, alpha: float, beta: float) -> Call:
-    is_whole = not out.is_floating_point()
-    if a.dtype != b.dtype or out.dtype != (torch.int32 if is_whole else a.dtype):
+    is_integer = not out.is_floating_point()
+    if a.dtype != b.dtype or out.dtype != (torch.int32 if is_integer else a.dtype):
         raise Unsupported("torch multiplies matrices of one dtype")
-    if is_whole and (a.ndim, b.ndim) != (2, 2):
+    if is_integer and (a.ndim, b.ndim) != (2, 2):
         raise Unsupported("torch multiplies int8 into int32 for two matrices only")
-    if is_whole and not out.is_contiguous():
+    if is_integer and not out.is_contiguous():
         raise Unsupported("torch multiplies int8 into a contiguous output only")
     is_paired = a.shape[:-2] == b.shape[:-2]
     plain, scaled = PRODUCTS.get((a.ndim, b.ndim) if is_paired else (0, 0), ("matmul", ""))
-    product = torch._int_mm if is_whole else getattr(torch, plain)
+    product = torch._int_mm if is_integer else getattr(torch, plain)
     if (alpha, beta) == (1, 0) and (a.ndim > 1 or b.ndim == 1):
         return Call(product, (a, b), {"out": out})
-    if scaled and not is_whole:
+    if scaled and not is_integer:
         return Call(getattr(out, f"{scaled}_"), (a, b), {"alpha": alpha, "beta": beta})
     if (a.ndim, b.ndim) == (1, 2):
         return _matmul(b.T, a, out, alpha, beta)
-    if is_whole:
+    if is_integer:
         alpha, beta = int(alpha), int(beta)
     if beta:
         return Call(lambda a, b, out: out.mul_(beta).add_(product(a, b), alpha=alpha), (a, b, out))
@@ -102,7 +102,7 @@ def _matmul(a: Tensor, b: Tensor, out: Tensor, alpha: float, beta: float) -> Cal
 
 
 def _allocating(function: Callable[..., Tensor], arguments: tuple[Any, ...], out: Tensor) -> Call:
-    """torch has no form of it that writes to this `out`, and is not charged for a copy."""
+    """For a function that cannot write to this `out`. Converting its result is not timed."""
     dtype = storage(str(out.dtype).removeprefix("torch."))
     return Call(function, arguments, result=lambda made: made.double().numpy().astype(dtype))
 
@@ -142,14 +142,15 @@ def _permute(x: Tensor, out: Tensor, order: Any) -> Call:
     return Call(lambda x, out: out.copy_(x.permute(order)), (x, out))
 
 
+# Each makes the `Call` for an op from its inputs, `out=` and its parameters.
 BINDERS: dict[str, Callable[..., Call]] = {
     "sum": _sum,
     "mean": _mean,
     "prod": _prod,
     "min": partial(_extreme, "amin"),
     "max": partial(_extreme, "amax"),
-    "argmin": partial(_place, "min"),
-    "argmax": partial(_place, "max"),
+    "argmin": partial(_arg_extreme, "min"),
+    "argmax": partial(_arg_extreme, "max"),
     "var": partial(_spread, "var"),
     "std": partial(_spread, "std"),
     "norm1": partial(_norm, 1),

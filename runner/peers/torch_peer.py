@@ -16,7 +16,9 @@ from qrun.runner.peers.peer import Peer
 from qrun.runner.peers.tensors import Tensor, as_tensor
 from qrun.runner.peers.torch_arrays import BINDERS
 
-TAKES_NUMBERS = ("pow",)  # it has faster paths for them; for the rest a tensor saves a conversion
+# These have faster paths for a Python number. Other ops are given it as a tensor, which saves them
+# converting it at each call.
+TAKES_NUMBERS = ("pow",)
 
 
 def fast_tanh(x: Tensor, out: Tensor) -> None:
@@ -35,7 +37,7 @@ def requantizing(function: Callable[..., Tensor], signed: bool = False) -> Calla
     return apply
 
 
-# A name is a function in torch that takes `out`.
+# The element-wise ops. A string names a function in torch, which is not imported yet.
 CALLS: dict[str, str | Callable[..., Any]] = {
     **{name: name for name in ("neg", "abs", "sqrt", "exp", "log", "tanh", "sigmoid", "erf")},
     **{name: name for name in ("add", "sub", "mul", "div", "pow", "minimum", "maximum")},
@@ -78,24 +80,23 @@ def _bind(op: str, inputs: Sequence[Any], target: Tensor, params: Params) -> Cal
         tensors = [as_tensor(x) if isinstance(x, np.ndarray) else x for x in inputs]
         return BINDERS[op](*tensors, out=target, **params)
     number_dtype = getattr(torch, result_dtype(op, inputs).name)
-    operands = [
-        as_tensor(x)
-        if isinstance(x, np.ndarray)
-        else x
-        if op in TAKES_NUMBERS
-        else torch.tensor(x, dtype=number_dtype)
-        for x in inputs
-    ]
-    how = CALLS[op]
-    function = attrgetter(how)(torch) if isinstance(how, str) else how
-    return Call(function, operands, {"out": target, **params})
+
+    def operand(x: Any) -> Any:
+        if isinstance(x, np.ndarray):
+            return as_tensor(x)
+        return x if op in TAKES_NUMBERS else torch.tensor(x, dtype=number_dtype)
+
+    function = CALLS[op]
+    if isinstance(function, str):
+        function = attrgetter(function)(torch)
+    return Call(function, [operand(x) for x in inputs], {"out": target, **params})
 
 
 PEER = Peer(
-    "torch",
-    "torch",
-    [*CALLS, *BINDERS, *torch_quantization.OPS],
-    bind,
+    name="torch",
+    module="torch",
+    ops=[*CALLS, *BINDERS, *torch_quantization.OPS],
+    bind=bind,
     refusal=torch_quantization.refusal,
     rank=2,
 )

@@ -30,7 +30,7 @@ OBSERVERS = {
     "histogram": ("HistogramObserver",),
     "mse": ("HistogramObserver",),
 }
-OWN_NAMES = {"bins": "bins", "averaging": "averaging_constant"}
+TORCH_OPTION_NAMES = {"bins": "bins", "averaging": "averaging_constant"}
 # What each op uses of the quantization that torch has deprecated, and is going to remove.
 DEPRECATED = {
     "observe": ("torch.qint8", "torch.ao.quantization.observer"),
@@ -55,7 +55,7 @@ def refusal(op: str, params: Params) -> str:
         return ""
     if op != "observe" and params["format"] not in ("int8", "uint8"):
         return "torch's quantized tensors are int8 or uint8"
-    # Its histogram is filled as qrun's is, but it is only ever searched for the least error.
+    # torch fills a histogram as qrun does, but only uses it as qrun's `mse` observer does.
     observer = params["observer"]
     if observer == "percentile" or (observer == "histogram" and params.get("phase") != "update"):
         return "torch has no such observer"
@@ -70,13 +70,16 @@ def _observer(params: Params, target: Target) -> Any:
     axis = params.get("axis")
     scheme = f"per_{'tensor' if axis is None else 'channel'}_"
     scheme += "symmetric" if params["symmetric"] else "affine"
-    options = {OWN_NAMES[name]: params[name] for name in OWN_NAMES if name in params}
-    options |= {} if axis is None else {"ch_axis": axis}
+    options = {
+        TORCH_OPTION_NAMES[name]: params[name] for name in TORCH_OPTION_NAMES if name in params
+    }
+    if axis is not None:
+        options["ch_axis"] = axis
     if target.bits < 8:
         options |= {"quant_min": target.lowest, "quant_max": target.highest}
-    kind = getattr(observers, OBSERVERS[params["observer"]][axis is not None])
+    kind = getattr(observers, OBSERVERS[params["observer"]][0 if axis is None else 1])
     made = kind(dtype=_dtype(target), qscheme=getattr(torch, scheme), **options)
-    made.dst_nbins = 2**target.bits  # it would count the dtype's levels
+    made.dst_nbins = 2**target.bits  # or it would assume all the levels of the 8-bit dtype
     return made
 
 
@@ -111,7 +114,7 @@ def _per_tensor(target: Target, dtype: Any, symmetric: bool, x: Tensor) -> Tenso
 
 
 def _per_channel(target: Target, dtype: Any, symmetric: bool, x: Tensor, axis: int) -> Tensor:
-    others = [own for own in range(x.dim()) if own != axis]
+    others = [other for other in range(x.dim()) if other != axis]
     low, high = (x.amin(others), x.amax(others)) if others else (x.clone(), x.clone())
     low, high = low.clamp_max_(0).neg_(), high.clamp_min_(0)
     if symmetric:

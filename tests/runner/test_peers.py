@@ -25,9 +25,11 @@ def test_every_op_takes_an_output_of_another_dtype(peer):
             spelled = (
                 f"{x}/int64" if name == "gather" else "/".join([x] * op.inputs) for x in inputs
             )
-            dtypes = ", ".join(f"{own}/{output}" for own in sorted(spelled) for output in OUTPUTS)
+            dtypes = ", ".join(
+                f"{given}/{output}" for given in sorted(spelled) for output in OUTPUTS
+            )
             shapes = SHAPES.get(name, "[7x9, 7x9/scalar]" if op.inputs == 2 else "7x9")
-            axes = ", axes: [1, all]" * op.reduces
+            axes = ", axes: [1, all]" if op.reduces else ""
             rows.append(f"{{ops: {name}, shapes: {shapes}, dtypes: [{dtypes}]{axes}}}")
     results = measure(one(f"impls: {peer}, rows: [{', '.join(rows)}]", CHECK_ONLY))
     assert [(case.id, failed.reason) for case, failed in results.failures()] == []
@@ -49,7 +51,7 @@ def test_a_torch_without_its_deprecated_quantization_is_skipped(benchmark, remov
     pytest.importorskip("torch")
     (case,) = plan(one(f"{benchmark}, shapes: 64"))
     op = case.builtin
-    params = case.builtin_arguments(op)
+    params = case.op_arguments
     inputs = op.assemble(op.prepare([np.ones(64, np.float32)], params))
     monkeypatch.delattr(f"torch.{removed}")
     monkeypatch.setitem(sys.modules, f"torch.{removed}", None)
