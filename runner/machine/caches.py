@@ -1,4 +1,4 @@
-"""Bytes of data cache that one core sees at each level, which each system tells in its own way."""
+"""The bytes of data cache that one core sees at each level, on Linux, macOS and Windows."""
 
 import ctypes
 import re
@@ -56,7 +56,7 @@ def cache_sizes() -> dict[str, int]:
 
 
 def working_set(level: str, caches: Mapping[str, int]) -> int:
-    """Bytes that sit well inside this level, and well outside the one before."""
+    """A size in bytes that fits easily in this level, and is far too large for the one before."""
     if level == "RAM":
         return max(SMALLEST_RAM_SET, 4 * max(caches.values(), default=0))
     return min(caches[level] // 2, 8 * caches.get("L2", caches[level]))

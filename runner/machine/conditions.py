@@ -11,17 +11,17 @@ from qrun.runner.core.kernels import cgroup_values
 from qrun.runner.core.records import Conditions
 
 THROTTLE_KEYS = {"throttled_usec": 1e-6, "throttled_time": 1e-9}
-GLANCE_S = 0.25
+QUIET_CHECK_S = 0.25
 
 
 class Counters(NamedTuple):
-    """In seconds."""
+    """Running totals, in seconds."""
 
     wall: float
     busy: float  # on the CPUs that this process may run on
-    ours: float
-    stolen: float
-    throttled: float
+    ours: float  # the part of that which qrun and its children used
+    stolen: float  # by the host of a virtual machine
+    throttled: float  # by a container's CPU quota
 
 
 def _allowed_cpu_times() -> list[Any]:
@@ -49,7 +49,7 @@ def read_counters() -> Counters:
 
 
 def conditions_since(start: Counters, least_s: float = 1.0) -> Conditions:
-    """The counters tick coarsely, so what they show is spread over at least `least_s`."""
+    """Averages over at least `least_s`, or one coarse tick could make a short run look busy."""
     spent = Counters(*(now - then for now, then in zip(read_counters(), start, strict=True)))
     wall = max(spent.wall, least_s)
     return Conditions(
@@ -61,5 +61,5 @@ def conditions_since(start: Counters, least_s: float = 1.0) -> Conditions:
 
 def is_quiet_now() -> bool:
     start = read_counters()
-    time.sleep(GLANCE_S)
-    return not conditions_since(start, GLANCE_S).troubles()
+    time.sleep(QUIET_CHECK_S)
+    return not conditions_since(start, QUIET_CHECK_S).troubles()

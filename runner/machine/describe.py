@@ -23,6 +23,7 @@ from qrun.runner.machine import conditions, inventory
 from qrun.runner.machine.caches import working_set
 
 CPU_INFO = Path("/proc/cpuinfo")
+# The lines of that file that identify a CPU and, unlike its clock speed, do not change.
 STEADY_FIELDS = ("model", "flags", "Features", "CPU part")
 VECTOR_FLAGS = ("sse4", "avx", "fma", "f16c", "amx", "neon", "asimd", "sve", "i8mm", "bf16")
 ASSUMED_CACHE = 32 * 2**20
@@ -34,16 +35,15 @@ TARGET_VARIABLES = (
     "NUMBA_LOOP_VECTORIZE",
 )
 NUMBA_CONFIG = Path(".numba_config.yaml")
-# A machine that looked quiet and was busy after all would otherwise be measured at every lull.
+# How long to wait if a second measurement was disturbed too. Without a wait, a busy machine would
+# be measured again at every lull.
 RETRY_AFTER_S = 3600
 
 
 @dataclass
-class Kept:
-    """What the cache holds."""
-
+class CachedMachine:
     machine: Machine
-    retried_at: float  # when these limits replaced busy ones, or 0
+    retried_at: float  # when it replaced a disturbed measurement, or 0 if it did not
 
 
 def machine_key() -> str:
@@ -58,7 +58,7 @@ def machine_key() -> str:
 
 
 def _numba_settings() -> dict[str, str]:
-    """What makes numba compile other code than it would for this CPU. It reads both places."""
+    """The variables and config file that make numba compile other code than it usually would."""
     settings = {name: os.environ[name] for name in TARGET_VARIABLES if name in os.environ}
     if NUMBA_CONFIG.is_file():
         settings[NUMBA_CONFIG.name] = NUMBA_CONFIG.read_text(errors="replace")
@@ -66,23 +66,23 @@ def _numba_settings() -> dict[str, str]:
 
 
 def _cache_file() -> Path:
-    """Named by all that shapes the code which measures the limits."""
+    """Its name changes with the machine, and with whatever could change the measuring code."""
     versions = inventory.versions()
     tools = [versions.get(name) for name in ("numba", "llvmlite", "numpy")]
     code = hashlib.sha256(repr((source_hash(), tools, _numba_settings())).encode()).hexdigest()
     return cache_folder() / "machines" / f"{machine_key()}-{code[:16]}"
 
 
-def _load(path: Path) -> Kept | None:
+def _load(path: Path) -> CachedMachine | None:
     try:
-        return TypeAdapter(Kept).validate_json(read_verified(path) or b"")
+        return TypeAdapter(CachedMachine).validate_json(read_verified(path) or b"")
     except ValidationError:
         return None
 
 
-def _is_worth_measuring_again(kept: Kept) -> bool:
-    """Busy limits bound nothing, and only stand in until the machine is quiet."""
-    if not kept.machine.limits.was_busy or 0 <= time.time() - kept.retried_at < RETRY_AFTER_S:
+def _is_worth_measuring_again(cached: CachedMachine) -> bool:
+    """Limits measured on a busy machine are too low, so they are kept only until it is quiet."""
+    if not cached.machine.limits.was_busy or 0 <= time.time() - cached.retried_at < RETRY_AFTER_S:
         return False
     return conditions.is_quiet_now()
 
@@ -95,9 +95,9 @@ def describe_machine(
     path = _cache_file()
     total, available = inventory.memory()
     system = f"{platform.system()} {platform.release().split('-')[0]} {platform.machine()}"
-    kept = None if refresh else _load(path)
-    if kept and not _is_worth_measuring_again(kept):
-        return replace(kept.machine, ram_bytes=total, os=system)
+    cached = None if refresh else _load(path)
+    if cached and not _is_worth_measuring_again(cached):
+        return replace(cached.machine, ram_bytes=total, os=system)
     cpu, caches = cpuinfo.get_cpu_info(), inventory.cache_sizes()
     ram_set = min(working_set("RAM", caches), available // 2)
     start = conditions.read_counters()
@@ -118,9 +118,11 @@ def describe_machine(
     )
     if not limits.rates:  # the next run may be able to measure them
         return machine
-    retried_at = time.time() if kept else 0.0
+    retried_at = time.time() if cached else 0.0
     try:
-        write_verified(path, TypeAdapter(Kept).dump_json(Kept(machine, retried_at)))
+        write_verified(
+            path, TypeAdapter(CachedMachine).dump_json(CachedMachine(machine, retried_at))
+        )
     except OSError:
         say(f"Cannot write to {cache_folder()}, so nothing is kept after all; set QRUN_CACHE_DIR")
     return machine

@@ -22,7 +22,7 @@ PAGE, STAGGER = 4096, 1088  # keeps streams off each other's cache sets
 
 def _best_time(jobs: list[Callable[[], object]]) -> float:
     """The least wall time in which all the jobs ran side by side."""
-    barrier = Barrier(len(jobs), timeout=60)  # or a job that raised would strand the others
+    barrier = Barrier(len(jobs), timeout=60)  # the others must not wait for a job that raised
 
     def run(job: Callable[[], object]) -> list[tuple[float, float]]:
         spans = []
@@ -44,23 +44,25 @@ def _library_copy(repeats: int, sources: list[Array], target: Array) -> None:
 
 
 def _bandwidth(memory: Array, size: int, pattern: str, threads: int) -> float:
+    """Bytes a second over a working set of `size`, by the quickest of several loops."""
     reads, writes, in_place = PATTERNS[pattern]
     arrays = reads + writes - in_place
     length = max(1, size // (threads * arrays * probes.STREAM_STEP)) * probes.STREAM_STEP
     spacing = length + -length % PAGE + STAGGER
-    repeats = max(1, TRY_BYTES * (1 if threads == 1 else 4) // (length * arrays))
-    repeats = 1 if size >= TRY_BYTES else repeats
-    beyond_caches = probes.PAST_CACHES if writes and not in_place else probes.SEVERAL_STREAMS
-    ways = (*probes.WAYS_IN_CACHE, *[beyond_caches] * (size >= LARGE_SET))
-    moves: list[Callable[..., None]] = [partial(probes.stream, way=way) for way in ways]
+    bytes_per_try = TRY_BYTES if threads == 1 else 4 * TRY_BYTES
+    repeats = 1 if size >= TRY_BYTES else max(1, bytes_per_try // (length * arrays))
+    ways = list(probes.WAYS_IN_CACHE)
+    if size >= LARGE_SET:
+        ways.append(probes.PAST_CACHES if writes and not in_place else probes.SEVERAL_STREAMS)
+    loops: list[Callable[..., None]] = [partial(probes.stream, way=way) for way in ways]
     if pattern == "copy" and length >= LIBRARY_COPY_FROM:
-        moves.append(_library_copy)
+        loops.append(_library_copy)
     times = []
-    for move in moves:
+    for loop in loops:
         jobs: list[Callable[[], object]] = []
         for thread in range(threads):
-            own = [memory[(thread * arrays + i) * spacing :][:length] for i in range(arrays)]
-            jobs.append(partial(move, repeats, own[:reads], own[-1] if writes else None))
+            views = [memory[(thread * arrays + i) * spacing :][:length] for i in range(arrays)]
+            jobs.append(partial(loop, repeats, views[:reads], views[-1] if writes else None))
         times.append(_best_time(jobs))
     return threads * repeats * length * (reads + writes) / min(times)
 
@@ -78,6 +80,7 @@ def _rates(memory: Array, sizes: list[int], threads: int) -> Rates:
 
 
 def _timestamp_rate() -> float | None:
+    """The ticks a second of x86's time-stamp counter."""
     if not probes.is_x86():
         return None
 
