@@ -13,7 +13,6 @@ from qrun.runner.execute.process import CHECKER, Workers
 from qrun.runner.execute.repository import checked_out
 from qrun.runner.execute.trial import require_own_code
 from qrun.runner.machine import inventory
-from qrun.runner.plan import checks
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.context import FunctionInfo, PlanContext
 from qrun.runner.plan.earlier import earlier_functions, with_earlier
@@ -21,7 +20,6 @@ from qrun.runner.plan.expand import plan_cases, refuse_oversized
 from qrun.runner.plan.select import LONG, Selection
 from qrun.runner.plan.shards import take_shard
 from qrun.runner.results.naming import file_stem
-from qrun.runner.suite.data import TensorFile
 from qrun.runner.suite.functions import Function, Revision, in_folder
 from qrun.runner.suite.load import LoadedSuite, load_suite
 from qrun.runner.suite.tensors.files import tensor_shapes
@@ -79,17 +77,13 @@ def _inspect(function: Function, workers: Workers) -> FunctionInfo:
 
 
 def _survey(suite: LoadedSuite, workers: Workers) -> PlanContext:
-    functions = dict.fromkeys(f for block in suite.blocks() for f in checks.named_functions(block))
-    paths = {
-        s.path
-        for block in suite.blocks()
-        for s in checks.sources(block)
-        if isinstance(s, TensorFile)
-    }
+    functions = dict.fromkeys(function for row in suite.rows() for function in row.functions())
+    paths = {file.path for row in suite.rows() for file in row.tensor_files()}
     return PlanContext(
         cpus=usable_cpus(),
         caches=inventory.cache_sizes(),
         installed=inventory.installed_peers(),
+        has_numba=inventory.is_installed("numba"),
         functions={function: _inspect(function, workers) for function in functions},
         tensors={path: tensor_shapes(in_folder(suite.folder, path)) for path in paths},
     )
@@ -153,8 +147,8 @@ def _earlier_text(plan: Plan, functions: Iterable[Function], revision: Revision)
 
 
 def _refuse_idle_filters(plans: Sequence[Plan], options: Options) -> None:
-    blocks = [block for plan in plans for block in plan.suite.blocks()]
-    tags = dict.fromkeys(tag for block in blocks for tag in block.options.get("tags") or ())
+    rows = [row for plan in plans for row in plan.suite.rows()]
+    tags = dict.fromkeys(tag for row in rows for tag in row.options.tags or ())
     for tag in options.tags:
         if tag not in tags:
             raise QrunError(f"--tag selects nothing: {unknown('tag', tag, tags)}")

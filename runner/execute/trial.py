@@ -11,7 +11,7 @@ from qrun.runner.plan.capacity import beyond_this_machine
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.context import PlanContext
 from qrun.runner.suite.functions import REFERENCE, Revision
-from qrun.runner.suite.scalars import spell
+from qrun.runner.suite.params import spell
 from qrun.runner.suite.sweep_keys import ALL, SWEEP_KEYS
 from qrun.runner.worker.messages import ORACLE, Checked, Failure, Outline, Profile, Timed, Visit
 

@@ -1,4 +1,4 @@
-"""What the operating system says about the machine. All of it is quick to ask."""
+"""The machine's memory, GPUs and installed libraries. All of it is quick to look up."""
 
 import importlib.metadata
 import importlib.util
@@ -57,11 +57,17 @@ def gpus() -> list[str]:
     return nvidia or [line.partition(": ")[2] for line in displays]
 
 
+def is_installed(module: str) -> bool:
+    """Found without importing it."""
+    return importlib.util.find_spec(module) is not None
+
+
 def installed_peers() -> list[str]:
-    return [name for name, peer in PEERS.items() if importlib.util.find_spec(peer.module)]
+    return [name for name, peer in PEERS.items() if is_installed(peer.module)]
 
 
 def versions(distributions: Iterable[str] = ()) -> dict[str, str]:
+    """Of Python, qrun, its libraries, the peers and these distributions, where installed."""
     found = {"python": platform.python_version()}
     peers = [peer.distribution or peer.module for peer in PEERS.values()]
     for name in ("qrun-bench", "numpy", "numba", "llvmlite", "scipy", *peers, *distributions):

@@ -1,1 +1,4 @@
-"""From a suite to its cases. Nothing here allocates an array or compiles a kernel."""
+"""From a suite to its cases, starting at `expand.plan_cases`.
+
+Nothing here allocates an array, compiles a kernel or imports the user's code.
+"""

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 from qrun.runner.core.kernels import OPS, BuiltinOp, Op, OperandType, Shape, is_float, storage
 from qrun.runner.core.records import ImplResult
+from qrun.runner.peers import PEERS
+from qrun.runner.peers.peer import Peer
 from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import NUMBA, REFERENCE, Function
-from qrun.runner.suite.scalars import spell
+from qrun.runner.suite.params import Parameter, spell
 from qrun.runner.suite.settings import Settings, Tolerance
 from qrun.runner.suite.sweep_keys import ALL, CaseConfig
 
@@ -18,11 +20,21 @@ USERS_OP = Op()
 MISFIT_IN_PLACE = "in place, the first input must have the result's shape and dtype"
 
 
+def record_of(op: str | Function) -> Op:
+    """What is known of an op, whatever its parameters."""
+    return USERS_OP if isinstance(op, Function) else OPS[op]
+
+
 class Layout(NamedTuple):
+    """How an operand lies in memory."""
+
     order: str | tuple[int, ...] = "C"  # or the axes, from the slowest to the fastest
     stride: int = 1
     offset: int = 0
     byte_strides: tuple[int, ...] | None = None  # for each axis, in place of order and stride
+
+
+DENSE = Layout()
 
 
 class Operand(NamedTuple):
@@ -48,48 +60,61 @@ def item_size(dtype: str) -> int:
 
 class Impl(NamedTuple):
     label: str
-    target: str | Function
-    skip: str = ""
+    target: str | Function  # `numba`, `reference`, a peer's name, or the user's function
+    skip: str = ""  # why it cannot run in this case
     # Under --against, this is the earlier version of the implementation with that label.
     compared_with: str = ""
+
+    @property
+    def peer(self) -> Peer | None:
+        return PEERS.get(self.target) if isinstance(self.target, str) else None
+
+    def function(self, op: str | Function) -> Function | None:
+        """The user's function that it runs for this op, if it runs one."""
+        target = op if self.target == REFERENCE else self.target
+        return target if isinstance(target, Function) else None
 
 
 class Metadata(NamedTuple):
     """What a benchmark says of its cases that does not change how they are measured."""
 
-    number: int = 0
+    number: int = 0  # the benchmark's index in its suite
     tags: tuple[str, ...] = ()
+    # The keys of `Choose` and `Expect` that were given, as result files hold them.
     choose: Mapping[str, float] = {}
     expect: Mapping[str, float | str] = {}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Case:
+    """One op on one set of operands, with the implementations to compare on it."""
+
     id: str
     benchmark: str
     config: CaseConfig  # in canonical form
     params: dict[str, Any]  # with the op's defaults
-    inputs: tuple[Operand, ...]
+    inputs: tuple[Operand, ...] = ()  # a skipped case may have none
     out_dtype: str | None  # where the suite states one
-    out_layout: Layout
+    out_layout: Layout = DENSE
     threads: int
     impls: tuple[Impl, ...]
-    baseline: str
+    baseline: str  # a label
     tolerance: Tolerance
     settings: Settings
     metadata: Metadata
-    dims: Mapping[str, int]
-    by_tensor: dict[str, Any] | None  # the parameters as written, if one goes by the tensor's name
-    skip: str = ""
+    dims: Mapping[str, int]  # those that its shapes use
+    # The parameters as written, if any of them goes by the tensor's name.
+    by_tensor: dict[str, Parameter] | None
+    skip: str = ""  # why no implementation can run
     check: Function | None = None
-    # Those of orders, strides and offsets that the suite leaves to its data function.
+    # The layout keys that the suite does not give, and that its data function's arrays decide.
     left_to_data: tuple[str, ...] = ()
 
     @property
     def builtin(self) -> BuiltinOp | None:
-        return (
-            OPS[self.config.ops].variant(self.params) if isinstance(self.config.ops, str) else None
-        )
+        """The record for the case's op and parameters, unless the op is the user's."""
+        op = self.config.ops
+        return None if isinstance(op, Function) else OPS[op].variant(self.params)
 
     @property
     def op(self) -> Op:
@@ -101,37 +126,43 @@ class Case:
 
     @property
     def tensor(self) -> Tensor | None:
-        """The one in a file, if that is the whole input."""
+        """The tensor from a file, if the input is the whole of one."""
         source = self.config.data[0]
-        is_whole = isinstance(source, Tensor) and self.config.shapes == (source.shape,)
-        return source if isinstance(source, Tensor) and is_whole else None
+        if isinstance(source, Tensor) and self.config.shapes == (source.shape,):
+            return source
+        return None
 
     @property
     def scheme_keys(self) -> list[str]:
-        names = OPS[self.config.ops].scheme_params if isinstance(self.config.ops, str) else ()
+        """The parameters and sweep keys that say how values are quantized, if the op does that."""
+        names = record_of(self.config.ops).scheme_params
         return [*names, "axes"] if names else []
 
     @property
     def scheme(self) -> str:
-        """Such as `int4, symmetric, group=32`: the first key, and those that are not as usual."""
-        if not (keys := self.scheme_keys):
+        """Such as `int4, symmetric, group=32`: the first scheme key, and any not at its default."""
+        op = record_of(self.config.ops)
+        if not (isinstance(op, BuiltinOp) and op.scheme_params):
             return ""
+        first, *others = self.scheme_keys
         given = {**self.written_params, "axes": self.config.axes}
-        usual = OPS[str(self.config.ops)].checked_params({keys[0]: self.params[keys[0]]})
-        unusual = [key for key in keys[1:] if given.get(key) not in (None, usual.get(key))]
-        others = (key if given[key] is True else f"{key}={spell(given[key])}" for key in unusual)
-        return ", ".join([spell(given[keys[0]]), *others])
+        defaults = op.checked_params({first: self.params[first]})
+        words = [spell(given[first])]
+        for key in others:
+            if (value := given.get(key)) not in (None, defaults.get(key)):
+                words.append(key if value is True else f"{key}={spell(value)}")
+        return ", ".join(words)
 
     @property
     def arguments(self) -> dict[str, Any]:
-        """What is passed by name, to a function that takes it."""
+        """The parameters and the axis. A function is given, by name, those that it takes."""
         if (axes := self.config.axes) is None:
             return self.params
         return {**self.params, "axis": None if axes == ALL else axes}
 
     @property
     def op_arguments(self) -> dict[str, Any]:
-        """Without the parameters that only the user's functions take."""
+        """Those of `arguments` that the op's record takes."""
         op = self.op
         return {
             name: value
@@ -143,9 +174,7 @@ class Case:
         return [] if self.skip else [impl for impl in self.impls if not impl.skip]
 
     def function_of(self, impl: Impl) -> Function | None:
-        """The user's function that this implementation runs, if it runs one."""
-        target = self.config.ops if impl.target == REFERENCE else impl.target
-        return target if isinstance(target, Function) else None
+        return impl.function(self.config.ops)
 
     @property
     def has_users_impl(self) -> bool:
@@ -153,11 +182,11 @@ class Case:
 
     @property
     def compares_every_value(self) -> bool:
-        """Otherwise a sample of a huge result will do."""
+        """Whether the check compares the whole of a huge result, and not just a sample."""
         return self.has_users_impl or "max_abs_error" in self.metadata.expect
 
     def is_ours(self, impl: Impl) -> bool:
-        """Whether its failure fails the run, as a peer's does not."""
+        """Whether its failure fails the run. A peer's or an earlier revision's does not."""
         return not impl.compared_with and (
             impl.target == NUMBA or self.function_of(impl) is not None
         )
@@ -166,5 +195,6 @@ class Case:
         return ImplResult(impl.label, self.is_ours(impl), compared_with=impl.compared_with)
 
     def functions(self) -> list[Function]:
+        """All of the user's functions that the case needs."""
         targets = (self.config.ops, *self.config.data, self.check, *(i.target for i in self.impls))
         return [target for target in targets if isinstance(target, Function)]

@@ -10,18 +10,22 @@ from qrun.runner.suite.functions import Function
 
 @dataclass(frozen=True)
 class FunctionInfo:
+    """What a worker found when it imported one of the user's functions."""
+
+    # The names of its parameters: those that can be passed by position, those without a default,
+    # and those that can be passed by name.
     positional: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
-    named: frozenset[str] = frozenset()  # what can be passed by name
+    named: frozenset[str] = frozenset()
     takes_any_name: bool = False
     ufunc_inputs: int | None = None
     is_njit: bool = False
-    fingerprint: str = ""
-    files: tuple[Path, ...] = ()  # the user's own that it needs, its module's first
+    fingerprint: str = ""  # a hash of its code
+    files: tuple[Path, ...] = ()  # the user's files that it needs, its own module first
     failure: str = ""  # why it cannot be imported
-    detail: str = ""
-    is_misnamed: bool = False  # the fault lies in the suite or the file's syntax
-    is_absent: bool = False
+    detail: str = ""  # the failure's traceback
+    is_misnamed: bool = False  # the failure is a wrong name in the suite, or a syntax error
+    is_absent: bool = False  # the function or its file does not exist
 
     @property
     def has_out(self) -> bool:
@@ -31,8 +35,10 @@ class FunctionInfo:
         return self.takes_any_name or name in self.named
 
     def input_count(self, params: Collection[str]) -> int:
+        """How many arrays it takes, if it is given these parameters by name."""
+        not_inputs = ("out", "axis", *params)
         inputs = [
-            n for n in self.required if n in self.positional and n not in ("out", "axis", *params)
+            name for name in self.required if name in self.positional and name not in not_inputs
         ]
         return self.ufunc_inputs or len(inputs) or 1
 
@@ -41,7 +47,8 @@ class FunctionInfo:
 class PlanContext:
     cpus: int
     caches: Mapping[str, int]  # bytes by level, as one core sees them
-    installed: Collection[str]  # peers
+    installed: Collection[str]  # the names of the peers that are
+    has_numba: bool
     functions: Mapping[Function, FunctionInfo] = field(default_factory=dict)
     # By path: each tensor's shape, or why the file cannot be read.
     tensors: Mapping[str, Mapping[str, Shape] | str] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""`--against`: each of the user's functions gets its earlier self as a further implementation."""
+"""`--against`: the earlier version of each of the user's functions is one more implementation."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from qrun.runner.suite.functions import Function, Revision
 def earlier_functions(
     cases: Sequence[Case], context: PlanContext, revision: Revision
 ) -> dict[Function, Function]:
-    """For those that are timed, and whose code is in the repository."""
+    """The earlier version of each function that is timed and whose code is in the repository."""
     timed = dict.fromkeys(case.function_of(impl) for case in cases for impl in case.runnable())
     return {
         function: replace(function, revision=revision)
@@ -26,10 +26,9 @@ def with_earlier(case: Case, earlier: dict[Function, Function], context: PlanCon
     for impl in case.runnable():
         function = case.function_of(impl)
         if function and (old := earlier.get(function)) and old.revision:
-            twin = Impl(f"{impl.label}@{old.revision.name}", old, compared_with=impl.label)
-            is_native = case.config.calls == "native"
-            skip = reason_to_skip(twin, case.config.ops, case.config.inplace, is_native, context)
+            old_impl = Impl(f"{impl.label}@{old.revision.name}", old, compared_with=impl.label)
+            skip = reason_to_skip(old_impl, case.config, context)
             if context.functions[old].is_absent:
                 skip = f"it did not exist at {old.revision.name}"
-            added.append(twin._replace(skip=skip))
+            added.append(old_impl._replace(skip=skip))
     return replace(case, impls=(*case.impls, *added))

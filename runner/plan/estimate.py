@@ -5,22 +5,26 @@ from collections.abc import Sequence
 
 from qrun.runner.plan.case import Case, item_size
 
-# Rough figures for a current core; the progress bar soon knows better.
+# Rough figures for a current core; the progress bar corrects them as cases finish.
 START_S, PER_IMPL_S, TYPICAL_SAMPLING_S = 2.0, 0.005, 0.05
 PREPARED_BYTES_PER_S, CALLED_BYTES_PER_S = 2e8, 2e10
 ROUND_TRIP_BYTES = 24  # for each value that is quantized, decoded and compared
 
 
 def memory_needed(case: Case) -> int:
-    """The values, the buffers, and room for the oracle or for temporaries."""
-    op, sizes = case.builtin, [operand.size for operand in case.inputs]
+    """Bytes for the input values, the buffers, and the check's or the op's temporaries."""
+    sizes = [operand.size for operand in case.inputs]
     widths = [item_size(operand.dtype) for operand in case.inputs]
+    # Each input is held twice: as plain values, and in a buffer with its stride.
     inputs = sum(
-        n * width * (1 + abs(o.layout.stride))
-        for n, width, o in zip(sizes, widths, case.inputs, strict=True)
+        size * width * (1 + abs(operand.layout.stride))
+        for size, width, operand in zip(sizes, widths, case.inputs, strict=True)
     )
-    shapes = [operand.shape or () for operand in case.inputs]
-    size = math.prod(op.result_shape(shapes, case.arguments)) if op else max(sizes)
+    if op := case.builtin:
+        shapes = [operand.shape or () for operand in case.inputs]
+        size = math.prod(op.result_shape(shapes, case.arguments))
+    else:
+        size = max(sizes)  # a guess
     width = item_size(case.out_dtype) if case.out_dtype else max(widths)
     output, elements = size * width * abs(case.out_layout.stride), sum(sizes)
     if case.op.scheme_params:
@@ -32,7 +36,7 @@ def memory_needed(case: Case) -> int:
 
 
 def estimate(cases: Sequence[Case]) -> tuple[float, int]:
-    """Seconds without compiling, and the bytes that the largest case needs."""
+    """The seconds that a run takes apart from compiling, and the bytes its largest case needs."""
     seconds, largest = START_S, 0
     for case in cases:
         if impls := len(case.runnable()):

@@ -1,26 +1,32 @@
-"""The cartesian products of a suite, less exclusions and duplicates."""
+"""The planner's entry: validates a suite, and expands its sweeps into cases."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from qrun.runner.core.errors import Problem, SuiteError, quote
-from qrun.runner.plan import checks
-from qrun.runner.plan.build import CaseBuilder
+from qrun.runner.core.errors import Location, Problem, SuiteError, quote
+from qrun.runner.plan.build import CaseBuilder, Combination
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.context import PlanContext
-from qrun.runner.plan.exclusions import Exclusion, idle_among
+from qrun.runner.plan.exclusions import Exclusion, unused_exclusions
+from qrun.runner.plan.impls import NUMBA_IS_ABSENT
 from qrun.runner.plan.select import Selection
-from qrun.runner.suite.load import Block, LoadedSuite, Rows
-from qrun.runner.suite.sweeps import noting
+from qrun.runner.plan.tensor_patterns import with_each_tensor
+from qrun.runner.plan.unused import unused_names
+from qrun.runner.plan.validation import row_problems
+from qrun.runner.suite.input_limits import MAX_CASES
+from qrun.runner.suite.load import LoadedSuite
+from qrun.runner.suite.merge import DATA, Group, Key, MergedBenchmark, MergedRow
+from qrun.runner.suite.nodes import collect_into
+from qrun.runner.suite.sweep_keys import CaseConfig
 
 
 def refuse_oversized(suite: LoadedSuite) -> None:
-    """By counting, before anything is imported, opened or expanded."""
-    sizes = ((block.location, [len(s) for s in block.sweeps.values()]) for block in suite.blocks())
+    """Counts the cases before anything is imported, opened or expanded."""
     try:
-        checks.refuse_too_many(sizes)
+        _refuse_too_many((row.location, row.sweeps.values()) for row in suite.rows())
     except Problem as problem:
         raise SuiteError([*suite.problems, problem]) from None
 
@@ -28,88 +34,115 @@ def refuse_oversized(suite: LoadedSuite) -> None:
 def plan_cases(
     suite: LoadedSuite, context: PlanContext, selection: Selection
 ) -> tuple[list[Case], list[Problem]]:
-    """And what looks like a mistake, but need not stop the run."""
-    problems = [*suite.problems, *checks.problems_between_keys(suite, context)]
-    cases: dict[str, Case] = {}
-    if not problems:
-        with noting(problems):
-            expansions = [
-                [_Expansion(block, context) for block in rows.blocks] for rows in suite.benchmarks
-            ]
-            checks.refuse_too_many(
-                (e.block.location, [len(v) for v in e.values.values()])
-                for row in expansions
-                for e in row
-            )
-            for rows, row_expansions in zip(suite.benchmarks, expansions, strict=True):
-                with noting(problems):
-                    _add_benchmark(
-                        cases, rows, row_expansions, selection, must_run=not suite.overrides
-                    )
+    """The cases, and warnings about likely mistakes that need not stop the run."""
+    problems = list(suite.problems)
+    for row in suite.rows():
+        problems += row_problems(row, context)
+    problems += unused_names(suite, context)
     if problems:
         raise SuiteError(problems)
-    exclusions = [entry for row in expansions for own in row for entry in own.exclusions]
-    if suite.overrides:  # which may have taken away what the suite's own entries match
-        exclusions = [entry for entry in exclusions if entry.location.is_override]
-    return list(cases.values()), list(idle_among(exclusions))
+
+    cases: dict[str, Case] = {}
+    with collect_into(problems):
+        benchmarks = [_BenchmarkProduct(benchmark, context) for benchmark in suite.benchmarks]
+        rows = [row for benchmark in benchmarks for row in benchmark.rows]
+        # Counted again, now that each file stands for all its tensors.
+        _refuse_too_many((row.location, row.values.values()) for row in rows)
+        for benchmark in benchmarks:
+            with collect_into(problems):
+                benchmark.add_cases(cases, selection, must_run=not suite.overrides)
+    if problems:
+        raise SuiteError(problems)
+
+    exclusions = [exclusion for row in rows for exclusion in row.exclusions]
+    if suite.overrides:  # --set may have taken away what the suite's own entries match
+        exclusions = [exclusion for exclusion in exclusions if exclusion.location.is_override]
+    return list(cases.values()), list(unused_exclusions(exclusions))
 
 
-class _Expansion:
-    def __init__(self, block: Block, context: PlanContext) -> None:
-        self.block = block
-        self.values = {key: list(sweep) for key, sweep in block.sweeps.items()}
-        if "data" in self.values:
-            self.values["data"] = [
-                data
-                for written in self.values["data"]
-                for data in checks.with_tensors(written, context)
-            ]
-        self.builders = {op: CaseBuilder(op, block, context) for op in self.values["ops"]}
-        self.exclusions = [
-            Exclusion(entry, context) for entry in block.options.get("exclude") or []
-        ]
+def _refuse_too_many(rows: Iterable[tuple[Location, Iterable[Sized]]]) -> None:
+    total = 0
+    for location, sweeps in rows:
+        total += math.prod(map(len, sweeps))
+        if total > MAX_CASES:
+            count = f"{total:,}" if total < 10**15 else f"about 10^{int(math.log10(total))}"
+            raise Problem(location, f"this makes {count} cases; the limit is {MAX_CASES:,}")
 
-    def cases(self, outer: Mapping[str, Any]) -> Iterator[Case]:
-        keys = [key for key in self.values if key not in outer]
-        for combination in product(*(self.values[key] for key in keys)):
-            values = {**outer, **dict(zip(keys, combination, strict=True))}
-            case = self.builders[values["ops"]].build(values)
-            # Every entry is asked, so that none seems idle because an earlier one overlaps it.
-            if not [entry for entry in self.exclusions if entry.drops(values, case)]:
+
+class _RowProduct:
+    """The cartesian product of a row's sweeps."""
+
+    def __init__(self, row: MergedRow, outer_keys: Sequence[Key], context: PlanContext) -> None:
+        self.location = row.location
+        self.values = {key: list(sweep) for key, sweep in row.sweeps.items()}
+        if row.data.is_given:
+            self.values[DATA] = [v for data in row.data for v in with_each_tensor(data, context)]
+        self.exclusions = [Exclusion(entry, context) for entry in row.options.exclude or []]
+        self._builders = {op: CaseBuilder(op, row, context) for op in row.ops}
+        self._inner_keys = [key for key in self.values if key not in outer_keys]
+        # Where each name's value is in a tuple of the outer values and then the inner ones.
+        keys = [*outer_keys, *self._inner_keys]
+        self._config_indices, self._dim_indices, self._param_indices = (
+            [(key.name, index) for index, key in enumerate(keys) if key.group is group]
+            for group in (None, Group.DIMS, Group.PARAMS)
+        )
+
+    def cases(self, outer_values: tuple[Any, ...]) -> Iterator[Case]:
+        """Those that have these values of the benchmark's outer keys, and are not excluded."""
+        for inner_values in product(*(self.values[key] for key in self._inner_keys)):
+            values = outer_values + inner_values
+            combination = Combination(
+                CaseConfig(**{name: values[index] for name, index in self._config_indices}),
+                {name: values[index] for name, index in self._dim_indices},
+                {name: values[index] for name, index in self._param_indices},
+            )
+            case = self._builders[combination.config.ops].build(combination)
+            # Every entry is asked, so that none seems unused because an earlier one overlaps it.
+            verdicts = [exclusion.drops(combination, case) for exclusion in self.exclusions]
+            if not any(verdicts):
                 yield case
 
 
-def _add_benchmark(
-    cases: dict[str, Case],
-    rows: Rows,
-    expansions: list[_Expansion],
-    selection: Selection,
-    must_run: bool,
-) -> None:
-    reason, can_run = "exclude drops every case", False
-    for combination in product(*(expansions[0].values[key] for key in rows.outer_keys)):
-        outer = dict(zip(rows.outer_keys, combination, strict=True))
-        for expansion in expansions:
-            for case in expansion.cases(outer):
+class _BenchmarkProduct:
+    """Each combination of a benchmark's outer keys, crossed with each row's product."""
+
+    def __init__(self, benchmark: MergedBenchmark, context: PlanContext) -> None:
+        self.rows = [_RowProduct(row, benchmark.outer_keys, context) for row in benchmark.rows]
+        self._outer_sweeps = [self.rows[0].values[key] for key in benchmark.outer_keys]
+
+    def add_cases(self, cases: dict[str, Case], selection: Selection, must_run: bool) -> None:
+        reason, can_run = "exclude drops every case", False
+        for outer_values, row in product(product(*self._outer_sweeps), self.rows):
+            for case in row.cases(outer_values):
                 if not can_run:
-                    can_run, reason = bool(case.runnable()), case.skip or case.impls[0].skip
+                    can_run, reason = _could_run(case), case.skip or case.impls[0].skip
                 if selection.admits(case):
-                    twin = cases.get(case.id)
-                    cases[case.id] = case if twin is None else _merged(twin, case, expansion.block)
-    if must_run and not can_run:
-        raise Problem(rows.blocks[0].location, f"this benchmark has nothing left to run: {reason}")
+                    first = cases.get(case.id)
+                    cases[case.id] = _collapsed(first, case, row.location) if first else case
+        if must_run and not can_run:
+            raise Problem(
+                self.rows[0].location, f"this benchmark has nothing left to run: {reason}"
+            )
 
 
-def _merged(first: Case, second: Case, block: Block) -> Case:
-    """Duplicates collapse into one case, which has the implementations of both."""
+def _could_run(case: Case) -> bool:
+    """A machine without numba is no mistake in the suite, whose other benchmarks may still run."""
+    return not case.skip and any(impl.skip in ("", NUMBA_IS_ABSENT) for impl in case.impls)
+
+
+def _collapsed(first: Case, second: Case, location: Location) -> Case:
+    """One case in place of two with the same id. It has the implementations of both."""
+
+    def conflict(what: str) -> Problem:
+        message = f"comes twice with different {what}; give each benchmark a name"
+        return Problem(location, f"the case {quote(first.id)} {message}")
+
     impls = tuple(dict.fromkeys(first.impls + second.impls))
     agree = (first.settings, first.tolerance) == (second.settings, second.tolerance)
     if not agree or len({impl.label for impl in impls}) < len(impls):
-        message = "comes twice with different settings or labels; give each benchmark a name"
-        raise Problem(block.location, f"the case {quote(first.id)} {message}")
+        raise conflict("settings or labels")
     if second.metadata.expect and first.metadata.expect != second.metadata.expect:
         if first.metadata.expect:
-            message = "comes twice with different expectations; give each benchmark a name"
-            raise Problem(block.location, f"the case {quote(first.id)} {message}")
+            raise conflict("expectations")
         first = replace(first, metadata=second.metadata)
     return first if impls == first.impls else replace(first, impls=impls)

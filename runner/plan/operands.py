@@ -1,68 +1,150 @@
-"""From per-operand values as written to each operand, and back to their shortest spelling."""
+"""Gives each operand of a case its shape, dtype and layout, and checks that the op takes them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from qrun.runner.core.kernels import Shape
+from qrun.runner.core.kernels import FLOATS, BuiltinOp, Shape, can_store, storage
 from qrun.runner.machine.caches import working_set
-from qrun.runner.plan.case import Layout
-from qrun.runner.suite.shapes import LEVELS, SCALAR
+from qrun.runner.plan.canonical import result_dtype_name
+from qrun.runner.plan.case import MISFIT_IN_PLACE, Case, Layout, Operand, item_size
+from qrun.runner.suite.data import Distribution, Source, Tensor
+from qrun.runner.suite.input_limits import MAX_INTEGER
+from qrun.runner.suite.shapes import LEVELS, SCALAR, WrittenShape, spell_shape
+from qrun.runner.suite.sweep_keys import DEFAULT_CONFIG
 
-WHOLE_BLOCKS = 256
+# A vector that is sized by a cache level is a multiple of this long, so every block format fits it.
+LEVEL_LENGTH_STEP = 256
+INEXACT_DTYPES = (*FLOATS, "complex64", "complex128")
+FLOAT_ONLY_SHARES = ("nan", "inf", "subnormal")
 
 
 class CannotRun(Exception):
-    """A known combination that makes no sense, and so is skipped."""
+    """Each value is valid but the combination is not, so the case is skipped with this reason."""
 
 
-def per_input[Value](
-    values: Sequence[Value], inputs: int, key: str, has_output: bool = True
+def add_operands(case: Case, inputs: int, caches: Mapping[str, int]) -> None:
+    """Fills in `case.inputs` and `case.out_layout`, or raises `CannotRun`."""
+    config, op = case.config, case.op
+    shapes = _per_input(config.shapes, inputs, "shapes", may_name_output=False)
+    try:
+        dtypes = tuple(op.operand_dtypes(_per_input(config.dtypes, inputs, "dtypes")))
+    except TypeError as error:
+        raise CannotRun(str(error)) from None
+    layouts, case.out_layout = _layouts(config.orders, config.strides, config.offsets, inputs)
+    sized: Sequence[Any] = shapes  # their dims have been replaced by lengths already
+    if str in map(type, shapes):
+        bytes_per_value = _bytes_per_value(case, shapes, dtypes, layouts)
+        sized = [
+            _shape_for_word(shape, bytes_per_value, caches) if isinstance(shape, str) else shape
+            for shape in shapes
+        ]
+    case.inputs = tuple(map(Operand, sized, dtypes, layouts, strict=False))
+
+    if any(operand.size > MAX_INTEGER for operand in case.inputs):
+        raise CannotRun("no array can have this many elements")
+    if config.inplace and (sized[0] is None or case.out_layout != layouts[0]):
+        raise CannotRun("in place, the first input must be an array laid out as the output is")
+    if config.data != DEFAULT_CONFIG.data:
+        sources = _per_input(config.data, inputs, "data specs", may_name_output=False)
+        for source, operand in zip(sources, case.inputs, strict=True):
+            _check_source(source, operand)
+    if isinstance(op, BuiltinOp):  # the result of a user's op is not known until it runs
+        _check_result(op, case)
+
+
+def _per_input[Value](
+    values: tuple[Value, ...], inputs: int, key: str, may_name_output: bool = True
 ) -> tuple[Value, ...]:
+    """From one value for all the inputs, or one for each and perhaps one for the output."""
     if len(values) == 1:
-        return (values[0],) * inputs
-    if len(values) not in (inputs, inputs + has_output):
-        raise CannotRun(
-            f"{len(values)} {key} do not suit an op with {inputs} input{'s' * (inputs > 1)}"
-        )
-    return tuple(values[:inputs])
-
-
-def of_output[Value](values: Sequence[Value], inputs: int) -> Value | None:
-    return values[inputs] if len(values) == inputs + 1 else None
-
-
-def shortest[Value](
-    values: tuple[Value, ...], inputs: int, usual_output: Any = None
-) -> tuple[Value, ...]:
-    """Without an output that is what it would be anyway, and as one value if the inputs agree."""
-    if len(values) == inputs + 1 and values[-1] == usual_output:
-        values = values[:-1]
-    return values[:1] if len(values) == inputs and len(set(values)) == 1 else values
+        return values * inputs
+    if len(values) == inputs or (may_name_output and len(values) == inputs + 1):
+        return values[:inputs]
+    noun = "inputs" if inputs > 1 else "input"
+    raise CannotRun(f"{len(values)} {key} do not suit an op with {inputs} {noun}")
 
 
 @lru_cache(maxsize=1024)
-def layouts(
+def _layouts(
     orders: tuple[str, ...], strides: tuple[int, ...], offsets: tuple[int, ...], inputs: int
-) -> list[Layout]:
-    """Each input's, then the output's."""
-    columns: list[tuple[Any, ...]] = []
-    for key, values in (("orders", orders), ("strides", strides), ("offsets", offsets)):
-        output = values[inputs] if len(values) > inputs else values[0]
-        columns.append((*per_input(values, inputs, key), output))
-    return [Layout(*row) for row in zip(*columns, strict=True)]
+) -> tuple[tuple[Layout, ...], Layout]:
+    """The inputs' layouts, and the output's."""
+
+    def of_output[Value](values: tuple[Value, ...]) -> Value:
+        return values[inputs] if len(values) > inputs else values[0]
+
+    of_inputs = map(
+        Layout,
+        _per_input(orders, inputs, "orders"),
+        _per_input(strides, inputs, "strides"),
+        _per_input(offsets, inputs, "offsets"),
+        strict=True,
+    )
+    return tuple(of_inputs), Layout(of_output(orders), of_output(strides), of_output(offsets))
 
 
-def resolve_shapes(
-    shapes: Sequence[Any], bytes_per_value: float, caches: Mapping[str, int]
-) -> list[Shape | None]:
-    def resolve(shape: Any) -> Shape | None:
-        if shape not in LEVELS:
-            return None if shape == SCALAR else shape
-        if shape not in (*caches, "RAM"):
-            raise CannotRun(f"this machine reports no {shape} cache")
-        return (
-            max(1, int(working_set(shape, caches) / bytes_per_value / WHOLE_BLOCKS)) * WHOLE_BLOCKS,
-        )
+def _bytes_per_value(
+    case: Case, shapes: Sequence[WrittenShape], dtypes: tuple[str, ...], layouts: Sequence[Layout]
+) -> float:
+    """What the working set grows by if each vector that is sized by a level gets one more value."""
+    op = case.op
+    try:
+        packed_sizes = op.bytes_per_value(case.params)
+    except ValueError as error:
+        raise CannotRun(str(error)) from None
+    out_dtype = case.out_dtype or result_dtype_name(op, dtypes) or dtypes[0]
+    out_size, *sizes = (
+        packed_sizes.get(index, item_size(dtype))
+        for index, dtype in enumerate((out_dtype, *dtypes))
+    )
+    read = sum(
+        size * abs(layout.stride)
+        for shape, size, layout in zip(shapes, sizes, layouts, strict=True)
+        if shape in LEVELS
+    )
+    if case.config.inplace or op.reduces:
+        return read
+    return read + out_size * abs(case.out_layout.stride)
 
-    return [resolve(shape) for shape in shapes]
+
+def _shape_for_word(word: str, bytes_per_value: float, caches: Mapping[str, int]) -> Shape | None:
+    """None for `scalar`. For a level such as L2, the vector whose working set sits there."""
+    if word == SCALAR:
+        return None
+    if word not in (*caches, "RAM"):
+        raise CannotRun(f"this machine reports no {word} cache")
+    steps = int(working_set(word, caches) / bytes_per_value / LEVEL_LENGTH_STEP)
+    return (max(1, steps) * LEVEL_LENGTH_STEP,)
+
+
+def _check_source(source: Source, operand: Operand) -> None:
+    if isinstance(source, Distribution) and operand.dtype not in INEXACT_DTYPES:
+        for name, _ in source.shares:
+            if name in FLOAT_ONLY_SHARES:
+                raise CannotRun(f"{operand.dtype} has no {name} values")
+    if isinstance(source, Tensor) and math.prod(source.shape) < operand.size:
+        found, wanted = spell_shape(source.shape), spell_shape(operand.shape or ())
+        raise CannotRun(f"a tensor of shape {found} has too few values for shapes: {wanted}")
+
+
+def _check_result(op: BuiltinOp, case: Case) -> None:
+    """Whether these inputs give a result, and it can be stored where the case says."""
+    if all(operand.shape is None for operand in case.inputs):
+        raise CannotRun("at least one input must be an array")
+    shapes = [operand.shape or () for operand in case.inputs]
+    try:
+        shape = op.result_shape(shapes, case.arguments)
+    except ValueError as error:
+        raise CannotRun(str(error)) from None
+    if not (case.out_dtype or case.config.inplace):
+        return
+    if not op.has_plain_operands:
+        raise CannotRun(f"{op.name} cannot run in place or change its output's dtype")
+    result = op.result_dtype([operand.type for operand in case.inputs])
+    stored = storage(case.out_dtype) if case.out_dtype else result
+    if not can_store(result, stored):
+        raise CannotRun(f"a {result} result cannot be stored as {stored}")
+    if case.config.inplace and (shape, stored) != (shapes[0], storage(case.inputs[0].dtype)):
+        raise CannotRun(MISFIT_IN_PLACE)

@@ -1,11 +1,11 @@
-"""`-k` and `--tag`."""
+"""Which cases `-k` and `--tag` select."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from qrun.runner.plan.case import Case
 
-LONG = "long"
+LONG = "long"  # cases with this tag run only if --tag or their whole id selects them
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,7 @@ class Selection:
     tags: Sequence[str] = ()
 
     def admits(self, case: Case) -> bool:
+        """Whether the case's tags let it run. `narrow` then applies -k."""
         if self.tags:
             return any(tag in self.tags for tag in case.metadata.tags)
         return LONG not in case.metadata.tags or case.id in self.texts

@@ -10,11 +10,15 @@ from qrun.runner.core.version import code_hash
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.context import PlanContext
 
+# Stand-ins for the sizes of cache levels, which differ between machines.
 NOMINAL_VALUES = {"L1": 2**11, "L2": 2**16, "L3": 2**20, "RAM": 2**26}
 
 
 def _order(case: Case) -> tuple[int, int, str]:
-    """Large cases are dealt first, and a hash keeps a sweep's period from lining up with N."""
+    """The order in which cases are dealt to the shards: the largest first, and then shuffled.
+
+    Without the shuffle, a sweep as long as the number of shards would give each shard one value.
+    """
     sizes = (
         NOMINAL_VALUES.get(shape, 1) if isinstance(shape, str) else math.prod(map(int, shape))
         for shape in case.config.shapes
@@ -23,11 +27,12 @@ def _order(case: Case) -> tuple[int, int, str]:
 
 
 def _plan_hash(cases: Sequence[Case], context: PlanContext) -> str:
+    """Lets `qrun merge` tell whether shards came from the same suite and code."""
     files = {
-        file for facts in context.functions.values() for file in facts.files if file.suffix == ".py"
+        file for info in context.functions.values() for file in info.files if file.suffix == ".py"
     }
     code = sorted(hashlib.sha256(file.read_bytes()).digest() for file in files)
-    # Which peers are installed may differ between machines.
+    # It leaves out the peers, since machines may have different ones installed.
     stated = [
         (
             case.id,
@@ -46,5 +51,5 @@ def take_shard(
     cases: Sequence[Case], context: PlanContext, number: int, count: int
 ) -> tuple[list[Case], Shard]:
     dealt = {case.id for case in sorted(cases, key=_order)[number - 1 :: count]}
-    own = [case for case in cases if case.id in dealt]
-    return own, Shard(number, count, _plan_hash(cases, context))
+    taken = [case for case in cases if case.id in dealt]
+    return taken, Shard(number, count, _plan_hash(cases, context))

@@ -11,12 +11,12 @@ from qrun.runner.suite.functions import (
     read_function,
     tidy_path,
 )
-from qrun.runner.suite.nodes import Fields, Node, Text, one_or_many, scalar
+from qrun.runner.suite.nodes import MappingNode, Node, Text, collect_into, one_or_many, scalar
 from qrun.runner.suite.scalars import choice, read_number, read_share
-from qrun.runner.suite.sweeps import noting
 from qrun.runner.suite.tensors.files import SUFFIXES
 
 DEFAULT = "default"  # whatever suits the op and dtype
+# Each with the parameters that it takes.
 DISTRIBUTIONS = {
     DEFAULT: (),
     "uniform": ("low", "high"),
@@ -28,9 +28,10 @@ DISTRIBUTIONS = {
     "ramp": ("low", "high"),
 }
 PARAMETERS = ("low", "high", "mean", "std", "value")
+# Special values, of which a distribution can be given a share.
 SHARES = ("nan", "inf", "zero", "subnormal", "outliers")
 
-_read_distribution = choice("distribution", DISTRIBUTIONS, {"gaussian": "normal"})
+_read_distribution_name = choice("distribution", DISTRIBUTIONS, {"gaussian": "normal"})
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Distribution:
 
 @dataclass(frozen=True)
 class TensorFile:
+    """A file and patterns of names, as written. The planner replaces it with each `Tensor`."""
+
     path: str
     patterns: tuple[str, ...]
     location: Location = field(compare=False, repr=False)
@@ -66,7 +69,8 @@ class Tensor:
         return self.name if self.name.isprintable() else repr(self.name)
 
     def __str__(self) -> str:
-        return shown_path(self.path) + f"#{self.shown_name}" * bool(self.name)
+        path = shown_path(self.path)
+        return f"{path}#{self.shown_name}" if self.name else path
 
 
 type Source = Distribution | TensorFile | Tensor | Function
@@ -74,7 +78,7 @@ type Source = Distribution | TensorFile | Tensor | Function
 
 def read_data(node: Node) -> tuple[Source, ...]:
     """One source for all the inputs, or one for each."""
-    if not (isinstance(node, Fields) and "each" in node):
+    if not (isinstance(node, MappingNode) and "each" in node):
         return (_read_source(node),)
     _refuse_other_keys(node, ("each",))
     sources = tuple(map(_read_source, one_or_many(node["each"])))
@@ -85,11 +89,9 @@ def read_data(node: Node) -> tuple[Source, ...]:
     return sources
 
 
-def _refuse_other_keys(node: Fields, known: tuple[str, ...]) -> None:
-    if strangers := [key for key in node if key not in known]:
-        raise SuiteError(
-            Problem(key.location, unknown("data key", key, known)) for key in strangers
-        )
+def _refuse_other_keys(node: MappingNode, known: tuple[str, ...]) -> None:
+    if others := [key for key in node if key not in known]:
+        raise SuiteError(Problem(key.location, unknown("data key", key, known)) for key in others)
 
 
 def _read_source(node: Node) -> Source:
@@ -97,11 +99,11 @@ def _read_source(node: Node) -> Source:
         return TensorFile(tidy_path(node), (), node.location)
     if names_a_function(node):
         return read_function(node)
-    if not isinstance(node, Fields):
-        return Distribution(_read_distribution(node))
+    if not isinstance(node, MappingNode):
+        return Distribution(_read_distribution_name(node))
     if "file" not in node:
         _refuse_other_keys(node, ("dist", *PARAMETERS, *SHARES, "file", "each"))
-        return _read_made_up(node)
+        return _read_distribution(node)
     _refuse_other_keys(node, ("file", "tensors"))
     path = scalar(node["file"], "a path")
     if not path.lower().endswith(SUFFIXES):
@@ -112,14 +114,15 @@ def _read_source(node: Node) -> Source:
     )
 
 
-def _read_made_up(node: Fields) -> Distribution:
+def _read_distribution(node: MappingNode) -> Distribution:
     given = [key for key in PARAMETERS if key in node]
+    # Without `dist`, it is the first distribution that takes the first parameter given.
     implied = next(name for name, takes in DISTRIBUTIONS.items() if not given or given[0] in takes)
-    name = _read_distribution(node["dist"]) if "dist" in node else implied
+    name = _read_distribution_name(node["dist"]) if "dist" in node else implied
     problems: list[Problem] = []
     numbers = {}
     for key in (*given, *(key for key in SHARES if key in node)):
-        with noting(problems):
+        with collect_into(problems):
             if key in given and key not in DISTRIBUTIONS[name]:
                 takes = " and ".join(DISTRIBUTIONS[name]) or "no parameters"
                 raise Problem(node[key].location, f"{name} takes {takes}, not {key}")

@@ -7,11 +7,11 @@ from typing import Any
 import yaml
 
 from qrun.runner.core.errors import Location, Problem, quote
-from qrun.runner.suite.limits import MAX_DEPTH, MAX_NODES
-from qrun.runner.suite.nodes import Fields, Items, Node, Text, one_or_many
+from qrun.runner.suite.input_limits import MAX_DEPTH, MAX_NODES
+from qrun.runner.suite.nodes import ListNode, MappingNode, Node, Text, one_or_many
 
 LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-# What people most often did, by a phrase of the parser's complaint.
+# The likeliest remedy for a syntax error, by a phrase in the parser's message.
 HINTS = {
     "nesting": f"the limit is {MAX_DEPTH} levels",
     "tab": "indent with spaces, not tabs",
@@ -23,8 +23,8 @@ HINTS = {
     "expected key": "check the indentation",
     "expected '-'": "check the indentation",
 }
-# What stands on or just above the line, and names the cause better than the parser can.
-CULPRITS = {
+# Better remedies still, by a piece of text found on the error's line or the one above.
+HINTS_BY_TEXT = {
     "\t": HINTS["tab"],
     "\u00a0": "there is a no-break space here; type a plain one",
     "```": "remove the Markdown fence",
@@ -33,7 +33,7 @@ CULPRITS = {
 
 
 def read_document(content: bytes | str, source: str, problems: list[Problem]) -> Node:
-    """Faults that leave the rest readable are added to `problems`, and the others raised."""
+    """A problem is raised if the rest cannot be read, and otherwise added to `problems`."""
     try:
         return _Builder(yaml.parse(content, Loader=LOADER), source, problems).document()
     except yaml.MarkedYAMLError as error:
@@ -49,20 +49,21 @@ def read_document(content: bytes | str, source: str, problems: list[Problem]) ->
 def _syntax_problem(error: Any, source: str, content: bytes | str) -> Problem:
     complaint = " ".join(filter(None, [error.problem, error.context]))
     unclosed = any(phrase in complaint for phrase in ("flow", "quoted", "simple key", "alias"))
-    place = error.context_mark if unclosed and error.context_mark else error.problem_mark
+    start = error.context_mark if unclosed and error.context_mark else error.problem_mark
     hint = next((f"; {hint}" for phrase, hint in HINTS.items() if phrase in complaint), "")
     text = content.decode(errors="replace") if isinstance(content, bytes) else content
-    nearby = "\n".join(text.splitlines()[max(0, place.line - 1) : place.line + 1])
-    hint = next((f"; {hint}" for seen, hint in CULPRITS.items() if seen in nearby), hint)
+    nearby = "\n".join(text.splitlines()[max(0, start.line - 1) : start.line + 1])
+    hint = next((f"; {hint}" for seen, hint in HINTS_BY_TEXT.items() if seen in nearby), hint)
     return Problem(
-        Location(source, place.line + 1, place.column + 1), f"not valid YAML: {complaint}{hint}"
+        Location(source, start.line + 1, start.column + 1), f"not valid YAML: {complaint}{hint}"
     )
 
 
 class _Builder:
     def __init__(self, events: Iterator[Any], source: str, problems: list[Problem]) -> None:
         self.events, self.source, self.problems = events, source, problems
-        self.anchors: dict[str, tuple[Node, int, int]] = {}  # with their size and height
+        # Each anchor's node, with the size and depth that an alias of it adds to the document.
+        self.anchors: dict[str, tuple[Node, int, int]] = {}
         self.size = 0
         self.deepest = 0
 
@@ -94,9 +95,9 @@ class _Builder:
             while not isinstance(child := next(self.events), yaml.CollectionEndEvent):
                 children.append(self.node(child, depth + 1))
             if isinstance(event, yaml.MappingStartEvent):
-                node = self.fields(children)
+                node = self.mapping(children)
             else:
-                node = Items(self.mend_commas(children) if event.flow_style else children)
+                node = ListNode(self.mend_commas(children) if event.flow_style else children)
             node.location = location
         if event.anchor:
             self.anchors[event.anchor] = node, self.size - size_before, self.deepest - depth
@@ -113,17 +114,15 @@ class _Builder:
         if depth > MAX_DEPTH:
             raise Problem(location, f"nested deeper than the limit of {MAX_DEPTH} levels")
 
-    def fields(self, children: list[Node]) -> Fields:
+    def mapping(self, children: list[Node]) -> MappingNode:
         pairs = list(zip(children[::2], children[1::2], strict=True))
-        own: dict[str, Text] = {}
-        result = Fields()
+        first_lines: dict[str, int] = {}  # of the keys written here, which may replace merged ones
+        result = MappingNode()
         for key, value in pairs:
             if not isinstance(key, Text):
                 self.problems.append(Problem(key.location, "a key must be a name"))
-            elif key in own:
-                message = (
-                    f"{quote(key)} is given twice; the first is on line {own[key].location.line}"
-                )
+            elif key in first_lines:
+                message = f"{quote(key)} is given twice; the first is on line {first_lines[key]}"
                 self.problems.append(Problem(key.location, message))
             elif value == "" and ":" in key:
                 spaced = key.replace(":", ": ", 1)
@@ -132,18 +131,18 @@ class _Builder:
                 )
             elif key == "<<":
                 for merged in one_or_many(value):
-                    if not isinstance(merged, Fields):
+                    if not isinstance(merged, MappingNode):
                         raise Problem(key.location, "<< merges a mapping, or a list of mappings")
                     result.update(
                         {name: item for name, item in merged.items() if name not in result}
                     )
             else:
-                own[key] = key
+                first_lines[key] = key.location.line
                 result[key] = value
         return result
 
     def mend_commas(self, items: list[Node]) -> list[Node]:
-        """In brackets, YAML splits (2,3) and 1,000 at their commas."""
+        """In brackets, YAML splits (2,3) and 1,000 at the comma. Rejoin one; report the other."""
         mended: list[Node] = []
         pieces = 0
         for item in items:

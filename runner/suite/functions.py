@@ -9,10 +9,11 @@ from qrun.runner.core.errors import Location, Problem, quote
 from qrun.runner.core.kernels import OPS
 from qrun.runner.core.shown_paths import shown_path
 from qrun.runner.peers import PEERS
-from qrun.runner.suite.nodes import Fields, Node, scalar
+from qrun.runner.suite.nodes import MappingNode, Node, scalar
 from qrun.runner.suite.scalars import choice, read_name
 
-NUMBA, REFERENCE = "numba", "reference"
+NUMBA = "numba"  # the implementation that runs qrun's own kernel
+REFERENCE = "reference"  # the one that runs the op's definition: for a user's op, the op itself
 LIBRARIES = (NUMBA, *PEERS, REFERENCE)
 DOTTED_NAME = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 FORMS = "file.py:function or package.module:function"
@@ -32,9 +33,11 @@ class Revision:
     old_names: dict[Path, Path] = field(compare=False, repr=False)  # of files renamed since
 
     def holds(self, path: Path) -> bool:
+        """Whether the path lies in the working tree."""
         return path.is_relative_to(self.root) and not path.is_relative_to(self.copy)
 
     def moved(self, path: Path) -> Path:
+        """Where the copy has this file of the working tree. Any other path is left as it is."""
         if not self.holds(path):
             return path
         inside = path.relative_to(self.root)
@@ -43,6 +46,8 @@ class Revision:
 
 @dataclass(frozen=True)
 class Function:
+    """The name of one of the user's functions. Only workers import it."""
+
     module: str  # a path relative to the suite, if it ends in .py
     name: str
     location: Location = field(compare=False, repr=False)
@@ -62,7 +67,9 @@ class Function:
 
 @dataclass(frozen=True)
 class ListedImpl:
-    target: str | Function
+    """An implementation as `impls` lists it."""
+
+    target: str | Function  # one of `LIBRARIES`, or the user's function
     label: str | None = None
 
 
@@ -75,13 +82,14 @@ def tidy_path(text: str) -> str:
 
 
 def names_a_function(node: Node) -> bool:
-    if isinstance(node, Fields):
+    """Whether it is meant as one, even with a space after the colon, which makes a mapping."""
+    if isinstance(node, MappingNode):
         return len(node) == 1 and next(iter(node)).endswith(".py")
     return isinstance(node, str) and (":" in node or "." in node)
 
 
 def read_function(node: Node) -> Function:
-    if isinstance(node, Fields) and names_a_function(node):
+    if isinstance(node, MappingNode) and names_a_function(node):
         ((file, function),) = node.items()
         raise Problem(node.location, f"remove the space after the colon: {file}:{function}")
     text = scalar(node, FORMS)
@@ -101,7 +109,7 @@ def read_op(node: Node) -> str | Function:
     return read_function(node) if names_a_function(node) else _read_op_name(node)
 
 
-def read_target(node: Node) -> str | Function:
+def _read_target(node: Node) -> str | Function:
     if names_a_function(node):
         return read_function(node)
     try:
@@ -114,6 +122,6 @@ def read_target(node: Node) -> str | Function:
 
 def read_impls(node: Node) -> list[ListedImpl]:
     """One entry of `impls`; a mapping may label several functions."""
-    if not isinstance(node, Fields) or names_a_function(node):
-        return [ListedImpl(read_target(node))]
+    if not isinstance(node, MappingNode) or names_a_function(node):
+        return [ListedImpl(_read_target(node))]
     return [ListedImpl(read_function(target), read_name(label)) for label, target in node.items()]

@@ -1,153 +1,74 @@
-"""The pydantic models of a suite.
+"""The keys of a suite, as pydantic models. The sweep keys come from sweep_keys.py.
 
-Validators note each problem in the context and go on. A key whose value was unreadable holds None.
+A key holds None if it was not given, or if its value could not be read. The docstrings of the
+sections are published in the JSON Schema.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import fields, replace
-from functools import partial
-from typing import Annotated, Any, ClassVar, Self
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    PlainValidator,
-    ValidationInfo,
-    WithJsonSchema,
-    create_model,
-    model_validator,
-)
+from pydantic import BaseModel, create_model
 
-from qrun.runner.core.errors import Location, Problem, quote, unknown
+from qrun.runner.core.errors import Problem, quote
 from qrun.runner.suite import schema
-from qrun.runner.suite.functions import LIBRARIES, ListedImpl, read_function, read_impls
-from qrun.runner.suite.nodes import Fields, Node, Text, mapping, one_or_many, scalar
-from qrun.runner.suite.scalars import Reader, read_name, read_parameter
+from qrun.runner.suite.functions import LIBRARIES, Function, ListedImpl, read_function, read_impls
+from qrun.runner.suite.nodes import (
+    MappingNode,
+    Node,
+    Reader,
+    Text,
+    collect_into,
+    mapping,
+    one_or_many,
+    scalar,
+)
+from qrun.runner.suite.params import Parameter, read_parameter
+from qrun.runner.suite.scalars import read_name
+from qrun.runner.suite.sections import Problems, Section, compound_key, section_for, simple_key
 from qrun.runner.suite.settings import Choose, Expect, Settings, Tolerance
 from qrun.runner.suite.shapes import DIM_NAME, WORDS, read_length
 from qrun.runner.suite.sweep_keys import SWEEP_KEYS, SweepKey
-from qrun.runner.suite.sweeps import Sweep, noting, read_sweep
+from qrun.runner.suite.sweeps import Sweep, read_sweep
 
-Problems = list[Problem]
-
-
-def read_by(read: Callable[[Node, Problems], Any]) -> PlainValidator:
-    def validate(node: Node, info: ValidationInfo) -> Any:
-        problems: Any = info.context
-        with noting(problems):
-            return read(node, problems)
-
-    return PlainValidator(validate)
+SettingsSection = section_for(Settings, "setting")
+ToleranceSection = section_for(Tolerance, "tolerance key")
+ChooseSection = section_for(Choose, "constraint")
+ExpectSection = section_for(Expect, "expectation")
 
 
-def _alone(read: Reader) -> PlainValidator:
-    return read_by(lambda node, problems: read(node))
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        arbitrary_types_allowed=True, json_schema_extra={"additionalProperties": False}
-    )
-    title: ClassVar[str] = "key"
-    _node: Fields
-
-    @property
-    def location(self) -> Location:
-        return self._node.location
-
-    def written(self) -> dict[Text, Any]:
-        """The keys that were given, in their order."""
-        return {key: getattr(self, key) for key in self._node if key in self.model_fields_set}
-
-    def is_misspelt(self) -> bool:
-        return len(self._node) > len(self.model_fields_set)
-
-    @classmethod
-    def read(cls, node: Node, problems: Problems) -> Self:
-        return cls.model_validate(mapping(node, f"a mapping of {cls.title}s"), context=problems)
-
-    @classmethod
-    def read_many(cls, node: Node, problems: Problems) -> list[Self]:
-        return list(read_sweep(node, partial(cls.read, problems=problems), problems, ranges=False))
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _check_keys(
-        cls, node: Fields, validate: Callable[[Any], Self], info: ValidationInfo
-    ) -> Self:
-        problems: Any = info.context
-        for key in node:
-            if key not in cls.model_fields:
-                home = next((place for place, keys in HOMES.items() if key in keys), None)
-                message = (
-                    f"{quote(key)} belongs {home}"
-                    if home
-                    else unknown(cls.title, key, cls.model_fields)
-                )
-                problems.append(Problem(key.location, message))
-        section = validate({str(key): value for key, value in node.items()})
-        section._node = node
-        return section
-
-
-def _section_of(record: type, title: str) -> type[Section]:
-    definitions: dict[str, Any] = {
-        item.name: (
-            Annotated[Any, _alone(item.metadata["read"]), WithJsonSchema(schema.SCALAR)],
-            Field(item.default, description=item.metadata["description"]),
+def _check_dim_name(name: Text) -> None:
+    if not DIM_NAME.fullmatch(name) or name.lower() in WORDS:
+        raise Problem(
+            name.location,
+            f"a dim's name is upper-case, such as M, and not a cache level: {quote(name)}",
         )
-        for item in fields(record)
-    }
-    section = create_model(record.__name__, __base__=Section, **definitions)
-    section.title = title
-    return section
 
 
-SettingsSection = _section_of(Settings, "setting")
-ToleranceSection = _section_of(Tolerance, "tolerance key")
-ChooseSection = _section_of(Choose, "constraint")
-ExpectSection = _section_of(Expect, "expectation")
+def _check_parameter_name(name: Text) -> None:
+    if not name.isidentifier() or name in ("axis", "out"):
+        hint = "; sweep axes with the key axes" if name == "axis" else ""
+        raise Problem(name.location, f"{quote(name)} cannot name a parameter{hint}")
 
 
-def _written(section: type[Section]) -> PlainValidator:
-    return _nested(lambda node, problems: section.read(node, problems).written(), section)
-
-
-def _read_tolerance(node: Node, problems: Problems) -> Tolerance:
-    if isinstance(node, Text):
-        bare, node = node, Fields({node.part("rtol"): node})
-        node.location = bare.location
-    return Tolerance(**ToleranceSection.read(node, problems).written())
-
-
-def _read_named_sweeps(
-    read: Reader, is_dims: bool, node: Node, problems: Problems
-) -> dict[Text, Sweep]:
-    sweeps = {}
+def _read_named_sweeps[Value](
+    node: Node, problems: Problems, check_name: Callable[[Text], None], read: Reader[Value]
+) -> dict[Text, Sweep[Value]]:
+    sweeps: dict[Text, Sweep[Value]] = {}
     for name, values in mapping(node, "a mapping from names to values").items():
-        with noting(problems):
-            sweeps[name] = Sweep(name.location, [], is_damaged=True)
-            if is_dims and (not DIM_NAME.fullmatch(name) or name.lower() in WORDS):
-                raise Problem(
-                    name.location,
-                    f"a dim's name is upper-case, such as M, and not a cache level: {quote(name)}",
-                )
-            if not is_dims and (not name.isidentifier() or name in ("axis", "out")):
-                hint = "; sweep axes with the key axes" if name == "axis" else ""
-                raise Problem(name.location, f"{quote(name)} cannot name a parameter{hint}")
+        sweeps[name] = Sweep(name.location, has_errors=True)  # unless it can be read
+        with collect_into(problems):
+            check_name(name)
             sweeps[name] = replace(read_sweep(values, read, problems), location=name.location)
     return sweeps
 
 
-def _read_list(read: Reader, node: Node, problems: Problems) -> list[Any] | None:
-    sweep = read_sweep(node, read, problems, ranges=False)
-    return None if sweep.is_damaged else list(sweep)
+def _read_dims(node: Node, problems: Problems) -> dict[Text, Sweep[int]]:
+    return _read_named_sweeps(node, problems, _check_dim_name, read_length)
 
 
-def _read_impl_list(node: Node, problems: Problems) -> list[ListedImpl] | None:
-    entries = _read_list(read_impls, node, problems)
-    return entries and [impl for entry in entries for impl in entry]
+def _read_params(node: Node, problems: Problems) -> dict[Text, Sweep[Parameter]]:
+    return _read_named_sweeps(node, problems, _check_parameter_name, read_parameter)
 
 
 def _read_tags(node: Node) -> tuple[str, ...]:
@@ -155,88 +76,139 @@ def _read_tags(node: Node) -> tuple[str, ...]:
     return tuple(tag.strip() for name in names for tag in name.split(","))
 
 
-def _described(description: str, json: Mapping[str, Any] | None = None) -> Any:
-    return Field(None, description=description, json_schema_extra=dict(json or {}))
+def _read_impl_list(node: Node, problems: Problems) -> list[ListedImpl] | None:
+    entries = read_sweep(node, read_impls, problems, takes_ranges=False)
+    return None if entries.has_errors else [impl for entry in entries for impl in entry]
 
 
-def _nested(read: Callable[[Node, Problems], Any], written_as: Any) -> PlainValidator:
-    return PlainValidator(read_by(read).func, json_schema_input_type=written_as)
+def _read_baseline(node: Node) -> Text:
+    return scalar(node, "one of impls")
+
+
+def _read_tolerance(node: Node, problems: Problems) -> Tolerance:
+    if isinstance(node, Text):
+        node = MappingNode.of_one("rtol", node, node.location)
+    return Tolerance(**ToleranceSection.read_written(node, problems))
+
+
+def _sweep_field(key: SweepKey) -> Any:
+    def read(node: Node, problems: Problems) -> Sweep[Any]:
+        return read_sweep(node, key.read, problems, key.takes_ranges)
+
+    field = compound_key(read, description=key.description, json_schema=key.json_schema)
+    return Sweep[Any] | None, field
+
+
+def _settings_key() -> dict[Text, Any] | None:
+    """It holds only the settings that were given, since they are merged one by one."""
+    return compound_key(
+        SettingsSection.read_written, description="How to measure", written_as=SettingsSection
+    )
 
 
 class NamedSweeps(Section):
-    dims: Annotated[Any, read_by(partial(_read_named_sweeps, read_length, True))] = _described(
-        "Upper-case names for use in shapes, each a sweep", schema.NAMED_SWEEPS
+    dims: dict[Text, Sweep[int]] | None = compound_key(
+        _read_dims,
+        description="Upper-case names for use in shapes, each a sweep",
+        json_schema=schema.NAMED_SWEEPS,
     )
-    params: Annotated[Any, read_by(partial(_read_named_sweeps, read_parameter, False))] = (
-        _described("The op's own parameters, each a sweep", schema.NAMED_SWEEPS)
+    params: dict[Text, Sweep[Parameter]] | None = compound_key(
+        _read_params,
+        description="The op's own parameters, each a sweep",
+        json_schema=schema.NAMED_SWEEPS,
     )
 
 
-def _sweep_field(name: str, key: SweepKey) -> Any:
-    reader = read_by(lambda node, problems: read_sweep(node, key.read, problems, key.ranges))
-    return Annotated[Any, reader], _described(key.description, schema.sweep(name, key))
+# `dims`, `params` and a field for each sweep key. mypy cannot see fields that are made at run time,
+# and would allow any attribute on a class that it does not know.
+if TYPE_CHECKING:
+    Sweeps = NamedSweeps
+else:
+    _fields = {name: _sweep_field(key) for name, key in SWEEP_KEYS.items()}
+    Sweeps = create_model("Sweeps", __base__=NamedSweeps, **_fields)
 
 
-_sweep_fields = {name: _sweep_field(name, key) for name, key in SWEEP_KEYS.items()}
-Sweeps = create_model("Sweeps", __base__=NamedSweeps, **_sweep_fields)
-_settings = _written(SettingsSection)
+class BenchmarkOptions(BaseModel):
+    """The keys of a benchmark that are not swept, apart from `settings` and `rows`."""
+
+    name: str | None = simple_key(read_name, description="Starts each case id")
+    tags: tuple[str, ...] | None = simple_key(
+        _read_tags, description="For --tag; long runs only when selected", json_schema=None
+    )
+    impls: list[ListedImpl] | None = compound_key(
+        _read_impl_list,
+        description="Libraries, reference, file.py:function or {label: file.py:function}",
+        json_schema=schema.implementations(LIBRARIES),
+    )
+    baseline: Text | None = simple_key(
+        _read_baseline,
+        description="The implementation that speedups are relative to",
+        json_schema=schema.implementations(LIBRARIES),
+    )
+    exclude: list[Sweeps] | None = compound_key(
+        Sweeps.read_many,
+        description="Drops the cases that match all the keys of an entry",
+        written_as=Sweeps | list[Sweeps],
+    )
+    tolerance: Tolerance | None = compound_key(
+        _read_tolerance,
+        description="The error above which a result is wrong; a lone number is rtol",
+        written_as=ToleranceSection | float | str,
+    )
+    check: Function | None = simple_key(
+        read_function,
+        description="file.py:function, which says whether a result is right in place of the "
+        "comparison",
+    )
+    # These two hold only the keys that were given, as result files do.
+    choose: dict[Text, float] | None = compound_key(
+        ChooseSection.read_written,
+        description="Constraints on the format advised",
+        written_as=ChooseSection,
+    )
+    expect: dict[Text, float | str] | None = compound_key(
+        ExpectSection.read_written,
+        description="Floors and ceilings; a miss exits with 3",
+        written_as=ExpectSection,
+    )
+
+    @property
+    def has_unreadable_impls(self) -> bool:
+        return self.impls is None and "impls" in self.model_fields_set
 
 
-class PartialBenchmark(Sweeps):  # type: ignore[valid-type, misc]
+class PartialBenchmark(BenchmarkOptions, Sweeps):
     """A partial benchmark."""
 
-    name: Annotated[Any, _alone(read_name)] = _described("Starts each case id", schema.SCALAR)
-    tags: Annotated[Any, _alone(_read_tags)] = _described("For --tag; long runs only when selected")
-    impls: Annotated[Any, read_by(_read_impl_list)] = _described(
-        "Libraries, reference, file.py:function or {label: file.py:function}",
-        schema.words(LIBRARIES),
-    )
-    baseline: Annotated[Any, _alone(lambda node: scalar(node, "one of impls"))] = _described(
-        "The implementation that speedups are relative to", schema.words(LIBRARIES)
-    )
-    exclude: Annotated[Any, _nested(Sweeps.read_many, Sweeps | list[Sweeps])] = _described(
-        "Drops the cases that match all the keys of an entry"
-    )
-    tolerance: Annotated[Any, _nested(_read_tolerance, ToleranceSection | float | str)] = (
-        _described("The error above which a result is wrong; a lone number is rtol")
-    )
-    check: Annotated[Any, _alone(read_function)] = _described(
-        "file.py:function, which says whether a result is right in place of the comparison",
-        schema.SCALAR,
-    )
-    choose: Annotated[Any, _written(ChooseSection)] = _described(
-        "Constraints on the format advised"
-    )
-    expect: Annotated[Any, _written(ExpectSection)] = _described(
-        "Floors and ceilings; a miss exits with 3"
-    )
-    settings: Annotated[Any, _settings] = _described("How to measure")
+    settings: dict[Text, Any] | None = _settings_key()
 
 
 class Benchmark(PartialBenchmark):
     """The cartesian product of its sweep keys, the last written varying fastest."""
 
-    rows: Annotated[
-        Any, _nested(PartialBenchmark.read_many, PartialBenchmark | list[PartialBenchmark])
-    ] = _described("Partial benchmarks, each crossed with the rest")
+    rows: list[PartialBenchmark] | None = compound_key(
+        PartialBenchmark.read_many,
+        description="Partial benchmarks, each crossed with the rest",
+        written_as=PartialBenchmark | list[PartialBenchmark],
+    )
 
 
 class Suite(Section):
     """A qrun suite."""
 
-    name: Annotated[Any, _alone(read_name)] = _described(
-        "Names the reports; by default the file's stem", schema.SCALAR
+    name: str | None = simple_key(
+        read_name, description="Names the reports; by default the file's stem"
     )
-    settings: Annotated[Any, _settings] = _described("How to measure")
-    defaults: Annotated[Any, _nested(Benchmark.read, Benchmark)] = _described(
-        "Merged into every benchmark"
+    settings: dict[Text, Any] | None = _settings_key()
+    defaults: Benchmark | None = compound_key(
+        Benchmark.read, description="Merged into every benchmark", written_as=Benchmark
     )
-    benchmarks: Annotated[Any, _nested(Benchmark.read_many, Benchmark | list[Benchmark])] = (
-        _described("What to run")
+    benchmarks: list[Benchmark] | None = compound_key(
+        Benchmark.read_many, description="What to run", written_as=Benchmark | list[Benchmark]
     )
 
 
-HOMES = {
+Section.homes = {
     "under settings": SettingsSection.model_fields,
     "under tolerance": ToleranceSection.model_fields,
     "under choose": ChooseSection.model_fields,

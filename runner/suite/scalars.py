@@ -3,23 +3,21 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from typing import Any
 
 from qrun.runner.core.errors import Problem, quote, unknown
-from qrun.runner.core.shown_paths import with_shown_paths
-from qrun.runner.suite.limits import MAX_INTEGER
-from qrun.runner.suite.nodes import Fields, Items, Node, Text, scalar
-
-type Reader = Callable[[Node], Any]
+from qrun.runner.suite.input_limits import MAX_INTEGER
+from qrun.runner.suite.nodes import ListNode, Node, Reader, Text, scalar
 
 DIGITS = r"[0-9]+(?:_[0-9]+)*"
 DECIMAL = re.compile(rf"[-+]?(?:{DIGITS}(?:\.(?:{DIGITS})?)?|\.{DIGITS})(?:[eE][-+]?[0-9]{{1,3}})?")
 POWER = re.compile(r"([-+]?)([0-9]{1,6})\s*(?:\^|\*\*)\s*([-+]?[0-9]{1,3})")
 LONGEST_NUMBER = 60
-BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+BOOLEANS = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
+}
 NULLS = ("null", "none", "~")
 SECONDS = {
     "ns": 1e-9,
@@ -41,6 +39,7 @@ BYTES = {"": 1, "b": 1} | {
 
 
 def exact_number(text: str) -> Decimal | None:
+    """The value of text such as 1_000, 1e-3 or 2^10, or None if it is not a number."""
     if len(text) > LONGEST_NUMBER:
         return None
     if DECIMAL.fullmatch(text):
@@ -51,6 +50,7 @@ def exact_number(text: str) -> Decimal | None:
 
 
 def _number_hint(text: str) -> str:
+    """What to write in place of 1,000 or 0,5 or 1:4 or 4k."""
     if re.fullmatch(r"\d{1,3}([, ]\d{3})+", text):
         return f"; write {re.sub('[, ]', '_', text)} for one number, or a list in brackets"
     if re.fullmatch(r"-?\d+,\d+", text):
@@ -85,7 +85,7 @@ def read_integer(node: Node, least: int = -MAX_INTEGER, most: int = MAX_INTEGER)
     return int(number)
 
 
-def read_size(node: Node) -> float:
+def read_non_negative(node: Node) -> float:
     number = read_number(node)
     if number < 0:
         raise Problem(node.location, f"expected a number that is not negative, found {node}")
@@ -114,7 +114,7 @@ def read_seconds(node: Node) -> float:
         raise Problem(
             text.location, f"expected a time such as 200ms, 30s or 2min, found {quote(text)}"
         )
-    return read_size(text.part(number)) * SECONDS[unit]
+    return read_non_negative(text.part(number)) * SECONDS[unit]
 
 
 def read_bytes(node: Node) -> int:
@@ -124,35 +124,36 @@ def read_bytes(node: Node) -> int:
         raise Problem(
             text.location, f"expected a size such as 4096, 64kB or 1MiB, found {quote(text)}"
         )
-    return round(read_size(text.part(number)) * BYTES[unit])
+    return round(read_non_negative(text.part(number)) * BYTES[unit])
 
 
 def read_ratio(node: Node) -> float:
     """`1.5` or `1.5x`."""
     text = scalar(node, "a ratio such as 1.5")
-    return read_size(text.part(text.rstrip("xX\N{MULTIPLICATION SIGN}") or text))
+    return read_non_negative(text.part(text.rstrip("xX\N{MULTIPLICATION SIGN}") or text))
 
 
 def choice(
     kind: str, names: Iterable[str], aliases: Mapping[str, str] | None = None
-) -> Callable[[Node], str]:
-    """A reader of one of `names`, in any case."""
+) -> Reader[str]:
+    """A reader of one of `names`, in upper or lower case. `kind` is what messages call a name."""
     names = list(names)
     spellings = {name.lower(): name for name in names} | dict(aliases or {})
 
     def read(node: Node) -> str:
         text = scalar(node, f"a {kind} name")
-        if (name := spellings.get(text.strip().lower())) is None:
-            several = "," in text and f"{quote(text)} is one value; write a list as [{text}]"
-            raise Problem(text.location, several or unknown(kind, text, names))
-        return name
+        if name := spellings.get(text.strip().lower()):
+            return name
+        if "," in text:
+            raise Problem(text.location, f"{quote(text)} is one value; write a list as [{text}]")
+        raise Problem(text.location, unknown(kind, text, names))
 
     return read
 
 
 def read_boolean(node: Node) -> bool:
     text = scalar(node, "true or false")
-    if (value := (BOOLEANS | {"1": True, "0": False}).get(text.strip().lower())) is None:
+    if (value := BOOLEANS.get(text.strip().lower())) is None:
         raise Problem(text.location, f"expected true or false, found {quote(text)}")
     return value
 
@@ -161,68 +162,17 @@ def read_name(node: Node) -> str:
     if node == "":
         return ""
     text = scalar(node, "a name")
-    if any(unicodedata.category(c) in ("Cc", "Cs") for c in " ".join(text.split())):
+    name = " ".join(text.split())
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
         raise Problem(text.location, f"the name {quote(text)} holds a control character")
-    return " ".join(text.split())
+    return name
 
 
-@dataclass(frozen=True)
-class ByTensor:
-    """A parameter's value for the tensors that match each pattern. The first match counts."""
+def slashed[Value](read: Reader[Value]) -> Reader[tuple[Value, ...]]:
+    """A reader of one value for each operand, written with slashes between them."""
 
-    rules: tuple[tuple[str, Any], ...]
-
-    def __repr__(self) -> str:
-        return "{" + ",".join(f"{pattern!r}:{spell(value)}" for pattern, value in self.rules) + "}"
-
-
-def names_tensors(node: Node) -> bool:
-    return isinstance(node, Fields) and any(re.search(r"[*?.]", key) for key in node)
-
-
-def read_parameter(node: Node) -> Any:
-    """Numbers, `true`, `false` and `null` are Python's; anything else, or quoted, is text."""
-    if isinstance(node, Items):
-        return tuple(map(read_parameter, node))
-    if isinstance(node, Fields) and names_tensors(node):
-        rules = [(str(key), read_parameter(scalar(own, "one value"))) for key, own in node.items()]
-        return ByTensor(tuple(rules))
-    if isinstance(node, Fields):
-        raise Problem(node.location, "expected a value, a list, or a range with from and to")
-    if node.quoted:
-        return str(node)
-    word = scalar(node, "a value").lower()
-    if word in ("true", "false", *NULLS):
-        return BOOLEANS.get(word)
-    if re.fullmatch(r"[-+]?\.(inf|nan)", word):
-        return float(word.replace(".", ""))
-    if (number := exact_number(word)) is None:
-        return str(node)
-    is_whole = "." not in word and number == number.to_integral_value() and "e-" not in word
-    return int(number) if is_whole and abs(number) <= 2**64 else read_number(node)
-
-
-def spell(value: Any) -> str:
-    """The canonical spelling, which `read_parameter` reads back, but for absolute paths."""
-    if isinstance(value, tuple):
-        return f"[{','.join(map(spell, value))}]"
-    if isinstance(value, bool) or value is None:
-        return {True: "true", False: "false", None: "null"}[value]
-    if isinstance(value, str):
-        is_plain = re.fullmatch(r"[A-Za-z_][\w.+-]*", value) and value.lower() not in (
-            "true",
-            "false",
-            *NULLS,
-        )
-        return value if is_plain else repr(with_shown_paths(value))
-    return repr(value)
-
-
-def slashed(read: Reader) -> Callable[[Node], tuple[Any, ...]]:
-    """A reader of one value per operand."""
-
-    def read_each(node: Node) -> tuple[Any, ...]:
-        if isinstance(node, Items) and all(isinstance(item, Text) for item in node) and node:
+    def read_each(node: Node) -> tuple[Value, ...]:
+        if isinstance(node, ListNode) and all(isinstance(item, Text) for item in node) and node:
             joined = "/".join(map(str, node))
             raise Problem(node.location, f"for one value per operand, write {quote(joined)}")
         text = scalar(node, "a value")

@@ -1,13 +1,16 @@
-"""Pieces of the JSON Schema. It completes names, and allows whatever a reader may take."""
+"""Pieces of the suites' JSON Schema.
+
+The schema lets an editor complete keys and values. It is lenient about values, so that it never
+rejects a spelling that qrun reads.
+"""
 
 from collections.abc import Sequence
 from typing import Any
 
 from qrun.runner.suite.data import DISTRIBUTIONS, PARAMETERS, SHARES
-from qrun.runner.suite.sweep_keys import SweepKey
 from qrun.runner.suite.sweeps import RANGE_KEYS
 
-Schema = dict[str, Any]
+type Schema = dict[str, Any]
 SCALAR: Schema = {"type": ["string", "number", "boolean", "null"]}
 
 
@@ -36,6 +39,7 @@ DATA = _object(
     }
     | dict.fromkeys(PARAMETERS + SHARES, SCALAR)
 )
+# A mapping in which some key is a pattern of tensor names.
 BY_TENSOR: Schema = {"type": "object", "not": {"propertyNames": {"pattern": "^[^*?.]*$"}}}
 NAMED_SWEEPS: Schema = {
     "type": "object",
@@ -43,11 +47,12 @@ NAMED_SWEEPS: Schema = {
 }
 
 
-def words(known: Sequence[str]) -> Schema:
+def implementations(known: Sequence[str]) -> Schema:
     return _one_or_many({"enum": list(known)}, {"type": ["string", "object"]})
 
 
-def sweep(name: str, key: SweepKey) -> Schema:
-    options = [{"enum": list(key.examples)}] if key.examples else []
-    mappings = [RANGE] if key.ranges else [DATA] if name == "data" else []
-    return _one_or_many(*options, SCALAR, *mappings)
+def sweep(suggestions: Sequence[object], mapping: Schema | None) -> Schema:
+    options = [SCALAR, mapping] if mapping else [SCALAR]
+    if suggestions:
+        options.insert(0, {"enum": list(suggestions)})
+    return _one_or_many(*options)

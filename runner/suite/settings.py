@@ -1,26 +1,29 @@
-"""How cases are measured and judged. Each field says how it is read."""
+"""The keys under `settings`, `tolerance`, `choose` and `expect`.
+
+To add a setting, add a field to `Settings`. Its parsing, schema and `--set` follow from that field.
+Then make the runner act on `case.settings.NAME`, and describe the setting in docs/suites.md.
+"""
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 from qrun.runner.core.errors import Problem
-from qrun.runner.suite.nodes import Node
+from qrun.runner.suite.nodes import Node, Reader
 from qrun.runner.suite.scalars import (
-    Reader,
     choice,
     read_boolean,
     read_bytes,
     read_integer,
+    read_non_negative,
     read_number,
     read_ratio,
     read_seconds,
     read_share,
-    read_size,
 )
 
 
-def setting(default: Any, read: Reader, description: str) -> Any:
+def setting[Value](default: Value, read: Reader[Value], description: str) -> Value:
+    """Declares a key. scalars.py has the usual readers, and editors show the description."""
     return field(default=default, metadata={"read": read, "description": description})
 
 
@@ -59,15 +62,19 @@ class Settings:
 @dataclass(frozen=True)
 class Tolerance:
     rtol: float | None = setting(
-        None, read_size, "The error allowed, relative to the value or its terms"
+        None, read_non_negative, "The error allowed, relative to the value or its terms"
     )
-    atol: float | None = setting(None, read_size, "The absolute error allowed on top of that")
+    atol: float | None = setting(
+        None, read_non_negative, "The absolute error allowed on top of that"
+    )
 
 
 @dataclass(frozen=True)
 class Choose:
     min_snr_db: float | None = setting(None, read_number, "The least signal-to-noise ratio, in dB")
-    max_bits: float | None = setting(None, read_size, "The most bits per value, scales included")
+    max_bits: float | None = setting(
+        None, read_non_negative, "The most bits per value, scales included"
+    )
 
 
 @dataclass(frozen=True)
@@ -81,5 +88,5 @@ class Expect:
         choice("yardstick", ["baseline", "peers"]),
         "What speedups are over: the baseline, or the fastest of the peers",
     )
-    max_abs_error: float | None = setting(None, read_size, "The most absolute error")
+    max_abs_error: float | None = setting(None, read_non_negative, "The most absolute error")
     max_memory: int | None = setting(None, read_bytes, "The most extra memory that a call holds")

@@ -33,10 +33,10 @@ def split_gguf(name="m.gguf", tensors=TENSORS):
 
 def shards(tensors=TENSORS, spelling="m-{:05}-of-{:05}.safetensors", first=1):
     """One for each tensor, and their index."""
-    places = {name: spelling.format(n, len(tensors)) for n, name in enumerate(tensors, first)}
-    for name, file in places.items():
+    weight_map = {name: spelling.format(n, len(tensors)) for n, name in enumerate(tensors, first)}
+    for name, file in weight_map.items():
         save_file({name: tensors[name]}, file)
-    write(INDEX, json.dumps({"metadata": {}, "weight_map": places}))
+    write(INDEX, json.dumps({"metadata": {}, "weight_map": weight_map}))
 
 
 def suite(path):
@@ -137,7 +137,7 @@ def test_an_fp8_tensor_is_its_codes_times_their_scales(name, shape, scale_shape,
     norm = np.ones(3, np.float32)
     others = {"a.input_scale": scales(1), "attention.k_scale": scales(1), "norm.scale": norm}
     shards({"a.weight": stored, f"a.{name}": factors, **others})
-    grid = factors.reshape([-(-length // own) for length, own in zip(shape, block, strict=True)])
+    grid = factors.reshape([-(-length // step) for length, step in zip(shape, block, strict=True)])
     spread = np.kron(grid, np.ones(block, np.float32))[tuple(map(slice, shape))]
     wanted = {"a.weight": stored.astype(np.float32) * spread}
     np.testing.assert_equal(values_in(INDEX), wanted | {"norm.scale": norm})

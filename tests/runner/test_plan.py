@@ -1,9 +1,13 @@
+import sys
+
 import pytest
+from click.testing import CliRunner
 from suite_tools import complaint, ids, one, plan, qrun, write
 
+from qrun.runner.cli import main
 from qrun.runner.machine import inventory
+from qrun.runner.machine.caches import working_set
 from qrun.runner.plan.case import Layout
-from qrun.runner.plan.operands import working_set
 from qrun.runner.suite.load import bundled_suites
 
 
@@ -138,7 +142,7 @@ def test_a_level_is_a_vector_whose_working_set_sits_there(monkeypatch):
     assert sets[1] == pytest.approx(working_set("L2", caches), rel=0.01)
     packing = plan(one("ops: quantize, shapes: L2, dtypes: [f16, f64], params: {format: q4_0}"))
     sets = [
-        (size + 18 / 32) * own.inputs[0].size for size, own in zip((2, 8), packing, strict=True)
+        (size + 18 / 32) * case.inputs[0].size for size, case in zip((2, 8), packing, strict=True)
     ]
     assert sets == pytest.approx([working_set("L2", caches)] * 2, rel=0.01)
 
@@ -172,6 +176,15 @@ def test_a_missing_peer_is_skipped_if_named_and_left_out_otherwise(monkeypatch):
         ["numba", "numpy"],
         "numpy",
     )
+
+
+def test_without_numba_its_rows_are_listed_as_skipped(monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    suite = "defaults: {shapes: 8}\nbenchmarks: [{ops: exp, impls: [numba, numpy]}, {ops: log, impls: numba}]"
+    result = CliRunner().invoke(main, ["plan", write("s.yaml", suite)])
+    assert (result.exit_code, short(result.stdout.split())) == (0, ["exp:8", "log:8"])
+    assert "numba is not installed" in result.stderr
+    assert "1 row to measure, 2 skipped" in result.stderr
 
 
 def test_functions_are_labelled_by_name_or_in_full_and_an_inherited_baseline_may_not_apply():
@@ -259,7 +272,6 @@ def test_quick_lowers_the_time_and_never_raises_it():
     assert [case.settings.time for case in cases] == [0.02, 0]
 
 
-# The weights example needs a model beside it: test_docs.py gives it one.
 @pytest.mark.parametrize("name", bundled_suites())
 def test_every_bundled_suite_plans_and_each_case_is_found_by_its_id(name):
     result = qrun("plan", name)

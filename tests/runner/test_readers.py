@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from qrun.runner.core.errors import Location, QrunError
 from qrun.runner.suite.document import read_document
 from qrun.runner.suite.nodes import Text
-from qrun.runner.suite.scalars import read_integer, read_parameter, read_seconds, read_share, spell
+from qrun.runner.suite.params import read_parameter, spell
+from qrun.runner.suite.scalars import read_integer, read_seconds, read_share
 from qrun.runner.suite.shapes import read_shapes, spell_shape
 from qrun.runner.suite.sweep_keys import SWEEP_KEYS
 from qrun.runner.suite.sweeps import read_sweep

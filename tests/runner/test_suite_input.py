@@ -108,7 +108,7 @@ def test_scalars_that_yaml_would_misread_keep_their_meaning():
         ("dtypes: [int8", 13, "not valid YAML"),
     ],
 )
-def test_a_fault_gets_its_place_cause_and_remedy(line, column, cause):
+def test_a_fault_gets_its_location_cause_and_remedy(line, column, cause):
     shapes = "" if line.startswith("shape") else "    shapes: 8\n"
     message = complaint(f"benchmarks:\n  - ops: leaky_relu\n    {line}\n{shapes}")
     assert re.search(f"^s.yaml:3:{column}: .*{re.escape(cause)}", message, re.MULTILINE), message
@@ -125,8 +125,10 @@ def test_all_of_a_files_problems_come_at_once_in_order():
             shapes: [8, x]
             settings: {seed: -1}
     """)
-    places = ["1:1", "3:11", "3:20", "5:13", "7:17", "8:22"]
-    assert [line.split(": ")[0] for line in message.splitlines()] == [f"s.yaml:{p}" for p in places]
+    locations = ["1:1", "3:11", "3:20", "5:13", "7:17", "8:22"]
+    assert [line.split(": ")[0] for line in message.splitlines()] == [
+        f"s.yaml:{p}" for p in locations
+    ]
 
 
 @pytest.mark.parametrize(

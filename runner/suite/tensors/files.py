@@ -28,9 +28,9 @@ class Model(NamedTuple):
 
 def _numbered_parts(path: Path) -> list[Path]:
     """For NAME-00002-of-00005.EXT, all five in order, whether or not they exist."""
-    if not (own := NUMBERED.fullmatch(path.name)):
+    if not (match := NUMBERED.fullmatch(path.name)):
         return [path]
-    stem, rest, count = own["stem"], own["rest"], int(own["count"])
+    stem, rest, count = match["stem"], match["rest"], int(match["count"])
     others = filter(None, (NUMBERED.fullmatch(file.name) for file in path.parent.iterdir()))
     found = {
         int(m["number"]): m["number"] for m in others if (m["stem"], m["rest"]) == (stem, rest)
@@ -42,7 +42,7 @@ def _numbered_parts(path: Path) -> list[Path]:
 
 def _require(parts: list[Path]) -> list[Path]:
     if missing := [part.name for part in parts if not part.is_file()]:
-        more = f", and so are {len(missing) - 1} more" * bool(missing[1:])
+        more = f", and so are {len(missing) - 1} more" if len(missing) > 1 else ""
         raise ValueError(f"its part {missing[0]} is missing{more}")
     return parts
 
@@ -57,11 +57,13 @@ def _weight_map(index: Path) -> dict[str, Path]:
 
 
 def _indexed_parts(index: Path) -> list[Path]:
-    places = _weight_map(index)
-    parts = _require(sorted(set(places.values())))
+    file_by_tensor = _weight_map(index)
+    parts = _require(sorted(set(file_by_tensor.values())))
     tensors = _tensors_in(parts)
-    if lost := [name for name in places if name not in tensors]:
-        raise ValueError(f"it lists {quote(lost[0])}, which {places[lost[0]].name} does not hold")
+    if lost := [name for name in file_by_tensor if name not in tensors]:
+        raise ValueError(
+            f"it lists {quote(lost[0])}, which {file_by_tensor[lost[0]].name} does not hold"
+        )
     return parts
 
 
@@ -82,7 +84,7 @@ def _gguf_parts(path: Path) -> list[Path]:
 
 
 def _parts_of(file: Path) -> list[Path]:
-    """A shard of safetensors is a whole file, which is often downloaded and studied alone."""
+    """The files that this one stands for. A safetensors shard is usable without the others."""
     if file.suffix.lower() == INDEX_SUFFIX:
         return _indexed_parts(file)
     return _gguf_parts(file) if file.suffix.lower() == ".gguf" else [file]
@@ -91,7 +93,7 @@ def _parts_of(file: Path) -> list[Path]:
 def _matching_files(path: Path) -> list[Path]:
     if path.is_file():
         return [path]
-    folder = next(parent for parent in path.parents if parent.is_dir())  # it may have a [ too
+    folder = next(parent for parent in path.parents if parent.is_dir())  # even if its name has a [
     pattern = str(path.relative_to(folder))
     files = sorted(file for file in folder.glob(pattern) if not file.is_dir())
     if not files:
@@ -110,7 +112,7 @@ def _with_numbered_parts(files: Iterable[Path]) -> list[Path]:
 
 
 def _with_other_shards(files: list[Path]) -> list[Path]:
-    """By an index beside them that lists them, or else by their numbers."""
+    """All the model's shards, found by an index in their folder, or else by their numbers."""
     for index in sorted(files[0].parent.glob("*.safetensors.index*.json")):
         if (listed := set(_weight_map(index).values())).issuperset(files):
             return sorted(listed)
@@ -121,18 +123,18 @@ def _tensors_in(files: Iterable[Path]) -> dict[str, Stored]:
     tensors: dict[str, Stored] = {}
     for file in files:
         try:
-            own = header_of(file).tensors
+            in_file = header_of(file).tensors
         except ImportError:
             raise
-        except Exception as error:  # each library has its own for a damaged file
+        except Exception as error:  # each library raises its own type for a damaged file
             raise ValueError(f"{file.name} is damaged: {error}") from None
-        if repeated := own.keys() & tensors.keys():
+        if repeated := in_file.keys() & tensors.keys():
             name = min(repeated)
             raise ValueError(
                 f"{tensors[name].file.name} and {file.name} both hold a tensor named "
                 f"{quote(name)}, so they are not parts of one model; list them one by one"
             )
-        tensors |= own
+        tensors |= in_file
     return tensors
 
 
@@ -155,7 +157,7 @@ def tensor_shapes(path: Path) -> dict[str, Shape] | str:
         model = _model(path)
     except ModuleNotFoundError as error:
         return f"it needs the package {error.name}, which qrun's weights extra installs"
-    except Exception as error:  # each library has its own for a damaged file
+    except Exception as error:  # each library raises its own type for a damaged file
         return str(error)
     chosen, factors = set(model.chosen), factors_among(model.tensors)
     shapes = {

@@ -33,7 +33,7 @@ def _scale_names(name: str, tensors: Mapping[str, Stored]) -> list[str]:
     names = [name + suffix for suffix in SCALE_SUFFIXES]
     if name.endswith("weight"):
         names += [name.removesuffix("weight") + last for last in WEIGHT_SCALES]
-    return [own for own in names if own in tensors]
+    return [candidate for candidate in names if candidate in tensors]
 
 
 def factors_among(tensors: Mapping[str, Stored]) -> set[str]:

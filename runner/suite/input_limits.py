@@ -1,4 +1,4 @@
-"""The largest suite that is read. docs/suites.md states these."""
+"""How large a suite may be. docs/suites.md states these limits."""
 
 MAX_FILE_BYTES = 2 * 2**20
 MAX_DEPTH = 32
