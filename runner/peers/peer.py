@@ -8,6 +8,7 @@
     PEER = Peer(name="bottleneck", module="bottleneck", ops=["sum"], bind=bind)
 
 Import the library with `lazy import`: every command loads the file, also where it is not installed.
+If the library has no type hints, add it to mypy's overrides in pyproject.toml.
 """
 
 import math
