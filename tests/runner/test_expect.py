@@ -92,7 +92,7 @@ def test_what_was_not_measured_is_not_met(expect, rows, cause):
 )
 def test_expectations_as_people_type_them(written, value):
     (planned,) = plan(one(f"ops: exp, shapes: 4, expect: {{{written}}}"))
-    assert list(planned.reporting.expect.values()) == [value]
+    assert list(planned.metadata.expect.values()) == [value]
 
 
 def test_a_misspelt_or_ambiguous_expectation_is_an_error():
