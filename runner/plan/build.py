@@ -41,6 +41,7 @@ class CaseBuilder:
         self.param_names = sorted(
             name for name in row.params if self._op_takes(name) or self._impl_takes(name)
         )
+        self._peers = [(i.label, i.peer) for i in self.impls if i.peer and op in i.peer.ops]
         self._takes_axis = self._op_takes("axis")
         self._tolerance = options.tolerance or Tolerance()
         self._metadata = Metadata(
@@ -140,18 +141,29 @@ class CaseBuilder:
         is_used = goes_by_tensor or self.record.variant(params).takes_axis
         return axes if is_used and axes != ALL else None
 
+    def _refusals(self, params: Params) -> dict[str, str]:
+        """By label: why a peer that has the op cannot take these parameters."""
+        if isinstance(self.op, Function) or not params:
+            return {}
+        return {
+            label: reason
+            for label, peer in self._peers
+            if (reason := peer.refusal(self.op, params))
+        }
+
     def _impls_and_baseline(
         self, config: CaseConfig, params: Params
     ) -> tuple[tuple[Impl, ...], str]:
         """A peer that refuses these parameters is skipped if it was listed, and else left out."""
-        refusals = impls.refusals(self.impls, self.op, params)
-        key = config.inplace, config.calls, refusals
+        refusals = self._refusals(params)
+        key = config.inplace, config.calls, *refusals.items()
         if key not in self._impls_cache:
-            kept = [
-                impl._replace(skip=refusal or impls.reason_to_skip(impl, config, self.context))
-                for impl, refusal in zip(self.impls, refusals, strict=True)
-                if self.row.options.impls or not refusal
-            ]
+            kept = []
+            for impl in self.impls:
+                refusal = refusals.get(impl.label)
+                if self.row.options.impls or not refusal:
+                    skip = refusal or impls.reason_to_skip(impl, config, self.context)
+                    kept.append(impl._replace(skip=skip))
             baseline = impls.choose_baseline(self.row.options.baseline, kept)
             self._impls_cache[key] = tuple(kept), baseline
         return self._impls_cache[key]

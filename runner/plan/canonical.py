@@ -22,6 +22,8 @@ def shortest[Value](
     values: tuple[Value, ...], inputs: int, usual_output: Value | None = None
 ) -> tuple[Value, ...]:
     """Drops the output's value if it is the usual one, then merges the inputs' if they agree."""
+    if len(values) == 1:
+        return values
     if len(values) == inputs + 1 and values[-1] == usual_output:
         values = values[:-1]
     return values[:1] if len(values) == inputs and len(set(values)) == 1 else values
@@ -31,11 +33,9 @@ def canonical_config(
     written: CaseConfig, op: Op, inputs: int, shapes: tuple[WrittenShape, ...], axes: Axes
 ) -> CaseConfig:
     """`written` with these shapes and axes, and with per-operand values at their shortest."""
-    dtypes, data = written.dtypes, written.data
+    dtypes, data = written.dtypes, shortest(written.data, inputs)
     if len(dtypes) > 1:
         dtypes = shortest(dtypes, inputs, result_dtype_name(op, dtypes[:inputs]))
-    if len(data) > 1:
-        data = shortest(data, inputs)
     layout: dict[str, Any] = {}
     for name in LAYOUT_KEYS:
         if len(values := getattr(written, name)) > 1:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from qrun.runner.core.kernels import Params
 from qrun.runner.peers import PEERS
 from qrun.runner.plan.case import Impl
 from qrun.runner.plan.context import PlanContext
@@ -53,14 +52,6 @@ def choose_baseline(written: str | None, impls: Sequence[Impl]) -> str:
         return named
     labels = [impl.label for impl in impls]
     return next((label for label in PREFERRED_BASELINES if label in labels), labels[0])
-
-
-def refusals(impls: Sequence[Impl], op: str | Function, params: Params) -> tuple[str, ...]:
-    """For each implementation, its reason if it is a peer that has the op but not these params."""
-    if isinstance(op, Function) or not params:
-        return ("",) * len(impls)
-    peers = [impl.peer for impl in impls]
-    return tuple([peer.refusal(op, params) if peer and op in peer.ops else "" for peer in peers])
 
 
 def reason_to_skip(impl: Impl, config: CaseConfig, context: PlanContext) -> str:

@@ -147,7 +147,7 @@ def _read_stride(node: Node) -> int:
     return stride
 
 
-# Never changed once made. It is not frozen only because that makes planning a tenth slower.
+# Never changed once made. It is not frozen only because that slows the planning of large suites.
 @dataclass(slots=True)
 class CaseConfig:
     """One value of each sweep key. The fields are in the order in which ids name them."""
