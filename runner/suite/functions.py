@@ -5,15 +5,16 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from qrun.runner.core.errors import Mark, Problem, quote
+from qrun.runner.core.errors import Location, Problem, quote
 from qrun.runner.core.kernels import OPS
 from qrun.runner.core.shown_paths import shown_path
 from qrun.runner.peers import PEERS
-from qrun.runner.suite.nodes import Fields, Node, scalar
+from qrun.runner.suite.nodes import MappingNode, Node, scalar
 from qrun.runner.suite.scalars import choice, read_name
 
-KERNELS, REFERENCE = "numba", "reference"
-LIBRARIES = (KERNELS, *PEERS, REFERENCE)
+NUMBA = "numba"  # the implementation that runs qrun's own kernel
+REFERENCE = "reference"  # the one that runs the op's definition: for a user's op, the op itself
+LIBRARIES = (NUMBA, *PEERS, REFERENCE)
 DOTTED_NAME = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 FORMS = "file.py:function or package.module:function"
 
@@ -32,9 +33,11 @@ class Revision:
     old_names: dict[Path, Path] = field(compare=False, repr=False)  # of files renamed since
 
     def holds(self, path: Path) -> bool:
+        """Whether the path lies in the working tree."""
         return path.is_relative_to(self.root) and not path.is_relative_to(self.copy)
 
     def moved(self, path: Path) -> Path:
+        """Where the copy has this file of the working tree. Any other path is left as it is."""
         if not self.holds(path):
             return path
         inside = path.relative_to(self.root)
@@ -43,9 +46,11 @@ class Revision:
 
 @dataclass(frozen=True)
 class Function:
+    """The name of one of the user's functions. Only workers import it."""
+
     module: str  # a path relative to the suite, if it ends in .py
     name: str
-    mark: Mark = field(compare=False, repr=False)
+    location: Location = field(compare=False, repr=False)
     revision: Revision | None = None  # None for the working tree
 
     def __str__(self) -> str:
@@ -62,7 +67,9 @@ class Function:
 
 @dataclass(frozen=True)
 class ListedImpl:
-    target: str | Function
+    """An implementation as `impls` lists it."""
+
+    target: str | Function  # one of `LIBRARIES`, or the user's function
     label: str | None = None
 
 
@@ -75,15 +82,16 @@ def tidy_path(text: str) -> str:
 
 
 def names_a_function(node: Node) -> bool:
-    if isinstance(node, Fields):
+    """Whether it is meant as one, even with a space after the colon, which makes a mapping."""
+    if isinstance(node, MappingNode):
         return len(node) == 1 and next(iter(node)).endswith(".py")
     return isinstance(node, str) and (":" in node or "." in node)
 
 
 def read_function(node: Node) -> Function:
-    if isinstance(node, Fields) and names_a_function(node):
+    if isinstance(node, MappingNode) and names_a_function(node):
         ((file, function),) = node.items()
-        raise Problem(node.mark, f"remove the space after the colon: {file}:{function}")
+        raise Problem(node.location, f"remove the space after the colon: {file}:{function}")
     text = scalar(node, FORMS)
     module, _, name = (part.strip() for part in text.removesuffix("()").rpartition(":"))
     module = module.removesuffix(":")
@@ -93,27 +101,27 @@ def read_function(node: Node) -> Function:
         dotted = not module and not name.endswith(".py") and DOTTED_NAME.fullmatch(name)
         name = re.sub(r"^np\.", "numpy.", name)
         hint = f"; did you mean {':'.join(name.rsplit('.', 1))}?" if dotted and "." in name else ""
-        raise Problem(text.mark, f"expected {FORMS}, found {quote(text)}{hint}")
-    return Function(tidy_path(module), name, text.mark)
+        raise Problem(text.location, f"expected {FORMS}, found {quote(text)}{hint}")
+    return Function(tidy_path(module), name, text.location)
 
 
 def read_op(node: Node) -> str | Function:
     return read_function(node) if names_a_function(node) else _read_op_name(node)
 
 
-def read_target(node: Node) -> str | Function:
+def _read_target(node: Node) -> str | Function:
     if names_a_function(node):
         return read_function(node)
     try:
         return _read_library(node)
     except Problem as problem:
         raise Problem(
-            node.mark, f"{problem.message} (your own is written file.py:function)"
+            node.location, f"{problem.message} (your own is written file.py:function)"
         ) from None
 
 
 def read_impls(node: Node) -> list[ListedImpl]:
     """One entry of `impls`; a mapping may label several functions."""
-    if not isinstance(node, Fields) or names_a_function(node):
-        return [ListedImpl(read_target(node))]
+    if not isinstance(node, MappingNode) or names_a_function(node):
+        return [ListedImpl(_read_target(node))]
     return [ListedImpl(read_function(target), read_name(label)) for label, target in node.items()]
