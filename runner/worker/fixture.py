@@ -12,7 +12,6 @@ import numpy as np
 
 from qrun.runner.backends.returned import digest, finished
 from qrun.runner.core.kernels import Array, Call, storage
-from qrun.runner.peers import PEERS
 from qrun.runner.peers.tensors import as_tensor
 from qrun.runner.plan.case import Case
 from qrun.runner.suite.data import Tensor
@@ -149,8 +148,7 @@ class Fixture:
             self.watch.install(for_user=False)
             repeat = op.repeater(inputs, out, params) if is_native else None
             return BoundCall(op.bind(inputs, out, params), op.takes_out, repeat)
-        if impl.target in PEERS:
-            peer = PEERS[str(impl.target)]
+        if peer := impl.peer:
             call = peer.bind(op.name, inputs, out, params)
             repeat = peer.repeater(call) if is_native and peer.repeater else None
             return BoundCall(call, op.takes_out and not call.result, repeat)
