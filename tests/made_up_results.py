@@ -54,7 +54,8 @@ def quantized(scheme, bits, snr_db, nanoseconds=None, tensor="", size=1000, **fa
     if snr_db is not None:
         fidelity = Fidelity(True, 10 ** (-snr_db / 10), None, snr_db, None, 1.0)
         row = impl("numba", nanoseconds or 1, fidelity=fidelity, max_abs_error=0.1)
-        row.replicates *= bool(nanoseconds)
+        if not nanoseconds:
+            row.replicates = []
     made = case(
         row, size=size, op="quantize", flops=0, data=f"m.npz#{tensor}" if tensor else "normal"
     )
@@ -64,7 +65,7 @@ def quantized(scheme, bits, snr_db, nanoseconds=None, tensor="", size=1000, **fa
         made,
         id=f"{made.id}:{scheme}",
         tensor=tensor,
-        tensor_file="m.npz" * bool(tensor),
+        tensor_file="m.npz" if tensor else "",
         **schemes,
         **facts,
     )

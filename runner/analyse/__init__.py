@@ -1,1 +1,1 @@
-"""From results to ratios, verdicts and recommendations. All of it is pure."""
+"""From results to ratios, verdicts and findings. These are typed values; report/ words them."""

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, wraps
-from typing import Any
+from typing import Any, NamedTuple
 
-from qrun.runner.analyse.bounds import is_users_op
+from qrun.runner.analyse.keys import CaseKeys
 from qrun.runner.analyse.rows import Row, rows_of
-from qrun.runner.core.records import CaseResult, Results
+from qrun.runner.core.records import FAILED, CaseResult, Results
 from qrun.runner.core.statistics import Estimate
 
 
@@ -21,130 +21,158 @@ def grouped[Item, Key: Hashable](
     return dict(groups)
 
 
-@dataclass(eq=False)
-class Entry:
-    """A case with its rows."""
+class Lead(NamedTuple):
+    speedup: Estimate  # below 1 if the rival is the faster
+    rival: str
 
-    number: int  # its place in the plan
-    case: CaseResult
+
+@dataclass(eq=False)
+class MeasuredCase:
+    """A case of a run, with a row for each of its implementations."""
+
+    number: int  # its index in `Results.cases`
+    record: CaseResult
+    keys: CaseKeys
     rows: list[Row]
-    machine: str = ""  # the number of the first of its kind, if the results have several kinds
-    was_busy: bool = False
+    machine: str = ""  # if the run had unlike machines, the number of the first like this case's
+    was_busy: bool = False  # whether its machine was
 
     @cached_property
     def values(self) -> dict[str, str]:
-        """Of the sweep keys and the parameters."""
+        """Its sweep keys and parameters as text, to group cases by and to name them."""
+        keys = self.record.keys
         params = {
-            f"params.{n}" if n in self.case.keys else n: v for n, v in self.case.params.items()
+            f"params.{name}" if name in keys else name: value
+            for name, value in self.record.params.items()
         }
-        return self.case.keys | params | ({"machine": self.machine} if self.machine else {})
+        return keys | params | ({"machine": self.machine} if self.machine else {})
 
     @cached_property
     def timed(self) -> dict[str, Row]:
-        """The rows that compete."""
-        return {
-            row.impl.label: row for row in self.rows if row.is_ranked and not row.impl.compared_with
-        }
+        """The rows that compete for the best time, by label."""
+        return {row.label: row for row in self.rows if row.is_ranked and not row.impl.compared_with}
 
     @property
-    def is_crowded(self) -> bool:
-        """Threads that wait for a core which another program holds say nothing of the kernel."""
-        return self.was_busy and self.case.threads > 1
+    def has_contended_threads(self) -> bool:
+        """Whether it ran several threads on a busy machine, where they may have had to wait."""
+        return self.was_busy and self.record.threads > 1
 
-    def lead_of(self, label: str, peers_only: bool = False) -> tuple[Estimate, str] | None:
-        """Its speedup over the fastest of the others, and who that is."""
-        others = [
-            r
-            for r in self.timed.values()
-            if r.impl.label != label and (r.is_peer or not peers_only)
-        ]
-        if label not in self.timed or not others:
+    def lead_of(self, label: str, peers_only: bool = False) -> Lead | None:
+        """This implementation's speedup over the fastest of the others."""
+        if label not in self.timed:
             return None
-        return min((self.timed[label].over(other), other.impl.label) for other in others)
+        leads = (
+            Lead(self.timed[label].speedup_over(rival), rival.label)
+            for rival in self.timed.values()
+            if rival.label != label and (rival.is_peer or not peers_only)
+        )
+        return min(leads, default=None)
 
     @property
-    def field(self) -> tuple[str, ...]:
-        """Who competes. The user's ops each have their own field, whatever the labels."""
-        return (
-            self.values["ops"] if is_users_op(self.case) else "",
-            *(impl.label for impl in self.case.impls if not impl.compared_with),
-        )
+    def users_op(self) -> str:
+        """Its op if that is the user's, and empty if it is built in.
+
+        `numpy` means the same library for every built-in op. But a label such as `reference` means
+        another function for each op of the user's, so those ops are never summed up together.
+        """
+        return self.keys.op if self.keys.is_users_op else ""
+
+    @property
+    def competitors(self) -> Hashable:
+        """Equal for cases in which the same implementations compete."""
+        labels = (impl.label for impl in self.record.impls if not impl.compared_with)
+        return self.users_op, *labels
 
     @property
     def elements(self) -> int:
         return self.rows[0].elements
 
-    def apart_from(self, *keys: str) -> Hashable:
+    def identity_without(self, *keys: str) -> Hashable:
+        """Equal for cases of one benchmark that differ in nothing but these keys."""
         kept = self.values.copy()
         for key in keys:
             kept.pop(key, None)
-        return self.case.benchmark, *kept, *kept.values()
-
-    @property
-    def form(self) -> Hashable:
-        """What shapes share when they differ in size alone: ranks, and who broadcasts where."""
-        operands = [shape.split("x") for shape in self.values["shapes"].split("/")]
-        return tuple(tuple(length in ("1", "scalar") for length in shape) for shape in operands)
+        return self.record.benchmark, *kept, *kept.values()
 
 
 class Analysis:
     def __init__(self, results: Results) -> None:
         self.results = results
         kinds = [host.machine.kind for host in results.hosts]
-        names = [str(kinds.index(kind) + 1) * (len(set(kinds)) > 1) for kind in kinds]
+        are_alike = len(set(kinds)) == 1
+        machines = ["" if are_alike else str(kinds.index(kind) + 1) for kind in kinds]
         were_busy = [bool(host.conditions.troubles()) for host in results.hosts]
-        self.entries = [
-            Entry(n, case, rows_of(case, host.machine), names[case.host], were_busy[case.host])
-            for n, (host, case) in enumerate(results.measured())
-        ]
-        self.rows = [row for entry in self.entries for row in entry.rows]
-        self.timed = [entry for entry in self.entries if entry.timed]
-        self.derived: dict[object, Any] = {}
+        self.cases: list[MeasuredCase] = []
+        for number, (host, record) in enumerate(results.measured()):
+            keys = CaseKeys(record.keys)
+            rows = rows_of(record, keys, host.machine)
+            machine, was_busy = machines[record.host], were_busy[record.host]
+            self.cases.append(MeasuredCase(number, record, keys, rows, machine, was_busy))
+        self.rows = [row for case in self.cases for row in case.rows]
+        self.timed = [case for case in self.cases if case.timed]
+        self._case_of = {row: case for case in self.cases for row in case.rows}
+        self.cache: dict[object, Any] = {}  # see `cached_on_analysis`
+
+    def case_of(self, row: Row) -> MeasuredCase:
+        return self._case_of[row]
+
+    def cases_of(self, rows: Iterable[Row]) -> list[MeasuredCase]:
+        """The case of each row, so a case appears as often as its rows do."""
+        return list(map(self.case_of, rows))
+
+    @property
+    def timed_rows(self) -> list[Row]:
+        return [row for case in self.timed for row in case.timed.values()]
+
+    @property
+    def failed_rows(self) -> list[Row]:
+        return [row for row in self.rows if row.impl.status in FAILED]
+
+    @property
+    def skipped_rows(self) -> list[Row]:
+        return [row for row in self.rows if row.impl.status == "skipped"]
 
     @cached_property
-    def varied(self) -> list[str]:
-        return varying_keys(self.entries)
+    def varied_keys(self) -> list[str]:
+        return varying_keys(self.cases)
 
-    def families(self, key: str) -> list[list[Entry]]:
-        """Timed cases that differ in this key alone."""
-        if key not in self.varied:
+    def sweeps_of(self, key: str) -> list[list[MeasuredCase]]:
+        """The groups of two or more timed cases that differ in this key alone."""
+        if key not in self.varied_keys:
             return []
-        return [
-            group
-            for group in grouped(self.timed, lambda e: e.apart_from(key)).values()
-            if len(group) > 1
-        ]
+        groups = grouped(self.timed, lambda case: case.identity_without(key))
+        return [group for group in groups.values() if len(group) > 1]
 
     @cached_property
-    def size_series(self) -> list[list[Entry]]:
-        """Timed cases that differ in size alone, smallest first."""
+    def size_series(self) -> list[list[MeasuredCase]]:
+        """The groups of timed cases that differ in size alone, each from the smallest up."""
         alike = (
             group
-            for family in self.families("shapes")
-            for group in grouped(family, lambda e: e.form).values()
+            for sweep in self.sweeps_of("shapes")
+            for group in grouped(sweep, lambda case: case.keys.broadcast_pattern).values()
         )
         # Two shapes of one size differ in something other than size.
         distinct = (
-            group for group in alike if 1 < len(group) == len({entry.elements for entry in group})
+            group for group in alike if 1 < len(group) == len({case.elements for case in group})
         )
-        return [sorted(group, key=lambda entry: entry.elements) for group in distinct]
+        return [sorted(group, key=lambda case: case.elements) for group in distinct]
 
 
-def once[Item](derive: Callable[[Analysis], Item]) -> Callable[[Analysis], Item]:
-    """For what both the rules and the report need. It lasts as long as the analysis does."""
+def cached_on_analysis[Item](derive: Callable[[Analysis], Item]) -> Callable[[Analysis], Item]:
+    """Like `functools.cache`, but the value is freed together with the analysis."""
 
     @wraps(derive)
-    def remembered(analysis: Analysis) -> Any:
-        if derive not in analysis.derived:
-            analysis.derived[derive] = derive(analysis)
-        return analysis.derived[derive]
+    def cached(analysis: Analysis) -> Any:
+        if derive not in analysis.cache:
+            analysis.cache[derive] = derive(analysis)
+        return analysis.cache[derive]
 
-    return remembered
+    return cached
 
 
-def varying_keys(entries: Iterable[Entry]) -> list[str]:
+def varying_keys(cases: Iterable[MeasuredCase]) -> list[str]:
     seen: dict[str, set[str]] = defaultdict(set)
-    for entry in entries:
-        for key, value in entry.values.items():
+    for case in cases:
+        for key, value in case.values.items():
             seen[key].add(value)
     return [key for key, values in seen.items() if len(values) > 1]

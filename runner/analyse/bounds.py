@@ -1,43 +1,43 @@
-"""Which limit of the machine binds a result, and how much of it the result reaches."""
+"""The roofline model: which of the machine's limits bounds a result, and how near it comes."""
 
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from qrun.runner.core.records import PATTERNS, CaseResult, Machine, Rates, Work
+from qrun.runner.analyse.keys import CaseKeys
+from qrun.runner.core.records import PATTERNS, Machine, Rates, Work
 from qrun.runner.core.statistics import Estimate
 
 OVERHEAD, ARITHMETIC, RAM = "overhead", "arithmetic", "RAM"
 NATIVE_CALL_NS = 2.0  # a call and return through a pointer, with a loop to enter
-AT_LIMIT = 0.85
-# Limits are measurements too: honest kernels pass that of a shared cache by up to 30%. A result is
-# above the limit from the first of these shares, or from the second if the limits may be too low.
-ABOVE_LIMIT, ABOVE_DOUBTFUL_LIMIT = 1.5, 4.0
+AT_LIMIT = 0.85  # a result that reaches this share of a limit is said to be at it
+# Limits are measurements too, and honest kernels pass that of a shared cache by up to 30%. So a
+# result counts as above a limit only from this share of it.
+ABOVE_LIMIT = 1.5
+ABOVE_DOUBTFUL_LIMIT = 4.0  # the same, for limits that may have been measured too low
 
 
 class Bound(NamedTuple):
-    name: str
-    share: float
-
-
-def is_users_op(case: CaseResult) -> bool:
-    return ":" in case.keys["ops"]
+    name: str  # OVERHEAD, ARITHMETIC, RAM or a cache level
+    share: float  # of that limit, which the result reaches
 
 
 def are_limits_known(machine: Machine) -> bool:
-    """Those measured beside other programs, or with slower code, are not the machine's."""
+    """Limits measured on a busy machine, or with numba set to make slower code, may be too low."""
     limits = machine.limits
     return bool(limits.rates) and not (limits.was_busy or limits.numba_settings)
 
 
-def has_known_limit(case: CaseResult, machine: Machine) -> bool:
+def has_known_limit(keys: CaseKeys, machine: Machine) -> bool:
     """qrun knows neither the arithmetic of a user's op, nor how much of its inputs it reads."""
-    return are_limits_known(machine) and not is_users_op(case)
+    return are_limits_known(machine) and not keys.is_users_op
 
 
 def level_of(working_set: int, machine: Machine, threads: int = 1) -> str:
-    """Each thread has its own copy of every level but the last."""
+    """The smallest cache that holds so many bytes. Threads share only the last level."""
     levels = sorted(machine.caches.items())
     for index, (level, size) in enumerate(levels):
         if working_set <= size * (threads if index + 1 < len(levels) else 1):
@@ -46,23 +46,25 @@ def level_of(working_set: int, machine: Machine, threads: int = 1) -> str:
 
 
 def _at_threads(machine: Machine, threads: int, rate: Callable[[Rates], float]) -> float:
+    """A rate grows with the number of threads, up to what was measured with all of them."""
     one, every = machine.limits.rates[0], machine.limits.rates[-1]
     return rate(one) if threads == 1 else max(rate(one), min(threads * rate(one), rate(every)))
 
 
 def bandwidth(machine: Machine, working_set: int, pattern: str, threads: int = 1) -> float:
-    """Between the measured working sets. A larger one that was faster shows that noise hit this."""
+    """Bytes a second, interpolated between the two nearest working sets that were measured."""
     sizes = machine.limits.working_sets
     above = min(bisect_left(sizes, working_set), len(sizes) - 1)
     is_between = above > 0 and working_set < sizes[above]
-    nearer = (
+    weight_of_smaller = (
         math.log(sizes[above] / working_set, sizes[above] / sizes[above - 1]) if is_between else 0
     )
 
     def rate(rates: Rates) -> float:
         curve = rates.bytes_per_s[pattern]
-        slower = max(curve[above:])
-        return slower + nearer * max(curve[above - 1] - slower, 0)
+        # If a still larger working set was faster, noise slowed the measurement of this one.
+        larger = max(curve[above:])
+        return larger + weight_of_smaller * max(curve[above - 1] - larger, 0)
 
     return _at_threads(machine, threads, rate)
 
@@ -72,62 +74,79 @@ def peak_flops(machine: Machine, item_size: int, threads: int = 1) -> float:
     return scale * _at_threads(machine, threads, lambda rates: rates.flops_per_s[dtype])
 
 
-def pattern_of(case: CaseResult, work: Work) -> str:
-    if work.bytes_written * 8 < work.bytes_read:
-        return "read"
-    if case.keys["inplace"] == "true":
-        return "update"
-    return "add" if work.bytes_read > 1.5 * work.bytes_written else "copy"
+def _tightest(least_times: Mapping[str, float], nanoseconds: float) -> Bound:
+    name = max(least_times, key=least_times.__getitem__)
+    return Bound(name, least_times[name] / nanoseconds)
 
 
-def _working_set(case: CaseResult, work: Work, machine: Machine) -> tuple[str, int]:
-    """Where the operands lie, and the size at which to look up the bandwidth."""
-    if case.keys["cache"] == "cold":
-        return RAM, machine.limits.working_sets[-1]
-    return level_of(work.working_set, machine, case.threads), work.working_set
+@dataclass(frozen=True)
+class Workload:
+    """The work of one call, on one machine with so many threads."""
 
+    work: Work
+    keys: CaseKeys
+    threads: int
+    machine: Machine
 
-def floors_of(case: CaseResult, work: Work, machine: Machine) -> dict[str, float]:
-    """The least nanoseconds that bandwidth and arithmetic allow."""
-    level, working_set = _working_set(case, work, machine)
-    # Gaps within a cache line travel with the elements.
-    moved = max(work.bytes_read + work.bytes_written, work.working_set)
-    pattern = pattern_of(case, work)
-    if level == RAM and level_of(work.working_set, machine, case.threads) != RAM:
-        # A cold cache is only filled during the call. What it writes goes back to RAM later.
-        moved, pattern = work.working_set, "read"
-    return {
-        level: 1e9 * moved / bandwidth(machine, working_set, pattern, case.threads),
-        ARITHMETIC: 1e9 * (work.flops or 0) / peak_flops(machine, work.item_size, case.threads),
-    }
+    @property
+    def pattern(self) -> str:
+        """The one of `PATTERNS` whose mix of reads and writes is most like this work's."""
+        read, written = self.work.bytes_read, self.work.bytes_written
+        if written * 8 < read:
+            return "read"
+        if self.keys.is_in_place:
+            return "update"
+        return "add" if read > 1.5 * written else "copy"
 
+    @property
+    def level(self) -> str:
+        """Where the operands are when a call starts."""
+        if self.keys.has_cold_cache:
+            return RAM
+        return level_of(self.work.working_set, self.machine, self.threads)
 
-def _tightest(floors: Mapping[str, float], nanoseconds: float) -> Bound:
-    name = max(floors, key=floors.__getitem__)
-    return Bound(name, floors[name] / nanoseconds)
+    def bandwidth(self, pattern: str) -> float:
+        largest_measured = self.machine.limits.working_sets[-1]
+        size = largest_measured if self.keys.has_cold_cache else self.work.working_set
+        return bandwidth(self.machine, size, pattern, self.threads)
 
+    @cached_property
+    def least_times(self) -> dict[str, float]:
+        """The fewest nanoseconds that bandwidth allows, and that arithmetic does, by limit."""
+        work, machine, threads = self.work, self.machine, self.threads
+        # The gaps between strided elements are moved too, as part of their cache lines.
+        moved, pattern = max(work.bytes_read + work.bytes_written, work.working_set), self.pattern
+        if self.keys.has_cold_cache and level_of(work.working_set, machine, threads) != RAM:
+            # A cold cache is only filled during the call. What it writes goes back to RAM later.
+            moved, pattern = work.working_set, "read"
+        return {
+            self.level: 1e9 * moved / self.bandwidth(pattern),
+            ARITHMETIC: 1e9 * (work.flops or 0) / peak_flops(machine, work.item_size, threads),
+        }
 
-def bound_of(case: CaseResult, time: Estimate, machine: Machine) -> Bound | None:
-    """The roofline model: the limit that allows the least speed is the one that binds."""
-    if case.work is None or not has_known_limit(case, machine):
-        return None
-    call_ns = NATIVE_CALL_NS if case.keys["calls"] == "native" else machine.limits.call_ns
-    bound = _tightest({OVERHEAD: call_ns} | floors_of(case, case.work, machine), time.value)
-    # Short of the limit, what binds may well be the arithmetic that was not counted.
-    is_unexplained = case.work.flops is None and bound.share < AT_LIMIT
-    is_outrun = bound.share * time.value / time.high > ABOVE_LIMIT
-    return None if is_unexplained or is_outrun else bound
+    def bound(self, time: Estimate) -> Bound | None:
+        """The limit that allows the least speed, if it can explain this time."""
+        if not has_known_limit(self.keys, self.machine):
+            return None
+        call_ns = NATIVE_CALL_NS if self.keys.has_native_calls else self.machine.limits.call_ns
+        bound = _tightest({OVERHEAD: call_ns} | self.least_times, time.value)
+        # A result short of the limit may well be bound by the arithmetic that was not counted.
+        is_unexplained = self.work.flops is None and bound.share < AT_LIMIT
+        is_above_limit = bound.share * time.value / time.high > ABOVE_LIMIT
+        return None if is_unexplained or is_above_limit else bound
 
+    def exceeded_limit(self, time: Estimate) -> Bound | None:
+        """The limit that would be broken if all of the counted work were done in this time.
 
-def exceeded_limit(case: CaseResult, time: Estimate, machine: Machine) -> Bound | None:
-    """The limit that the counted work would break in this time: `x.any()` may read one element."""
-    if (work := case.work) is None or not machine.limits.rates:
-        return None
-    if has_known_limit(case, machine):
-        floors = floors_of(case, work, machine)
-    else:
-        level, working_set = _working_set(case, work, machine)
-        best = max(bandwidth(machine, working_set, pattern, case.threads) for pattern in PATTERNS)
-        floors = {level: 1e9 * (work.bytes_read + work.bytes_written) / best}
-    most = ABOVE_LIMIT if are_limits_known(machine) else ABOVE_DOUBTFUL_LIMIT
-    return _tightest(floors, time.value) if _tightest(floors, time.high).share > most else None
+        Correct code can do less than is counted: `x.any()` may read a single element.
+        """
+        if not self.machine.limits.rates:
+            return None
+        if has_known_limit(self.keys, self.machine):
+            least_times = self.least_times
+        else:
+            moved = self.work.bytes_read + self.work.bytes_written
+            least_times = {self.level: 1e9 * moved / max(map(self.bandwidth, PATTERNS))}
+        most = ABOVE_LIMIT if are_limits_known(self.machine) else ABOVE_DOUBTFUL_LIMIT
+        is_exceeded = _tightest(least_times, time.high).share > most
+        return _tightest(least_times, time.value) if is_exceeded else None

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from statistics import median
+from typing import NamedTuple
 
 from qrun.runner.analyse.analysis import Analysis, grouped
-from qrun.runner.analyse.caveats import cores_text, error_text, overflow_text, precision_text
 from qrun.runner.analyse.rows import Row
 from qrun.runner.core.errors import QrunError
-from qrun.runner.core.records import FAILED, Host, Results
+from qrun.runner.core.records import FAILED, Results, Shard
 from qrun.runner.core.statistics import Estimate, geometric_mean_of, verdict_of, widening_for
-from qrun.runner.core.units import counted, format_bytes
 
-ERROR_FACTOR, MEMORY_FACTOR, MEMORY_BYTES, SNR_DB = 2, 1.1, 4096, 0.1  # changes worth a mention
-FEWEST_FOR_SCATTER = 8
+# Smaller changes of error, memory and SNR than these get no note.
+ERROR_FACTOR, MEMORY_FACTOR, MEMORY_BYTES, SNR_DB = 2, 1.1, 4096, 0.1
+FEWEST_FOR_SCATTER = 8  # unchanged peers; fewer say too little of how far single rows stray
 ALIKE_CORES = 1.25  # two counts of busy cores within this factor are about the same
 VERDICTS = (
     "fails",
@@ -30,14 +31,35 @@ VERDICTS = (
 )
 
 
+class Note(Enum):
+    """What is worth knowing of a change besides its verdict. Its two rows hold the figures."""
+
+    FAILS_NOW = auto()
+    FAILED_BEFORE = auto()
+    SKIPPED = auto()  # before or now
+    ERROR_CHANGED = auto()
+    SNR_CHANGED = auto()
+    MEMORY_CHANGED = auto()
+    CAVEATS = auto()  # lower precision, overflow or extra cores, before or now
+    PEERS_SLOWED_TOO = auto()
+    # The two times are from unlike machines or sizes.
+    UNLIKE = auto()
+    UNLIKE_BUT_JUDGED_BY_PEERS = auto()
+    # Reasons for the verdict "not compared".
+    UNLIKE_AND_NO_PEER = auto()
+    NO_LONGER_TIMED = auto()
+    UNEQUAL_CORES = auto()
+
+
 @dataclass
 class Change:
+    """One implementation on one case, before and after."""
+
     old: Row | None
     new: Row | None
     verdict: str = "unclear"
-    speedup: Estimate | None = None  # the old time over the new, its interval as judged
-    notes: list[str] = field(default_factory=list)
-    is_excused: bool = False  # the machine explains it
+    speedup: Estimate | None = None  # the old time over the new, with the interval that was judged
+    notes: list[Note] = field(default_factory=list)
 
     @property
     def row(self) -> Row:
@@ -47,38 +69,48 @@ class Change:
 
     @property
     def is_regression(self) -> bool:
-        return self.row.impl.ours and self.verdict in ("slower", "fails") and not self.is_excused
+        is_worse = self.verdict in ("slower", "fails")
+        return self.row.is_under_test and is_worse and Note.PEERS_SLOWED_TOO not in self.notes
 
     @property
     def is_untested(self) -> bool:
         """It may have regressed, and nothing shows whether it did."""
-        return self.row.impl.ours and self.verdict == "not compared"
+        return self.row.is_under_test and self.verdict == "not compared"
 
-    def rule_out(self, why: str) -> None:
+    def rule_out(self, reason: Note) -> None:
         self.verdict = "not compared"
-        self.notes.insert(0, why)
+        self.notes.insert(0, reason)
 
     def judge(self, speedup: Estimate, margin: float, widening: float) -> None:
-        """Faster or slower must hold with the whole suite's widening; a tie need not."""
+        """Faster or slower must hold for the widened interval, so that false alarms are rare.
+
+        A tie raises no alarm, so it needs only the plain interval.
+        """
         self.speedup = Estimate(speedup.value, speedup.spread * widening)
         self.verdict = verdict_of(self.speedup, margin)
         if self.verdict == "unclear" and verdict_of(speedup, margin) == "tie":
             self.verdict = "tie"
 
 
+class Side(NamedTuple):
+    """The old or the new side of a comparison."""
+
+    name: str
+    results: Results | None = None  # None where both sides were measured in one run
+
+
 @dataclass
 class Comparison:
-    old: str
-    new: str
+    old: Side
+    new: Side
     changes: list[Change]
-    differences: list[tuple[str, str, str]] = field(default_factory=list)  # what, old and new
-    drift: Estimate | None = None  # of the unchanged peers, if they moved
-    caveats: list[str] = field(default_factory=list)
-    missing: str = ""  # why the new run lacks cases that it was to measure
+    drift: Estimate | None = None  # the speedup of the unchanged peers, if it is clear
+    # Why the new run lacks cases: the reason that it recorded, or the one shard that it is.
+    missing: str | Shard | None = None
 
     @property
     def has_times(self) -> bool:
-        return any(change.speedup and change.row.impl.ours for change in self.changes)
+        return any(change.speedup and change.row.is_under_test for change in self.changes)
 
     @property
     def regressions(self) -> list[Change]:
@@ -89,214 +121,211 @@ class Comparison:
         return [change for change in self.changes if change.is_untested]
 
 
-def _other_shards(old: Results, new: Results) -> str:
-    """A shard is compared only with the same shard."""
-    before, after = (
-        (own.shard.number, own.shard.count) if own.shard else (1, 1) for own in (old, new)
-    )
-    return "" if after in (before, (1, 1)) else "it is only shard {} of {}".format(*after)
+class TimedPair(NamedTuple):
+    """A change whose two rows have times that can be compared."""
+
+    change: Change
+    old: Row
+    new: Row
+
+    @property
+    def speedup(self) -> Estimate:
+        return self.new.unpaired_speedup_over(self.old)
+
+    def speedup_relative_to(self, peer: TimedPair) -> Estimate:
+        """How much its lead over that peer grew. The machine's own speed cancels out of this."""
+        return self.new.speedup_over(peer.new).divided_by(self.old.speedup_over(peer.old))
 
 
-def _notes(old: Row, new: Row) -> Iterator[str]:
+class Drift(NamedTuple):
+    """What the unchanged peers show of how the machine changed between two runs."""
+
+    speedup: Estimate | None  # their median
+    scatter: float  # how far single rows strayed from that, as an `Estimate.spread`
+
+
+def _notes_on_figures(old: Row, new: Row) -> Iterator[Note]:
     before, after = old.impl, new.impl
     if before.max_abs_error is not None and after.max_abs_error is not None:
         least, most = sorted((before.max_abs_error, after.max_abs_error))
         if most > ERROR_FACTOR * least:
-            yield f"max error {error_text([old])} to {error_text([new])}"
-    snrs = [impl.fidelity.snr_db for impl in (before, after) if impl.fidelity]
-    if (
-        len(snrs) == 2
-        and snrs[0] is not None
-        and snrs[1] is not None
-        and abs(snrs[0] - snrs[1]) > SNR_DB
-    ):
-        yield f"SNR {snrs[0]:.1f} dB to {snrs[1]:.1f} dB"
+            yield Note.ERROR_CHANGED
+    old_snr, new_snr = old.snr_db, new.snr_db
+    if old_snr is not None and new_snr is not None and abs(old_snr - new_snr) > SNR_DB:
+        yield Note.SNR_CHANGED
     if before.peak_memory_bytes is not None and after.peak_memory_bytes is not None:
-        least, most = sorted(peaks := (before.peak_memory_bytes, after.peak_memory_bytes))
+        least, most = sorted((before.peak_memory_bytes, after.peak_memory_bytes))
         if most > max(MEMORY_FACTOR * least, least + MEMORY_BYTES):
-            yield f"memory {' to '.join(map(format_bytes, peaks))}"
+            yield Note.MEMORY_CHANGED
+    if any(row.has_lower_precision or row.overflow or row.impl.excess_cores for row in (old, new)):
+        yield Note.CAVEATS
 
 
-def _change(old: Row | None, new: Row | None) -> Change:
-    """All but the verdict on its time."""
-    was, now = (row.impl.status if row else "skipped" for row in (old, new))
-    change = Change(old, new)
-    if now in FAILED:
-        change.verdict = "still fails" if was in FAILED else "fails"
-        change.notes.append(f"{now}: {change.row.impl.reason}")
-    elif "skipped" in (was, now):
-        change.verdict = "removed" if now == "skipped" else "added"
-        change.notes += [
-            row.impl.reason for row in (old, new) if row and row.impl.status == "skipped"
-        ]
-    elif old and was in FAILED:
-        change.verdict = "unclear" if old.impl.not_loaded else "fixed"
-        change.notes.append(f"was {was}: {old.impl.reason}")
-    elif old and new:
-        change.notes += _notes(old, new)
-        for when, row in (("before", old), ("after", new)):
-            caveats = [precision_text([row]), overflow_text(row)]
-            caveats += [cores_text([row])] if row.impl.excess_cores else []
-            change.notes += [f"{when}: {caveat}" for caveat in caveats if caveat]
-        if obstacle := _obstacle(old, new):
-            change.rule_out(obstacle)
-    return change
-
-
-def _obstacle(old: Row, new: Row) -> str:
-    """Why two rows that both passed have no ratio."""
+def _why_not_comparable(old: Row, new: Row) -> Note | None:
+    """For two rows that both passed their checks."""
     if not (old.time and new.time):
-        return "it was timed before, but now only checked" if old.time else ""
+        return Note.NO_LONGER_TIMED if old.time else None
     before, after = old.impl.excess_cores, new.impl.excess_cores
     if before and after:
         is_alike = max(before, after) <= ALIKE_CORES * min(before, after)
     else:
         is_alike = not (before or after)
-    return "" if is_alike else f"it used {_cores(old)} before, and {_cores(new)} now"
+    return None if is_alike else Note.UNEQUAL_CORES
 
 
-def _cores(row: Row) -> str:
-    allowed = counted(row.case.threads, "thread")
-    cores = row.impl.excess_cores
-    return f"{cores:.1f} cores with {allowed} allowed" if cores else f"at most {allowed}"
+def _change(old: Row | None, new: Row | None) -> Change:
+    """If both rows have times, the caller has yet to judge those."""
+    was, now = (row.impl.status if row else "skipped" for row in (old, new))
+    change = Change(old, new)
+    if now in FAILED:
+        change.verdict = "still fails" if was in FAILED else "fails"
+        change.notes.append(Note.FAILS_NOW)
+    elif "skipped" in (was, now):
+        change.verdict = "removed" if now == "skipped" else "added"
+        if any(row and row.impl.status == "skipped" for row in (old, new)):
+            change.notes.append(Note.SKIPPED)
+    elif old and was in FAILED:
+        change.verdict = "unclear" if old.impl.not_loaded else "fixed"
+        change.notes.append(Note.FAILED_BEFORE)
+    elif old and new:
+        change.notes += _notes_on_figures(old, new)
+        if reason := _why_not_comparable(old, new):
+            change.rule_out(reason)
+    return change
 
 
-def _timed(changes: Sequence[Change]) -> list[tuple[Change, Row, Row]]:
-    """Those whose two times can be compared."""
+def _timed_pairs(changes: Sequence[Change]) -> list[TimedPair]:
     return [
-        (c, c.old, c.new)
+        TimedPair(c, c.old, c.new)
         for c in changes
         if c.old and c.new and c.old.time and c.new.time and c.verdict != "not compared"
     ]
 
 
 def compare_revisions(analysis: Analysis) -> Comparison:
+    """For a run with --against, which timed both revisions in the same rounds."""
     changes = []
-    for entry in analysis.entries:
-        rows = {row.impl.label: row for row in entry.rows}
+    for case in analysis.cases:
+        rows = {row.label: row for row in case.rows}
         changes += [
             _change(old, rows[old.impl.compared_with])
-            for old in entry.rows
+            for old in case.rows
             if old.impl.compared_with in rows
         ]
-    timed = _timed(changes)
+    timed = _timed_pairs(changes)
     widening = widening_for(len(timed))
     for change, old, new in timed:
-        change.judge(new.over(old), new.case.margin, widening)
-    return Comparison(analysis.results.against, "now", changes)
+        change.judge(new.speedup_over(old), new.case.margin, widening)
+    return Comparison(Side(analysis.results.against), Side("now"), changes)
 
 
-def _facts(hosts: Sequence[Host]) -> dict[str, str]:
-    facts = [
-        pair
-        for host in hosts
-        for pair in {
-            "CPU": host.machine.cpu,
-            "usable cores": str(host.machine.cores),
-            "instruction sets": " ".join(host.machine.instruction_sets),
-            "caches": " ".join(map(format_bytes, host.machine.caches.values())),
-            "OS": host.machine.os,
-            "conditions": "; ".join(t.partition(":")[0] for t in host.conditions.troubles())
-            or "quiet",
-            **host.versions,
-        }.items()
-    ]
-    by_name = grouped(facts, lambda pair: pair[0])
-    return {name: " or ".join(sorted({value for _, value in own})) for name, own in by_name.items()}
-
-
-def _libraries(results: Results, row: Row) -> Mapping[str, str]:
-    """Those whose upgrade would change this peer. `reference` is written in NumPy."""
-    versions = results.hosts[row.case.host].versions
-    library = row.impl.label.removesuffix("_reference")
-    named = {name: version for name, version in versions.items() if name.startswith(library)}
-    return named or {"numpy": versions.get("numpy", "")}
-
-
-def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: float) -> Comparison:
-    if not {case.id for case in old.cases} & {case.id for case in new.cases}:
-        raise QrunError(f"{' and '.join(names)} have no case in common")
+def _matched_rows(old: Results, new: Results) -> list[Change]:
+    """A change for each case and label that either run tried to measure."""
     before, after = (
         {
-            (row.case.id, row.impl.label): row
+            (row.case.id, row.label): row
             for row in Analysis(results).rows
             if not row.impl.compared_with
         }
         for results in (old, new)
     )
     pairs = ((before.get(key), after.get(key)) for key in after | before)
-    changes = [
+    return [
         _change(*pair)
         for pair in pairs
         if any(row and row.impl.status != "skipped" for row in pair)
     ]
-    timed = _timed(changes)
-    controls = [
-        (a, b) for _, a, b in timed if b.is_peer and _libraries(old, a) == _libraries(new, b)
-    ]
-    drift, scatter = _drift([b.apart_over(a) for a, b in controls])
-    by_case = grouped(controls, lambda pair: pair[1].case.id)
-    widening = widening_for(len(timed))
-    for change, then, now in timed:
-        own = now.apart_over(then)
-        own = Estimate(own.value, max(own.spread, scatter))
-        peers = [(a, b) for a, b in by_case.get(now.case.id, ()) if b is not now]
-        beside = [now.over(b).divided_by(then.over(a)) for a, b in peers]
-        if then.machine.kind != now.machine.kind or then.elements != now.elements:
-            if peers and now.impl.ours:
-                change.notes.append("unlike machines or sizes: judged beside the peers")
-                change.judge(geometric_mean_of(beside), margin, widening)
-            elif now.impl.ours:
-                change.rule_out("unlike machines or sizes, and no unchanged peer to judge it by")
-            else:
-                change.notes.append("unlike machines or sizes")
-            continue
-        change.judge(own, margin, widening)
-        if change.verdict == "slower" and now.impl.ours and drift:
-            # Any one peer will do, since a busy cache slows only those that it binds.
-            witnesses = [
-                (b.apart_over(a), rest) for (a, b), rest in zip(peers, beside, strict=True)
-            ]
-            change.is_excused = any(
-                moved.value**2 <= own.value and verdict_of(rest, margin) != "slower"
-                for moved, rest in witnesses or [(drift, own.divided_by(drift))]
-            )
-            change.notes += ["the peers slowed too"] * change.is_excused
-    facts = _facts(old.hosts), _facts(new.hosts)
-    sides = ((name, *(own.get(name, "none") for own in facts)) for name in facts[0] | facts[1])
-    differences = [(name, was, is_now) for name, was, is_now in sides if was != is_now]
-    has_moved = drift and verdict_of(drift, margin) in ("faster", "slower")
-    old_name, new_name = (
-        f"{name} ({short_commit(results.commit)})" if results.commit else name
-        for name, results in zip(names, (old, new), strict=True)
-    )
-    partial = [
-        f"{name} is a partial run: {own.partial}"
-        for name, own in zip(names, (old, new), strict=True)
-        if own.partial
-    ]
-    return Comparison(
-        old_name,
-        new_name,
-        changes,
-        differences,
-        drift if has_moved else None,
-        partial,
-        new.missing or _other_shards(old, new),
-    )
 
 
-def short_commit(commit: str) -> str:
-    return commit[:10] + ", with changes" * commit.endswith("-dirty")
+def _libraries(results: Results, row: Row) -> Mapping[str, str]:
+    """The versions of the libraries that this peer depends on. `reference` is written in NumPy."""
+    versions = results.hosts[row.case.host].versions
+    library = row.label.removesuffix("_reference")
+    named = {name: version for name, version in versions.items() if name.startswith(library)}
+    return named or {"numpy": versions.get("numpy", "")}
 
 
-def _drift(moves: Sequence[Estimate]) -> tuple[Estimate | None, float]:
-    """How the unchanged peers moved together, and how far they strayed from that one by one."""
-    if not moves:
-        return None, 0.0
-    logs = [math.log(move.value) for move in moves]
+def _drift(unchanged_peers: Sequence[TimedPair]) -> Drift:
+    if not unchanged_peers:
+        return Drift(None, 0.0)
+    speedups = [peer.speedup for peer in unchanged_peers]
+    logs = [math.log(speedup.value) for speedup in speedups]
     centre = median(logs)
-    # Not from the median deviation: a shared machine leaves most rows alone and moves a few a lot.
+    # The 95th percentile, since a shared machine leaves most rows alone and moves a few a lot.
     deviations = sorted(abs(log - centre) for log in logs)
     scatter = deviations[int(0.95 * len(logs)) - 1] if len(logs) >= FEWEST_FOR_SCATTER else 0.0
-    return Estimate(math.exp(centre), median(move.spread for move in moves)), scatter
+    return Drift(Estimate(math.exp(centre), median(s.spread for s in speedups)), scatter)
+
+
+def _judge_unlike(
+    pair: TimedPair, peers: Sequence[TimedPair], margin: float, widening: float
+) -> None:
+    """Times from unlike machines or sizes cannot be compared, but leads over the peers can."""
+    change = pair.change
+    if not pair.new.is_under_test:
+        change.notes.append(Note.UNLIKE)
+    elif peers:
+        change.notes.append(Note.UNLIKE_BUT_JUDGED_BY_PEERS)
+        relative = [pair.speedup_relative_to(peer) for peer in peers]
+        change.judge(geometric_mean_of(relative), margin, widening)
+    else:
+        change.rule_out(Note.UNLIKE_AND_NO_PEER)
+
+
+def _machine_explains(
+    slowed: TimedPair, speedup: Estimate, peers: Sequence[TimedPair], drift: Estimate, margin: float
+) -> bool:
+    """Whether a peer slowed at least half as much, on a log scale, and gained no clear ground.
+
+    Any one peer will do, since a busy cache slows only the code that it limits. Where the case has
+    no peer, the drift of the whole run stands in for one.
+    """
+    evidence = [(peer.speedup, slowed.speedup_relative_to(peer)) for peer in peers]
+    return any(
+        peers_speedup.value**2 <= speedup.value and verdict_of(relative, margin) != "slower"
+        for peers_speedup, relative in evidence or [(drift, speedup.divided_by(drift))]
+    )
+
+
+def _lone_shard(old: Results, new: Results) -> Shard | None:
+    """The new run's shard, unless it is the whole suite or the old run is the same shard."""
+    before, after = (
+        (run.shard.number, run.shard.count) if run.shard else (1, 1) for run in (old, new)
+    )
+    return None if after in (before, (1, 1)) else new.shard
+
+
+def compare_runs(old: Results, new: Results, names: tuple[str, str], margin: float) -> Comparison:
+    """The peers whose libraries are unchanged serve as controls for changes in the machine."""
+    old_name, new_name = names
+    if not {case.id for case in old.cases} & {case.id for case in new.cases}:
+        raise QrunError(f"{old_name} and {new_name} have no case in common")
+    changes = _matched_rows(old, new)
+    timed = _timed_pairs(changes)
+    unchanged_peers = [
+        pair
+        for pair in timed
+        if pair.new.is_peer and _libraries(old, pair.old) == _libraries(new, pair.new)
+    ]
+    drift, scatter = _drift(unchanged_peers)
+    peers_by_case = grouped(unchanged_peers, lambda pair: pair.new.case.id)
+    widening = widening_for(len(timed))
+    for pair in timed:
+        change, before, after = pair
+        peers = peers_by_case.get(after.case.id, [])
+        if before.machine.kind != after.machine.kind or before.elements != after.elements:
+            _judge_unlike(pair, peers, margin, widening)
+            continue
+        speedup = Estimate(pair.speedup.value, max(pair.speedup.spread, scatter))
+        change.judge(speedup, margin, widening)
+        has_slowed = change.verdict == "slower" and after.is_under_test
+        if has_slowed and drift and _machine_explains(pair, speedup, peers, drift, margin):
+            change.notes.append(Note.PEERS_SLOWED_TOO)
+    has_drifted = drift and verdict_of(drift, margin) in ("faster", "slower")
+    return Comparison(
+        Side(old_name, old),
+        Side(new_name, new),
+        changes,
+        drift if has_drifted else None,
+        new.missing or _lone_shard(old, new),
+    )

@@ -6,10 +6,13 @@ from functools import cached_property
 from operator import mul
 from typing import NamedTuple
 
-from qrun.runner.analyse.bounds import Bound, bound_of, exceeded_limit, is_users_op
+from qrun.runner.analyse.bounds import Bound, Workload
+from qrun.runner.analyse.keys import CaseKeys
 from qrun.runner.core.records import CaseResult, ImplResult, Machine
 from qrun.runner.core.statistics import Estimate, Verdict, speedup_of, time_of, verdict_of
 from qrun.runner.suite.functions import KERNELS
+
+SMALL_OBJECT_BYTES = 4096  # any call from Python may allocate this much
 
 
 class Slices(NamedTuple):
@@ -24,42 +27,69 @@ class Slices(NamedTuple):
 
 @dataclass(eq=False)
 class Row:
+    """One implementation on one case."""
+
     case: CaseResult
+    keys: CaseKeys
     impl: ImplResult
     machine: Machine
-    time: Estimate | None = None
-    speedup: Estimate | None = None
+    time: Estimate | None = None  # of a call, in nanoseconds
+    workload: Workload | None = None  # if it was timed, and its work is known
+    speedup: Estimate | None = None  # over the case's baseline
     verdict: Verdict | None = None
 
     @property
+    def label(self) -> str:
+        return self.impl.label
+
+    @property
+    def is_under_test(self) -> bool:
+        """Whether it is a kernel of qrun's or a function of the user's, as they are now."""
+        return self.impl.ours
+
+    @property
+    def is_peer(self) -> bool:
+        """Whether it is another library's. An earlier revision under --against is not."""
+        return not (self.is_under_test or self.impl.compared_with)
+
+    @property
     def is_ranked(self) -> bool:
-        """Whether its time may be compared with another: no ratio spans unequal thread counts."""
+        """Whether its time may be compared with others, which it may not if it took extra cores."""
         return self.time is not None and self.impl.excess_cores is None
 
     @property
+    def has_lower_precision(self) -> bool:
+        """Whether it passed, but in a narrower dtype than the case's."""
+        return bool(self.impl.lower_precision) and self.impl.status == "ok"
+
+    @property
     def overflow(self) -> str:
+        """The format or dtype for which the case's values are too large, if there is one."""
         return self.case.work.overflow if self.case.work else ""
+
+    @property
+    def snr_db(self) -> float | None:
+        return self.impl.fidelity.snr_db if self.impl.fidelity else None
 
     @cached_property
     def bound(self) -> Bound | None:
         """The limits are for the case's thread count and dtype, so it must have kept to both."""
         if not (self.time and self.is_ranked) or self.impl.lower_precision:
             return None
-        return bound_of(self.case, self.time, self.machine)
+        return self.workload.bound(self.time) if self.workload else None
 
     @cached_property
     def exceeded_limit(self) -> Bound | None:
-        if not self.time:
-            return None
-        # Work on more cores is held to the limits of them all.
-        case = self.case if self.is_ranked else replace(self.case, threads=self.machine.cores)
-        return exceeded_limit(case, self.time, self.machine)
+        return self.workload.exceeded_limit(self.time) if self.workload and self.time else None
 
     @property
     def skips_work(self) -> bool:
-        """Of the user's code. qrun's kernels and the peers are known to do what is counted."""
-        is_users = is_users_op(self.case) or (self.impl.ours and self.impl.label != KERNELS)
-        return is_users and self.exceeded_limit is not None
+        """Whether it is the user's code, and too fast to have done all of the counted work.
+
+        qrun's kernels and the peers are known to do all of it.
+        """
+        is_users_code = self.keys.is_users_op or (self.is_under_test and self.label != KERNELS)
+        return is_users_code and self.exceeded_limit is not None
 
     @property
     def bytes_per_s(self) -> float | None:
@@ -83,35 +113,31 @@ class Row:
 
     @cached_property
     def slices(self) -> Slices:
-        _, counts, calls, _, means, minima, maxima, stdevs, _ = zip(
-            *self.impl.replicates, strict=True
-        )
+        replicates = self.impl.replicates
+        counts, means = [r.slices for r in replicates], [r.mean for r in replicates]
         count = sum(counts)
         mean = sum(map(mul, counts, means, strict=True)) / count
-        variances = [s * s + (m - mean) ** 2 for s, m in zip(stdevs, means, strict=True)]
+        variances = [r.stdev * r.stdev + (r.mean - mean) ** 2 for r in replicates]
         stdev = (
             math.sqrt(sum(map(mul, counts, variances, strict=True)) / (count - 1))
             if count > 1
             else None
         )
-        return Slices(mean, min(minima), max(maxima), stdev, sum(calls))
+        least, most = min([r.minimum for r in replicates]), max([r.maximum for r in replicates])
+        return Slices(mean, least, most, stdev, sum([r.calls for r in replicates]))
 
-    def over(self, other: Row) -> Estimate:
-        """Its speedup over another timed implementation of the same case."""
+    def speedup_over(self, other: Row) -> Estimate:
+        """Over another row of the same case, with which it was timed in the same rounds."""
         if other.verdict == "baseline" and self.speedup:
             return self.speedup
         if self.verdict == "baseline" and other.speedup:
             return other.speedup.inverse
         return speedup_of(self.impl.replicates, other.impl.replicates)
 
-    def apart_over(self, other: Row) -> Estimate:
-        """Its speedup over a timed row of another case or run, with which it was not paired."""
+    def unpaired_speedup_over(self, other: Row) -> Estimate:
+        """Over a timed row of another case or run."""
         assert self.time and other.time
         return other.time.divided_by(self.time)
-
-    @property
-    def is_peer(self) -> bool:
-        return not (self.impl.ours or self.impl.compared_with)
 
     @property
     def payback_calls(self) -> int | None:
@@ -122,20 +148,21 @@ class Row:
 
     @property
     def allocates(self) -> bool:
-        """More than the small objects that any call makes."""
-        work = self.case.work
-        return (self.impl.peak_memory_bytes or 0) >= max(
-            4096, work.bytes_written // 2 if work else 0
-        )
+        """Whether a call holds extra memory of at least half the size of its result."""
+        result_bytes = self.case.work.bytes_written if self.case.work else 0
+        return (self.impl.peak_memory_bytes or 0) >= max(SMALL_OBJECT_BYTES, result_bytes // 2)
 
 
-def rows_of(case: CaseResult, machine: Machine) -> list[Row]:
-    rows = [
-        Row(case, impl, machine, time_of(impl.replicates) if impl.replicates else None)
-        for impl in case.impls
-    ]
+def rows_of(case: CaseResult, keys: CaseKeys, machine: Machine) -> list[Row]:
+    rows = [Row(case, keys, impl, machine) for impl in case.impls]
+    workload = Workload(case.work, keys, case.threads, machine) if case.work else None
+    for row in rows:
+        if row.impl.replicates:
+            row.time, row.workload = time_of(row.impl.replicates), workload
+            if workload and not row.is_ranked:  # it took extra cores, so it has the limits of all
+                row.workload = replace(workload, threads=machine.cores)
     ranked = [row for row in rows if row.is_ranked]
-    baseline = next((row.impl for row in ranked if row.impl.label == case.baseline), None)
+    baseline = next((row.impl for row in ranked if row.label == case.baseline), None)
     for row in ranked:
         if row.impl is baseline:
             row.speedup, row.verdict = Estimate(1.0, 0.0), "baseline"

@@ -6,22 +6,24 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from qrun.runner.analyse.analysis import Analysis, Entry, grouped, once
+from qrun.runner.analyse.analysis import Analysis, MeasuredCase, cached_on_analysis, grouped
+from qrun.runner.analyse.pareto import pareto_front
 from qrun.runner.analyse.rows import Row
 from qrun.runner.core.statistics import UNPAIRED_MARGIN, Estimate
 from qrun.runner.suite.functions import KERNELS
 
-# A scheme joins a ranking only if that leaves this share of the values that the best one covers.
-SHARED = 0.9
-SAME_DB, SAME_BITS = 0.05, 0.005
+# A ranking is on the tensors that all of its schemes fit. A scheme joins it only if those still
+# hold this share of the values that the ranking's widest scheme fits.
+LEAST_SHARED = 0.9
+SAME_DB, SAME_BITS = 0.05, 0.005  # smaller differences are ties
 
 
 class Score(NamedTuple):
-    """Of one scheme over some tensors, each weighted by its size."""
+    """One scheme's figures over some tensors, each of which is weighted by its size."""
 
     scheme: str
-    label: str
-    bits: float
+    label: str  # of the implementation that quantized
+    bits: float  # per value
     mse: float
     snr_db: float
     rate: Estimate | None  # values a second
@@ -33,25 +35,26 @@ class Score(NamedTuple):
         """Whether it may be recommended. Results that are not finite have no SNR."""
         return not self.overflows and self.snr_db > -math.inf
 
+    def is_smaller(self, other: Score) -> bool:
+        return self.bits < other.bits - SAME_BITS
+
+    def is_more_accurate(self, other: Score) -> bool:
+        return self.snr_db > other.snr_db + SAME_DB
+
     def is_faster(self, other: Score) -> bool:
         if not (self.rate and other.rate):
             return False
         return self.rate.divided_by(other.rate).low > UNPAIRED_MARGIN
 
-    def advantages(self, other: Score) -> tuple[bool, bool, bool]:
-        """Smaller, more accurate and faster."""
-        return (
-            self.bits < other.bits - SAME_BITS,
-            self.snr_db > other.snr_db + SAME_DB,
-            self.is_faster(other),
-        )
-
 
 def _noise_ratio(row: Row) -> float | None:
+    """The power of the error over that of the values."""
     fidelity = row.impl.fidelity
     if not fidelity or fidelity.mse is None or fidelity.mean_square is None:
         return None
-    return fidelity.mse and fidelity.mse / (fidelity.mean_square or fidelity.mse)
+    if fidelity.mse == 0:
+        return 0.0
+    return fidelity.mse / (fidelity.mean_square or fidelity.mse)
 
 
 def score_of(scheme: str, rows: Sequence[Row]) -> Score:
@@ -62,7 +65,8 @@ def score_of(scheme: str, rows: Sequence[Row]) -> Score:
         return sum(n * (math.inf if value is None else value) for value, n in figures) / size
 
     mse = mean(lambda row: row.impl.fidelity.mse if row.impl.fidelity else None)
-    # By ratios, since one small tensor of large values would otherwise hide the others' error.
+    # The SNR averages each tensor's noise ratio. If the powers were summed instead, one small
+    # tensor of large values would hide the error of all the others.
     noise = mean(_noise_ratio)
     snr = -10 * math.log10(noise) if noise else math.inf
     times = [
@@ -77,7 +81,7 @@ def score_of(scheme: str, rows: Sequence[Row]) -> Score:
     peaks = [row.impl.peak_memory_bytes for row in rows if row.impl.peak_memory_bytes is not None]
     return Score(
         scheme,
-        rows[0].impl.label,
+        rows[0].label,
         mean(lambda row: row.case.work.bits_per_value if row.case.work else None),
         mse,
         snr,
@@ -88,8 +92,8 @@ def score_of(scheme: str, rows: Sequence[Row]) -> Score:
 
 
 @dataclass
-class Ranking:
-    """Schemes on the tensors that they all fit."""
+class SchemeRanking:
+    """Schemes compared on the tensors that they all fit."""
 
     tensors: Collection[str]
     scores: list[Score]
@@ -98,25 +102,29 @@ class Ranking:
     def usable(self) -> list[Score]:
         return [score for score in self.scores if score.is_usable]
 
-    def unbeaten(self, aspect: int) -> list[Score]:
-        """By its place in `Score.advantages`."""
-        return [s for s in self.usable if not any(o.advantages(s)[aspect] for o in self.usable)]
+    @property
+    def smallest(self) -> list[Score]:
+        return pareto_front(self.usable, Score.is_smaller)
+
+    @property
+    def most_accurate(self) -> list[Score]:
+        return pareto_front(self.usable, Score.is_more_accurate)
+
+    @property
+    def fastest(self) -> list[Score]:
+        """All that are not clearly slower than another, so all of them if none was timed."""
+        return pareto_front(self.usable, Score.is_faster)
 
     @cached_property
-    def front(self) -> list[Score]:
-        """Those that no other beats in one respect and equals in the rest, smallest first."""
-
-        def is_dominated(own: Score) -> bool:
-            return any(any(o.advantages(own)) and not any(own.advantages(o)) for o in self.usable)
-
-        return sorted(
-            (s for s in self.usable if not is_dominated(s)), key=lambda s: (s.bits, s.snr_db)
-        )
+    def pareto_front(self) -> list[Score]:
+        """Of size, accuracy and speed together, from the smallest up."""
+        front = pareto_front(self.usable, Score.is_smaller, Score.is_more_accurate, Score.is_faster)
+        return sorted(front, key=lambda score: (score.bits, score.snr_db))
 
     def choice(
         self, min_snr_db: float | None = None, max_bits: float | None = None
     ) -> Score | None:
-        """The smallest that is accurate enough, or with no floor the most accurate that fits."""
+        """The smallest that meets the limits; without `min_snr_db`, the most accurate that does."""
         fitting = [
             s
             for s in self.usable
@@ -129,49 +137,54 @@ class Ranking:
 
 
 @dataclass
-class Study:
+class FormatStudy:
     """One file's tensors, or one made-up array, under each scheme."""
 
-    entries: list[Entry]
+    cases: list[MeasuredCase]
     sizes: dict[str, int]  # by tensor
     rows: dict[str, dict[str, Row]]  # by scheme, then by tensor
 
     @property
     def file(self) -> str:
-        return self.entries[0].case.tensor_file
+        return self.cases[0].record.tensor_file
 
     @property
     def constraints(self) -> Mapping[str, float]:
-        return next((entry.case.choose for entry in self.entries if entry.case.choose), {})
+        """The limits in the benchmark's `choose`."""
+        return next((case.record.choose for case in self.cases if case.record.choose), {})
 
     def share(self, tensors: Collection[str]) -> float:
+        """How much of all the values these tensors hold."""
         return sum(self.sizes[name] for name in tensors) / sum(self.sizes.values())
 
     @cached_property
-    def rankings(self) -> list[Ranking]:
-        """The widest first. A scheme that fits few tensors gets a ranking of its own, on those."""
-        order = sorted(self.rows, key=lambda scheme: -self.share(self.rows[scheme]))
-        found, ranked = [], set[str]()
-        for leader in (scheme for scheme in order if scheme not in ranked):
-            shared, members = list(self.rows[leader]), set()
-            least = SHARED * self.share(shared)
-            for scheme in order:
-                if (
-                    self.share(both := [name for name in shared if name in self.rows[scheme]])
-                    >= least
-                ):
-                    shared = both
+    def rankings(self) -> list[SchemeRanking]:
+        """The one that covers most comes first. A scheme that fits few tensors gets another."""
+        by_coverage = sorted(self.rows, key=lambda scheme: -self.share(self.rows[scheme]))
+        rankings, ranked = [], set[str]()
+        for widest in by_coverage:
+            if widest in ranked:
+                continue
+            tensors, members = list(self.rows[widest]), set()
+            least_share = LEAST_SHARED * self.share(tensors)
+            for scheme in by_coverage:
+                in_common = [name for name in tensors if name in self.rows[scheme]]
+                if self.share(in_common) >= least_share:
+                    tensors = in_common
                     members.add(scheme)
             ranked |= members
-            scores = [self._score(scheme, shared) for scheme in self.rows if scheme in members]
-            found.append(Ranking(shared, self._comparable(scores)))
-        return found
+            scores = [self._score(scheme, tensors) for scheme in self.rows if scheme in members]
+            rankings.append(SchemeRanking(tensors, self._comparable(scores)))
+        return rankings
 
     @cached_property
-    def candidates(self) -> Ranking:
-        """The widest ranking's schemes, each on all that it covers, which is what a choice buys."""
+    def candidates(self) -> SchemeRanking:
+        """The first ranking's schemes, each scored on every tensor that it fits.
+
+        A scheme that is chosen will be used on all of those, so `choose` must hold for them all.
+        """
         widest = self.rankings[0]
-        return Ranking(
+        return SchemeRanking(
             widest.tensors,
             [score_of(s.scheme, list(self.rows[s.scheme].values())) for s in widest.scores],
         )
@@ -183,43 +196,42 @@ class Study:
         return score._replace(overflows=any(row.overflow for row in rows.values()))
 
     def _comparable(self, scores: list[Score]) -> list[Score]:
-        is_one_machine = len({entry.machine for entry in self.entries}) == 1
+        """Rates from unlike machines are dropped."""
+        is_one_machine = len({case.machine for case in self.cases}) == 1
         return scores if is_one_machine else [score._replace(rate=None) for score in scores]
 
     def by_tensor(self, scheme: str) -> dict[str, Score]:
-        """The one that suffers most comes first."""
+        """The scheme's score on each tensor, from the lowest SNR up."""
         scores = {name: score_of(scheme, [row]) for name, row in self.rows[scheme].items()}
-        return dict(sorted(scores.items(), key=lambda pair: pair[1].snr_db))
+        return {name: scores[name] for name in sorted(scores, key=lambda name: scores[name].snr_db)}
 
 
-def _subject(entry: Entry) -> Hashable:
-    own = ("data", "shapes") if entry.case.tensor_file else ()
-    return entry.case.tensor_file, entry.apart_from(*entry.case.scheme_keys, *own, "machine")
+def _quantized_values(case: MeasuredCase) -> Hashable:
+    """Equal for the cases of one study. In a file, the tensors differ in data and shape."""
+    record = case.record
+    tensor_keys = ("data", "shapes") if record.tensor_file else ()
+    return record.tensor_file, case.identity_without(*record.scheme_keys, *tensor_keys, "machine")
 
 
-def _candidates(entry: Entry, has_ours: bool) -> Iterator[tuple[str, Row]]:
-    for row in entry.rows:
-        if (
-            row.impl.status == "ok"
-            and row.impl.fidelity
-            and row.elements
-            and (row.impl.ours or not has_ours)
-        ):
-            label = row.impl.label
-            yield entry.case.scheme + f" ({label})" * (label != KERNELS), row
+def _scored_rows(cases: Sequence[MeasuredCase]) -> Iterator[Row]:
+    """Peers are scored only where nothing else is in the study."""
+    rows = [row for case in cases for row in case.rows]
+    for row in [row for row in rows if row.is_under_test] or rows:
+        if row.impl.status == "ok" and row.impl.fidelity and row.elements:
+            yield row
 
 
-@once
-def studies_of(analysis: Analysis) -> list[Study]:
+@cached_on_analysis
+def studies_of(analysis: Analysis) -> list[FormatStudy]:
     studies = []
-    for entries in grouped((e for e in analysis.entries if e.case.scheme), _subject).values():
-        has_ours = any(row.impl.ours for entry in entries for row in entry.rows)
-        study = Study(entries, {}, {})
-        for entry in entries:
-            lengths = [int(n) for n in entry.values["shapes"].split("x") if n.isdigit()]
-            study.sizes[entry.case.tensor] = max(1, math.prod(lengths))
-            for scheme, row in _candidates(entry, has_ours):
-                study.rows.setdefault(scheme, {})[entry.case.tensor] = row
+    quantizing = (case for case in analysis.cases if case.record.scheme)
+    for cases in grouped(quantizing, _quantized_values).values():
+        sizes = {case.record.tensor: max(1, case.keys.first_input_size) for case in cases}
+        study = FormatStudy(cases, sizes, {})
+        for row in _scored_rows(cases):
+            # Each implementation of a scheme competes on its own.
+            scheme = row.case.scheme if row.label == KERNELS else f"{row.case.scheme} ({row.label})"
+            study.rows.setdefault(scheme, {})[row.case.tensor] = row
         if study.rows and (len(study.rows) > 1 or study.file or study.constraints):
             studies.append(study)
     return studies

@@ -10,7 +10,7 @@ from qrun.runner.core.errors import QrunError, quote
 from qrun.runner.core.kernels import write_together
 from qrun.runner.core.records import Results
 from qrun.runner.report.changes import Changes
-from qrun.runner.report.ownership import is_foreign, marked
+from qrun.runner.report.ownership import INDEX_MARK, REPORT_MARK, is_foreign
 from qrun.runner.report.readme import with_summary
 from qrun.runner.report.render import CHART, Report
 from qrun.runner.report.templating import Templates
@@ -21,7 +21,7 @@ from qrun.runner.results.naming import PARTIAL, file_stem, is_whole, stem_of
 from qrun.runner.results.private import ErrorLog
 
 PAGES = ("html", "md")
-INDEX, INDEX_MARK = "index", b"<!-- An index of qrun's reports -->"
+INDEX = "index"
 
 
 @dataclass
@@ -30,10 +30,12 @@ class Destination:
     templates: Templates = field(default_factory=Templates)
     readme: Path | None = None
     quiet: bool = False
-    stem_for: Callable[[str], str] | None = None  # from a suite's name, if a run is to come
+    stem_for: Callable[[str], str] | None = (
+        None  # gives a suite's file stem; None if no run follows
+    )
 
     def check(self, names: Sequence[str]) -> None:
-        """Whatever would stop the reports is found before any time is spent."""
+        """Raises for whatever would stop the reports, so that no time is spent on the run."""
         stems = [file_stem(name) for name in names]
         for stem in stems:
             if stems.count(stem) > 1:
@@ -41,9 +43,12 @@ class Destination:
         pages = {(self.out / f"{stem}.md").resolve() for stem in stems if self.out}
         if self.readme and self.readme.resolve() in pages:
             raise QrunError(f"--readme: {self.readme} is where the report goes; use another --out")
-        for name in names if self.readme else ():
-            self._with_summary(name, b"")
-        for stem in map(self.stem_for, names) if self.stem_for else ():
+        if self.readme:
+            for name in names:
+                self._with_summary(name, b"")  # raises if the README lacks the markers
+        if not self.stem_for:
+            return
+        for stem in map(self.stem_for, names):
             files = [f"{stem}.{kind}" for kind in (*PAGES, "csv", "json")]
             self._refuse_to_replace([*files, *(path.name for path in self._charts(stem))])
 
@@ -91,7 +96,10 @@ class Destination:
         write_together({self.out / name: content for name, content in files.items()})
 
     def write(self, report: Report, with_results: bool) -> str:
-        """A template of the user's that fails costs no results: the bundled ones stand in."""
+        """Returns a line that says what was written.
+
+        If a template of the user's fails, the results are still saved, with the bundled pages.
+        """
         assert self.out is not None
         if not self.stem_for:  # results that come from files; a run was checked before it began
             ids = {case.id for case in report.results.cases}
@@ -124,7 +132,7 @@ class Destination:
         if self.out and results.shard and results.partial:
             with suppress(QrunError):
                 if not store.load(self.out / f"{report.stem}.json").partial:
-                    report.stem += PARTIAL  # a finished shard is never replaced by less
+                    report.stem += PARTIAL  # so that it does not replace the finished shard
         written = self.out and self.write(report, with_results=True)
         shown = Report(log.for_terminal(results)) if log and log.texts else report
         print_summary(make_console(quiet=self.quiet), shown)
@@ -138,9 +146,10 @@ class Destination:
         assert self.out is not None
         stem = f"{file_stem(name)}.compare"
         pages = {
-            f"{stem}.{kind}": marked(
-                self.templates.render(f"compare.{kind}.j2", name=name, changes=changes)
+            f"{stem}.{kind}": self.templates.render(
+                f"compare.{kind}.j2", name=name, changes=changes
             )
+            + REPORT_MARK
             for kind in PAGES
         }
         self._write(pages)
@@ -160,16 +169,19 @@ class Destination:
                         yield Report(results)
 
     def write_index(self, reports: Sequence[Report]) -> None:
-        """Whole runs are listed with the folder's others. Someone else's page is left alone."""
+        """An index of whole runs also lists the other whole runs that are in the folder."""
         if self.out is None:
             return
         are_whole = all(is_whole(report.results) for report in reports)
         listed = [*reports, *(self._other_reports([r.stem for r in reports]) if are_whole else ())]
         listed.sort(key=lambda report: report.stem)
-        for kind in PAGES if listed[1:] else ():
-            path = self.out / f"{INDEX}{PARTIAL * (not are_whole)}.{kind}"
-            if path.exists() and INDEX_MARK not in path.read_bytes():
+        if len(listed) < 2:
+            return
+        stem = INDEX if are_whole else INDEX + PARTIAL
+        for kind in PAGES:
+            path = self.out / f"{stem}.{kind}"
+            if is_foreign(path, INDEX_MARK):
                 self.say(f"Left {path} alone, since it is not qrun's index")
             else:
                 page = self.templates.render(f"index.{kind}.j2", reports=listed)
-                write_together({path: page + INDEX_MARK + b"\n"})
+                write_together({path: page + INDEX_MARK})

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from qrun.runner.analyse.analysis import Analysis
-from qrun.runner.analyse.expectations import misses_of
 from qrun.runner.core import records
 from qrun.runner.report.columns import as_record
+from qrun.runner.report.misses import worded_misses
 from qrun.runner.results import store
 
 
@@ -19,7 +19,7 @@ class Results(records.Results):
 
     def misses(self) -> list[str]:
         """A sentence for each unmet `expect`."""
-        return [miss.text for miss in misses_of(Analysis(self))]
+        return [miss.text for miss in worded_misses(Analysis(self))]
 
 
 def load(path: str | Path) -> Results:

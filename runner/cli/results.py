@@ -64,8 +64,8 @@ def compare(old: Path, new: Path, margin: str, **where: Any) -> None:
     destination.publish_changes(after.name, changes)
     if comparison.missing:
         raise QrunError(
-            f"{new} is unfinished ({comparison.missing}), so the cases that it lacks may have "
-            "regressed; finish it with --resume, or merge all of its shards"
+            f"{new} is unfinished ({changes.why_unfinished}), so the cases that it lacks may "
+            "have regressed; finish it with --resume, or merge all of its shards"
         )
     if comparison.regressions:
         sys.exit(REGRESSED)

@@ -4,6 +4,7 @@ A field's `alias` is its key in the file.
 """
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Literal, NamedTuple
 
 Status = Literal["ok", "skipped", "wrong", "error", "timeout"]
@@ -151,22 +152,27 @@ class Machine:
         return self.cpu, self.cores, tuple(self.instruction_sets), tuple(self.caches.items())
 
 
+class Trouble(Enum):
+    """What can slow a run from outside."""
+
+    OTHER_PROGRAMS = auto()
+    STOLEN_TIME = auto()  # by the host of a virtual machine
+    CPU_QUOTA = auto()
+
+
 @dataclass
 class Conditions:
     other_cores: float = 0.0  # kept busy by other programs
     stolen_share: float = 0.0
     throttled_share: float = 0.0
 
-    def troubles(self) -> list[str]:
-        findings = {
-            f"busy: other programs used {self.other_cores:.1f} cores": self.other_cores
-            >= BUSY_CORES,
-            f"busy: its host took {self.stolen_share:.0%} of the time": self.stolen_share
-            >= HELD_BACK_SHARE,
-            f"throttled by a CPU quota {self.throttled_share:.0%} of the time": self.throttled_share
-            >= HELD_BACK_SHARE,
+    def troubles(self) -> list[Trouble]:
+        is_present = {
+            Trouble.OTHER_PROGRAMS: self.other_cores >= BUSY_CORES,
+            Trouble.STOLEN_TIME: self.stolen_share >= HELD_BACK_SHARE,
+            Trouble.CPU_QUOTA: self.throttled_share >= HELD_BACK_SHARE,
         }
-        return [finding for finding, holds in findings.items() if holds]
+        return [trouble for trouble in Trouble if is_present[trouble]]
 
 
 @dataclass

@@ -11,10 +11,13 @@ from qrun.runner.core.records import Replicate
 Verdict = Literal["baseline", "faster", "slower", "tie", "unclear"]
 # Student's t at 97.5%, from 1 degree of freedom. Importing SciPy for it would slow every run.
 T_QUANTILES = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228)
-TRIMMED_SHARE = 0.2
-# A machine's clock and caches drift over minutes, which seconds of sampling cannot show. Pairing
-# cancels that for like implementations, but not for those this far apart.
-DRIFT, UNLIKE_FROM = 0.025, 1.4
+TRIMMED_SHARE = 0.2  # of the replicates, left out at each end
+# A machine's clock and caches drift over minutes, which a few seconds of sampling cannot show. So
+# this much is added to the spread of every time.
+DRIFT = 0.025
+# Implementations of about the same speed drift together, so drift cancels out of their ratio. The
+# further a ratio is from 1, the more of DRIFT it gets, and from this ratio on it gets all of it.
+FULL_DRIFT_RATIO = 1.4
 # Two cases are not timed in pairs, so the machine's drift between them needs a wider margin.
 UNPAIRED_MARGIN = 1.15
 
@@ -36,7 +39,7 @@ class Estimate(NamedTuple):
         return Estimate(1 / self.value, self.spread)
 
     def divided_by(self, other: Estimate) -> Estimate:
-        """For two that were measured apart, so that their errors are independent."""
+        """For two estimates that were measured separately, so that their errors are independent."""
         return Estimate(self.value / other.value, math.hypot(self.spread, other.spread))
 
 
@@ -63,13 +66,13 @@ def estimate(values: Sequence[float], workers: Sequence[int]) -> Estimate:
     if len(logs) < 2:
         return Estimate(centre, math.inf)
     low, high = kept[0], kept[-1]
-    pulled_in = [low if log < low else high if log > high else log for log in logs]
-    spread = t_quantile(len(kept) - 1) * _standard_error(pulled_in)
+    winsorized = [low if log < low else high if log > high else log for log in logs]
+    spread = t_quantile(len(kept) - 1) * _standard_error(winsorized)
     by_worker = defaultdict(list)
-    for worker, log in zip(workers, pulled_in, strict=False):
+    for worker, log in zip(workers, winsorized, strict=False):
         by_worker[worker].append(log)
     if len(by_worker) > 2:
-        means = [sum(own) / len(own) for own in by_worker.values()]
+        means = [sum(of_worker) / len(of_worker) for of_worker in by_worker.values()]
         spread = max(spread, t_quantile(len(means) - 1) * _standard_error(means))
     return Estimate(centre, spread * len(logs) / len(kept))
 
@@ -81,7 +84,7 @@ def sampled_time(replicates: Sequence[Replicate]) -> Estimate:
 def sampled_speedup(replicates: Sequence[Replicate], baseline: Sequence[Replicate]) -> Estimate:
     """From the replicates that the two ran together, which are the first ones of each."""
     pairs = zip(replicates, baseline, strict=False)
-    ratios = [theirs.relative / ours.relative for ours, theirs in pairs]
+    ratios = [base.relative / replicate.relative for replicate, base in pairs]
     return estimate(ratios, [r.worker for r in replicates])
 
 
@@ -92,18 +95,21 @@ def time_of(replicates: Sequence[Replicate]) -> Estimate:
 
 def speedup_of(replicates: Sequence[Replicate], baseline: Sequence[Replicate]) -> Estimate:
     value, spread = sampled_speedup(replicates, baseline)
-    unlikeness = min(1.0, abs(math.log(value)) / math.log(UNLIKE_FROM))
-    return Estimate(value, math.hypot(spread, DRIFT * unlikeness))
+    share_of_drift = min(1.0, abs(math.log(value)) / math.log(FULL_DRIFT_RATIO))
+    return Estimate(value, math.hypot(spread, DRIFT * share_of_drift))
 
 
 def geometric_mean_of(estimates: Sequence[Estimate]) -> Estimate:
-    """Its interval is the usual one of theirs, since they may all drift together."""
-    logs = [math.log(own.value) for own in estimates]
-    return Estimate(math.exp(sum(logs) / len(logs)), median(own.spread for own in estimates))
+    """Its spread is the median of theirs, and no less, since they may all have drifted together."""
+    logs = [math.log(each.value) for each in estimates]
+    return Estimate(math.exp(sum(logs) / len(logs)), median(each.spread for each in estimates))
 
 
 def widening_for(comparisons: int) -> float:
-    """Widened by this, so many 95% intervals all hold together 95% of the time (Bonferroni)."""
+    """The factor that widens so many 95% intervals until all hold at once 95% of the time.
+
+    This is the Bonferroni correction.
+    """
     quantile = NormalDist().inv_cdf
     return quantile(0.025 / max(comparisons, 1)) / quantile(0.025)
 

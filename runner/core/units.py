@@ -73,11 +73,11 @@ def counted(count: int, noun: str) -> str:
 
 
 def plus_minus(spread: float) -> str:
-    """A half-width in natural logarithms."""
+    """An `Estimate.spread` as a percentage."""
     if spread > math.log(2):
         return "±over 100%"
     percent = 100 * math.expm1(spread)
-    return f"±{max(percent, 0.1):.{int(percent < 0.95)}f}%"
+    return f"±{max(percent, 0.1):.1f}%" if percent < 0.95 else f"±{percent:.0f}%"
 
 
 def format_decibels(decibels: float) -> str:
@@ -85,4 +85,5 @@ def format_decibels(decibels: float) -> str:
 
 
 def format_bits(bits: float) -> str:
+    """A half is rounded up, so that 4.125 is 4.13."""
     return f"{round(bits + 1e-9, 2):g}"

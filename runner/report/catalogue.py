@@ -17,6 +17,11 @@ def _dtypes(op: BuiltinOp) -> str:
     return text.replace(" ", ", ")
 
 
+def _parameters(op: BuiltinOp) -> str:
+    names = [name if value == REQUIRED else f"{name}={value}" for name, value in op.params.items()]
+    return ", ".join(["axis", *names] if op.takes_axis else names)
+
+
 def catalogue() -> list[list[str]]:
     return [
         [
@@ -24,15 +29,7 @@ def catalogue() -> list[list[str]]:
             str(op.inputs),
             op.summary,
             _dtypes(op),
-            ", ".join(
-                [
-                    *["axis"] * op.takes_axis,
-                    *(
-                        name if value == REQUIRED else f"{name}={value}"
-                        for name, value in op.params.items()
-                    ),
-                ]
-            ),
+            _parameters(op),
             f"{op.ulps:g}" if "float32" in op.dtypes and op.ulps else "",
             ", ".join(
                 peer.name for peer in PEERS.values() if peer.is_default and op.name in peer.ops

@@ -9,8 +9,8 @@ from functools import cache
 from typing import Any
 
 from qrun.runner.analyse.bounds import has_known_limit
-from qrun.runner.analyse.caveats import caveats_of
 from qrun.runner.analyse.rows import Row
+from qrun.runner.report.caveats import caveats_of
 
 type Column = Callable[[Row], Any]
 KEY_COLUMNS = {"ops": "op", "shapes": "shape", "dtypes": "dtype", "axes": "axis", "orders": "order"}
@@ -42,8 +42,8 @@ def _of_round_trip(name: str) -> Column:
 
 
 def _share_of_limit(row: Row) -> float | None:
-    """Above the limit, nothing is known to bind the row, but the share shows by how much."""
-    is_known = row.is_ranked and has_known_limit(row.case, row.machine)
+    """A row above the limit has no bound, but its share still shows how far above it is."""
+    is_known = row.is_ranked and has_known_limit(row.keys, row.machine)
     bound = row.bound or (row.exceeded_limit if is_known else None)
     return bound.share if bound else None
 
@@ -59,7 +59,7 @@ COLUMNS: dict[str, Column] = {
     "format": lambda row: row.case.format,
     "machine": lambda row: row.case.host + 1,
     "cpu": lambda row: row.machine.cpu,
-    "impl": lambda row: row.impl.label,
+    "impl": lambda row: row.label,
     "status": lambda row: row.impl.status,
     "reason": lambda row: row.impl.reason,
     "median_ns": lambda row: row.time and row.time.value,
@@ -108,13 +108,13 @@ COLUMNS: dict[str, Column] = {
 
 def _of_key(key: str) -> Column:
     if key == "inplace":
-        return lambda row: row.case.keys[key] == "true"
+        return lambda row: row.keys.is_in_place
     return lambda row: row.case.keys.get(key)
 
 
 @cache
 def _all_columns(*keys: str) -> dict[str, Column]:
-    """For results with these sweep keys."""
+    """Those that name the case, one for each of these sweep keys, and then `COLUMNS`."""
     return {
         "case": lambda row: row.case.id,
         "benchmark": lambda row: row.case.benchmark,
@@ -149,7 +149,7 @@ def spreadsheet_cell(value: Any) -> Any:
 
 
 def _cells(figures: Sequence[Any]) -> Iterable[Any]:
-    """Of one column, whose figures mostly repeat."""
+    """One column's cells. Its figures mostly repeat, so each distinct one is spelled once."""
     spelt = {figure: spreadsheet_cell(figure) for figure in set(figures) - {math.inf}}
     return map(spelt.get, figures)
 

@@ -3,16 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from qrun.runner.analyse.advice.formats import (
-    bests_sentence,
-    choice_sentence,
-    coverage_of,
-    share_of,
-    subject_of,
-)
 from qrun.runner.analyse.analysis import Analysis
-from qrun.runner.analyse.caveats import error_text, precision_text
-from qrun.runner.analyse.schemes import Ranking, Score, Study
+from qrun.runner.analyse.findings.formats import choice_of
+from qrun.runner.analyse.schemes import FormatStudy, SchemeRanking, Score
 from qrun.runner.core.units import (
     format_bits,
     format_bytes,
@@ -20,7 +13,15 @@ from qrun.runner.core.units import (
     format_decibels,
     plus_minus,
 )
-from qrun.runner.report.tables import Grid
+from qrun.runner.report.caveats import error_text, precision_text
+from qrun.runner.report.sentences.formats import (
+    bests_text,
+    choice_text,
+    share_of,
+    subject_of,
+    title_of,
+)
+from qrun.runner.report.tables import TextTable
 
 WORST_TENSORS = 5
 EXACT_DB = 200  # stands for infinity in a mean
@@ -42,7 +43,7 @@ HEADINGS = (
 class FormatTable(NamedTuple):
     title: str
     sentences: list[str]
-    grid: Grid
+    table: TextTable
 
 
 def _snr(score: Score) -> str:
@@ -51,64 +52,67 @@ def _snr(score: Score) -> str:
     return "overflows" if score.overflows else "not finite"
 
 
-def _grid(study: Study, ranking: Ranking) -> Grid:
-    rows = []
-    for score in sorted(ranking.scores, key=lambda score: (round(score.bits, 2), score.scheme)):
-        own, coverage, worst = study.rows[score.scheme], "", ""
-        if len(study.sizes) > 1:
-            coverage = f"{share_of(study, own)} ({len(own)} of {len(study.sizes)})"
-            name, least = next(
-                (name, least)
-                for name, least in study.by_tensor(score.scheme).items()
-                if name in ranking.tensors or least.overflows
-            )
-            worst = f"{name}, {_snr(least)}"
-        rows.append(
-            [
-                score.scheme,
-                format_bits(score.bits),
-                _snr(score),
-                f"{score.mse:.3g}" * score.is_usable,
-                error_text([own[name] for name in ranking.tensors]) * score.is_usable,
-                f"{format_count(score.rate.value, 2)} {plus_minus(score.rate.spread)}"
-                if score.rate
-                else "",
-                "" if score.memory is None else format_bytes(score.memory),
-                "yes" * (score in ranking.front),
-                coverage,
-                worst,
-                precision_text(own.values()),
-            ]
-        )
-    return Grid(HEADINGS, rows).without_empty_columns()
+def _worst_tensor(study: FormatStudy, ranking: SchemeRanking, scheme: str) -> str:
+    name, score = next(
+        (name, score)
+        for name, score in study.by_tensor(scheme).items()
+        if name in ranking.tensors or score.overflows
+    )
+    return f"{name}, {_snr(score)}"
 
 
-def _worst_tensors(study: Study) -> Grid:
-    """By their mean SNR under the formats of the widest ranking."""
-    widest = study.rankings[0]
-    scores = {s.scheme: study.by_tensor(s.scheme) for s in widest.scores}
-    by_tensor = {name: [own.get(name) for own in scores.values()] for name in study.sizes}
-    known = {
-        name: [min(score.snr_db, EXACT_DB) for score in own if score]
-        for name, own in by_tensor.items()
-    }
-    ordered = sorted(filter(known.get, known), key=lambda name: sum(known[name]) / len(known[name]))
+def _cells(study: FormatStudy, ranking: SchemeRanking, score: Score) -> list[str]:
+    rows, rate = study.rows[score.scheme], score.rate
+    coverage = worst = ""
+    if len(study.sizes) > 1:
+        coverage = f"{share_of(study, rows)} ({len(rows)} of {len(study.sizes)})"
+        worst = _worst_tensor(study, ranking, score.scheme)
+    return [
+        score.scheme,
+        format_bits(score.bits),
+        _snr(score),
+        f"{score.mse:.3g}" if score.is_usable else "",
+        error_text([rows[name] for name in ranking.tensors]) if score.is_usable else "",
+        f"{format_count(rate.value, 2)} {plus_minus(rate.spread)}" if rate else "",
+        "" if score.memory is None else format_bytes(score.memory),
+        "yes" if score in ranking.pareto_front else "",
+        coverage,
+        worst,
+        precision_text(rows.values()),
+    ]
+
+
+def _ranking_table(study: FormatStudy, ranking: SchemeRanking) -> TextTable:
+    scores = sorted(ranking.scores, key=lambda score: (round(score.bits, 2), score.scheme))
+    rows = [_cells(study, ranking, score) for score in scores]
+    return TextTable(HEADINGS, rows).without_empty_columns()
+
+
+def _worst_tensors(study: FormatStudy) -> TextTable:
+    """The tensors with the lowest mean SNR under the schemes of the first ranking."""
+    by_scheme = {s.scheme: study.by_tensor(s.scheme) for s in study.rankings[0].scores}
+    by_tensor = {name: [scores.get(name) for scores in by_scheme.values()] for name in study.sizes}
+    mean_snrs = {}
+    for name, scores in by_tensor.items():
+        if snrs := [min(score.snr_db, EXACT_DB) for score in scores if score]:
+            mean_snrs[name] = sum(snrs) / len(snrs)
     rows = [
         [name, *(_snr(score) if score else "" for score in by_tensor[name])]
-        for name in ordered[:WORST_TENSORS]
+        for name in sorted(mean_snrs, key=mean_snrs.__getitem__)[:WORST_TENSORS]
     ]
-    return Grid(["tensor", *scores], rows)
+    return TextTable(["tensor", *by_scheme], rows)
 
 
-def format_tables(study: Study, analysis: Analysis) -> Iterator[FormatTable]:
-    subject = subject_of(study, analysis)
+def format_tables(study: FormatStudy, analysis: Analysis) -> Iterator[FormatTable]:
     for ranking in study.rankings:
-        sentences = [bests_sentence(ranking)] if len(ranking.usable) > 1 else []
+        texts = []
         if study.constraints and ranking is study.rankings[0]:
-            sentences.insert(0, choice_sentence(study)[0])
-        title = "; ".join(filter(None, [subject, coverage_of(study, ranking.tensors)]))
-        yield FormatTable(
-            title, [f"{text[0].upper()}{text[1:]}." for text in sentences], _grid(study, ranking)
-        )
+            texts.append(choice_text(choice_of(study)))
+        if len(ranking.usable) > 1:
+            texts.append(bests_text(ranking))
+        sentences = [f"{text[0].upper()}{text[1:]}." for text in texts]
+        title = title_of(study, ranking, analysis)
+        yield FormatTable(title, sentences, _ranking_table(study, ranking))
     if len(study.rankings[0].tensors) > 1:
-        yield FormatTable(f"{subject}; the tensors that suffer most", [], _worst_tensors(study))
+        title = f"{subject_of(study, analysis)}; the tensors that suffer most"
+        yield FormatTable(title, [], _worst_tensors(study))

@@ -1,12 +1,12 @@
-"""The machine and its limits as lines of text, for reports and for `qrun machine`."""
+"""The machine, its limits and its load as lines of text, for reports and for `qrun machine`."""
 
 from collections.abc import Mapping
 
 from qrun.runner.analyse.bounds import RAM, bandwidth
-from qrun.runner.core.records import PATTERNS, Machine
+from qrun.runner.core.records import PATTERNS, Conditions, Machine, Trouble
 from qrun.runner.core.units import counted, format_bytes, format_cache, format_rate, format_time
 from qrun.runner.machine.caches import working_set
-from qrun.runner.report.tables import Grid
+from qrun.runner.report.tables import TextTable
 
 
 def describe(machine: Machine, versions: Mapping[str, str]) -> dict[str, str]:
@@ -33,7 +33,7 @@ def describe(machine: Machine, versions: Mapping[str, str]) -> dict[str, str]:
             f"{format_rate(rate, 'FLOP')} in {dtype}" for dtype, rate in rates.flops_per_s.items()
         )
         lines[f"Peak arithmetic, {counted(rates.threads, 'thread')}"] = ", ".join(peaks)
-    doubts = ["while the machine was busy"] * limits.was_busy
+    doubts = ["while the machine was busy"] if limits.was_busy else []
     doubts += [f"under {setting}" for setting in limits.numba_settings]
     if doubts:
         lines["Note"] = (
@@ -43,7 +43,27 @@ def describe(machine: Machine, versions: Mapping[str, str]) -> dict[str, str]:
     return lines
 
 
-def bandwidth_table(machine: Machine) -> Grid:
+def trouble_text(trouble: Trouble, conditions: Conditions) -> str:
+    """What follows "The machine was"."""
+    match trouble:
+        case Trouble.OTHER_PROGRAMS:
+            return f"busy: other programs used {conditions.other_cores:.1f} cores"
+        case Trouble.STOLEN_TIME:
+            return f"busy: its host took {conditions.stolen_share:.0%} of the time"
+        case Trouble.CPU_QUOTA:
+            return f"throttled by a CPU quota {conditions.throttled_share:.0%} of the time"
+
+
+def brief_conditions(conditions: Conditions) -> str:
+    """Without how busy the machine was, since no two runs would agree in that."""
+    texts = (
+        trouble_text(trouble, conditions) if trouble is Trouble.CPU_QUOTA else "busy"
+        for trouble in conditions.troubles()
+    )
+    return "; ".join(texts) or "quiet"
+
+
+def bandwidth_table(machine: Machine) -> TextTable:
     rows = []
     for threads in (rates.threads for rates in machine.limits.rates):
         for level in (*machine.caches, RAM):
@@ -52,4 +72,4 @@ def bandwidth_table(machine: Machine) -> Grid:
                 format_rate(bandwidth(machine, size, pattern, threads), "B") for pattern in PATTERNS
             ]
             rows.append([level, str(threads), *figures])
-    return Grid(["bandwidth", "threads", *PATTERNS], rows)
+    return TextTable(["bandwidth", "threads", *PATTERNS], rows)

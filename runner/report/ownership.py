@@ -3,27 +3,22 @@
 import re
 from pathlib import Path
 
-PAGE_MARK = b"<!-- Written by qrun, which replaces this file -->"
-# What the bundled templates always say. The mark is for those of the user.
-PAGE = (
-    PAGE_MARK
-    + rb"|Each implementation was checked against a reference before it was timed\."
-    + rb"|(No regression|could be compared|\d regressions?) in [\d,]+ row"
-    + rb'|role="img" aria-label="[^"]*" font-family="system-ui, sans-serif" font-size="11"'
-)
-SIGNS = {
+# What a page ends with. The marks differ so that an index and a report never replace each other.
+REPORT_MARK = b"\n<!-- Written by qrun, which replaces this file -->\n"
+INDEX_MARK = b"<!-- An index of qrun's reports -->\n"
+# These formats have no comments, so such files are known by their fields.
+FIELDS = {
     ".json": rb'(?s)\A(?>.*?"format")(?>.*?"hosts").*?"cases"',
     ".csv": rb"case,benchmark,op,shape,",
 }
 
 
-def marked(page: bytes) -> bytes:
-    return page + b"\n" + PAGE_MARK + b"\n"
-
-
-def is_foreign(path: Path) -> bool:
-    """Whether replacing it would lose something that qrun did not write."""
+def is_foreign(path: Path, mark: bytes = REPORT_MARK) -> bool:
+    """Whether something is there that a file with this mark must not replace."""
     if not path.is_file():
         return path.exists()
     content = path.read_bytes()
-    return bool(content) and not re.search(SIGNS.get(path.suffix, PAGE), content)
+    if not content:
+        return mark == INDEX_MARK  # an empty index is how one stops a server from listing a folder
+    # Without its line breaks, which git may have changed.
+    return not re.search(FIELDS.get(path.suffix, re.escape(mark.strip())), content)

@@ -1,27 +1,29 @@
 """A run's files, as bytes."""
 
 from functools import cached_property, partial
+from typing import NamedTuple
 
-from qrun.runner.analyse.advice import Advice, recommend
 from qrun.runner.analyse.analysis import Analysis
-from qrun.runner.analyse.comparing import compare_revisions, short_commit
-from qrun.runner.analyse.expectations import Miss, misses_of
-from qrun.runner.analyse.schemes import Study, studies_of
+from qrun.runner.analyse.comparing import compare_revisions
+from qrun.runner.analyse.schemes import FormatStudy, studies_of
 from qrun.runner.core.records import Results
 from qrun.runner.core.units import counted
 from qrun.runner.report import machine_facts
+from qrun.runner.report.advice import Advice, advice_of
 from qrun.runner.report.changes import Changes
 from qrun.runner.report.charts import charts_of
 from qrun.runner.report.charts.geometry import Chart, Colours, colours_of
 from qrun.runner.report.columns import render_csv
 from qrun.runner.report.format_tables import FormatTable, format_tables
+from qrun.runner.report.misses import WordedMiss, worded_misses
 from qrun.runner.report.notices import skip_notice, thread_notice
 from qrun.runner.report.overview import overview_of
-from qrun.runner.report.ownership import marked
+from qrun.runner.report.ownership import REPORT_MARK
+from qrun.runner.report.phrases import short_commit
 from qrun.runner.report.tables import (
     Fault,
-    Grid,
-    Table,
+    TextTable,
+    TimingTable,
     faults_of,
     rerun_command,
     skips_of,
@@ -31,6 +33,12 @@ from qrun.runner.report.templating import Templates
 from qrun.runner.results.naming import stem_of
 
 CHART = ".chart-"
+
+
+class MachineSection(NamedTuple):
+    name: str  # empty if the run had only one machine
+    facts: dict[str, str]
+    bandwidths: TextTable
 
 
 class Report:
@@ -43,18 +51,18 @@ class Report:
 
     @cached_property
     def advice(self) -> list[Advice]:
-        return recommend(self.analysis)
+        return advice_of(self.analysis)
 
     @cached_property
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[TimingTable]:
         return tables_of(self.analysis)
 
     @cached_property
-    def overview(self) -> Grid:
+    def overview(self) -> TextTable:
         return overview_of(self.tables)
 
     @cached_property
-    def studies(self) -> list[Study]:
+    def studies(self) -> list[FormatStudy]:
         return studies_of(self.analysis)
 
     @cached_property
@@ -66,11 +74,11 @@ class Report:
         return faults_of(self.analysis)
 
     @cached_property
-    def misses(self) -> list[Miss]:
-        return misses_of(self.analysis)
+    def misses(self) -> list[WordedMiss]:
+        return worded_misses(self.analysis)
 
     @cached_property
-    def skips(self) -> Grid:
+    def skips(self) -> TextTable:
         return skips_of(self.analysis)
 
     @cached_property
@@ -85,20 +93,25 @@ class Report:
     def byline(self) -> str:
         results = self.results
         cpus = " and ".join(dict.fromkeys(host.machine.cpu for host in results.hosts))
-        text = counted(len(results.cases), "case") + f" on {cpus}" * bool(cpus)
-        return text + f", at commit {short_commit(results.commit)}" * bool(results.commit) + "."
+        text = counted(len(results.cases), "case")
+        if cpus:
+            text += f" on {cpus}"
+        if results.commit:
+            text += f", at commit {short_commit(results.commit)}"
+        return f"{text}."
 
     @property
     def refusal(self) -> str:
         """Why this run cannot pass, whatever its rows say."""
         results = self.results
-        for _, impl in results.failures():
-            if (impl.ours or impl.compared_with) and impl.not_loaded:
-                return f"{impl.label} could not be loaded: {impl.reason}"
+        failed = self.analysis.failed_rows
+        for row in failed:
+            if row.impl.not_loaded and not row.is_peer:
+                return f"{row.label} could not be loaded: {row.impl.reason}"
         if self.changes and self.changes.doubt:
             return self.changes.doubt
-        is_idle = self.changes and not self.changes.comparison.has_times
-        if is_idle and not results.shard and not any(impl.ours for _, impl in results.failures()):
+        compares_nothing = self.changes and not self.changes.comparison.has_times
+        if compares_nothing and not results.shard and not any(row.is_under_test for row in failed):
             return f"no function was timed both now and at {results.against}"
         return ""
 
@@ -110,13 +123,16 @@ class Report:
     @property
     def notices(self) -> list[str]:
         results, shard = self.results, self.results.shard
-        notices = [f"A partial run ({results.partial})."] * bool(results.partial)
-        notices += [f"Shard {shard.number} of {shard.count}."] if shard else []
+        notices = []
+        if results.partial:
+            notices.append(f"A partial run ({results.partial}).")
+        if shard:
+            notices.append(f"Shard {shard.number} of {shard.count}.")
         for name, host in zip(self._host_names, results.hosts, strict=True):
-            notices += [
-                f"{name or 'The machine'} was {trouble}." for trouble in host.conditions.troubles()
-            ]
-        if any(entry.is_crowded for entry in self.analysis.timed):
+            for trouble in host.conditions.troubles():
+                text = machine_facts.trouble_text(trouble, host.conditions)
+                notices.append(f"{name or 'The machine'} was {text}.")
+        if any(case.has_contended_threads for case in self.analysis.timed):
             notices.append(
                 "That slows rows with several threads most, so their losses get no advice."
             )
@@ -125,13 +141,12 @@ class Report:
     @property
     def _host_names(self) -> list[str]:
         count = len(self.results.hosts)
-        return [f"Machine {number + 1}" * (count > 1) for number in range(count)]
+        return [""] if count == 1 else [f"Machine {number + 1}" for number in range(count)]
 
     @property
-    def machines(self) -> list[tuple[str, dict[str, str], object]]:
-        """Each one's name, its facts and its table of bandwidths."""
+    def machines(self) -> list[MachineSection]:
         return [
-            (
+            MachineSection(
                 name,
                 machine_facts.describe(host.machine, host.versions),
                 machine_facts.bandwidth_table(host.machine),
@@ -147,11 +162,11 @@ class Report:
 
     def files(self, templates: Templates) -> dict[str, bytes]:
         pages = {
-            f"{self.stem}.{kind}": marked(templates.render(f"report.{kind}.j2", report=self))
+            f"{self.stem}.{kind}": templates.render(f"report.{kind}.j2", report=self) + REPORT_MARK
             for kind in ("html", "md")
         }
         charts = {
-            name: marked(templates.render("chart.svg.j2", chart=chart))
+            name: templates.render("chart.svg.j2", chart=chart) + REPORT_MARK
             for name, chart in self.charts.items()
         }
         return {**pages, f"{self.stem}.csv": render_csv(self.analysis.rows).encode(), **charts}

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from qrun.runner.analyse.advice.phrases import labelled, listing, scope
-from qrun.runner.analyse.analysis import Analysis, Entry, grouped, varying_keys
-from qrun.runner.analyse.caveats import caveats_of, error_text
+from qrun.runner.analyse.analysis import Analysis, MeasuredCase, grouped, varying_keys
+from qrun.runner.analyse.keys import short_value
 from qrun.runner.analyse.rows import Row
-from qrun.runner.core.records import FAILED
 from qrun.runner.core.units import (
     counted,
     digits_for,
@@ -24,37 +22,30 @@ from qrun.runner.core.units import (
     plus_minus,
     significant,
 )
+from qrun.runner.report.caveats import caveats_of, error_text
 from qrun.runner.report.columns import COLUMNS, KEY_COLUMNS
+from qrun.runner.report.phrases import joined, key_value, listing
+from qrun.runner.report.scope import scope
 from qrun.runner.suite.sweep_keys import DEFAULT_VALUES
 
+# A caption leaves these values out.
 UNREMARKABLE = {key: value for key, value in DEFAULT_VALUES.items() if key != "dtypes"}
 
 
-class Grid(NamedTuple):
-    """A plain table. A row's kind, if it has one, is its class in the HTML."""
+class TextTable(NamedTuple):
+    """A table whose cells are plain text."""
 
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
-    kinds: Sequence[str] = ()
+    kinds: Sequence[str] = ()  # for each row, its class in the HTML or the number of its case
 
-    def without_empty_columns(self) -> Grid:
+    def without_empty_columns(self) -> TextTable:
         kept = [i for i in range(len(self.headings)) if any(row[i] for row in self.rows)]
-        return Grid(
+        return TextTable(
             [self.headings[i] for i in kept],
             [[row[i] for i in kept] for row in self.rows],
             self.kinds,
         )
-
-
-def shown_value(key: str, value: str) -> str:
-    """Without the file that holds a function or a tensor."""
-    return (
-        labelled(key, value)
-        if key == "ops"
-        else value.partition("#")[2] or value
-        if key == "data"
-        else value
-    )
 
 
 class Cell(NamedTuple):
@@ -69,10 +60,10 @@ class Cell(NamedTuple):
 
 
 def cell_of(row: Row | None) -> Cell:
-    if row is None or row.time is None:
-        return Cell(
-            "" if row is None else "checked" if row.impl.status == "ok" else row.impl.status
-        )
+    if row is None:
+        return Cell("")
+    if row.time is None:
+        return Cell("checked" if row.impl.status == "ok" else row.impl.status)
     digits = min(3, digits_for(row.time.spread))
     rate = row.bytes_per_s
     cell = Cell(
@@ -99,8 +90,10 @@ def _memory(row: Row) -> str:
 
 
 def _note(row: Row) -> str:
-    overwrites = ["overwrites its input, which is restored"] * row.impl.overwrites_input
-    return "; ".join([*caveats_of(row), *overwrites])
+    notes = caveats_of(row)
+    if row.impl.overwrites_input:
+        notes.append("overwrites its input, which is restored")
+    return "; ".join(notes)
 
 
 def _figure(column: str, spell: Callable[[Any], str]) -> Callable[[Row], str]:
@@ -129,91 +122,96 @@ DETAILS: dict[str, Callable[[Row], str]] = {
 }
 
 
-class Line(NamedTuple):
-    entry: Entry
-    keys: list[str]
+class CaseLine(NamedTuple):
+    """One case's line in a table of timings."""
+
+    case: MeasuredCase
+    keys: list[str]  # its values of the keys that vary in the table
     cells: list[Cell]
     caveats: list[list[str]]  # for each cell
 
 
 @dataclass
-class Table:
+class TimingTable:
     title: str
     caption: str
     headings: list[str]
     impls: list[str]
     baseline: str
-    lines: list[Line]
+    lines: list[CaseLine]
 
     @property
     def description(self) -> str:
-        return ": ".join(filter(None, [self.title, self.caption]))
+        return joined(": ", self.title, self.caption)
 
     @property
     def is_timed(self) -> bool:
         return any(cell.time for line in self.lines for cell in line.cells)
 
     @cached_property
-    def details(self) -> Grid:
-        """The figures other than time, with each row's case number for its kind."""
+    def details(self) -> TextTable:
+        """The figures other than time, with a line for each row that passed."""
         found = [
-            (line, row) for line in self.lines for row in line.entry.rows if row.impl.status == "ok"
+            (line, row) for line in self.lines for row in line.case.rows if row.impl.status == "ok"
         ]
         rows = [
-            [*line.keys, row.impl.label, *(figure(row) for figure in DETAILS.values())]
+            [*line.keys, row.label, *(figure(row) for figure in DETAILS.values())]
             for line, row in found
         ]
-        numbers = [str(line.entry.number) for line, _ in found]
-        return Grid(
+        numbers = [str(line.case.number) for line, _ in found]
+        return TextTable(
             [*self.headings, "implementation", *DETAILS], rows, numbers
         ).without_empty_columns()
 
 
-def _key_cell(entry: Entry, key: str, is_ambiguous: bool) -> str:
-    value = entry.values.get(key, "")
-    return value if is_ambiguous else shown_value(key, value)
+def _key_cell(case: MeasuredCase, key: str, is_ambiguous: bool) -> str:
+    value = case.values.get(key, "")
+    return value if is_ambiguous else short_value(key, value)
 
 
-def _table(entries: Sequence[Entry]) -> Table:
-    first = entries[0]
-    keys = varying_keys(entries) or ["shapes"]
-    values = {key: value for entry in entries for key, value in entry.values.items()}
+def _table(cases: Sequence[MeasuredCase]) -> TimingTable:
+    first = cases[0]
+    keys = varying_keys(cases) or ["shapes"]
+    values = {key: value for case in cases for key, value in case.values.items()}
     constant = [
-        labelled(key, value)
+        key_value(key, value)
         for key, value in values.items()
         if key not in keys and value not in (UNREMARKABLE.get(key), "null")
     ]
-    constant += [first.case.tensor_file] * ("data" in keys and bool(first.case.tensor_file))
-    listed = [row.impl for entry in entries for row in entry.rows]
+    if "data" in keys and first.record.tensor_file:
+        constant.append(first.record.tensor_file)
+    listed = [row.impl for case in cases for row in case.rows]
     ran = [impl for impl in listed if impl.status != "skipped"]
     impls = list(dict.fromkeys(impl.label for impl in ran or listed))
-    is_ambiguous = len({entry.case.tensor_file for entry in entries}) > 1
+    is_ambiguous = len({case.record.tensor_file for case in cases}) > 1
     lines = []
-    for entry in entries:
-        rows = {row.impl.label: row for row in entry.rows}
+    for case in cases:
+        rows = {row.label: row for row in case.rows}
         lines.append(
-            Line(
-                entry,
-                [_key_cell(entry, key, is_ambiguous) for key in keys],
+            CaseLine(
+                case,
+                [_key_cell(case, key, is_ambiguous) for key in keys],
                 [cell_of(rows.get(label)) for label in impls],
                 [caveats_of(rows[label]) if label in rows else [] for label in impls],
             )
         )
-    title = first.case.benchmark or listing(labelled("ops", e.values["ops"]) for e in entries)
-    notes = dict.fromkeys(entry.case.note for entry in entries if entry.case.note)
-    caption = "; ".join(filter(None, [", ".join(constant), *notes]))
-    return Table(
+    title = first.record.benchmark or listing(case.keys.op_name for case in cases)
+    notes = dict.fromkeys(case.record.note for case in cases if case.record.note)
+    caption = joined("; ", ", ".join(constant), *notes)
+    return TimingTable(
         title,
         caption,
         [KEY_COLUMNS.get(key, key) for key in keys],
         impls,
-        first.case.baseline,
+        first.record.baseline,
         lines,
     )
 
 
-def tables_of(analysis: Analysis) -> list[Table]:
-    groups = grouped(analysis.entries, lambda e: (e.case.benchmark, e.case.baseline, e.field))
+def tables_of(analysis: Analysis) -> list[TimingTable]:
+    groups = grouped(
+        analysis.cases, lambda case: (case.record.benchmark, case.record.baseline, case.competitors)
+    )
     return list(map(_table, groups.values()))
 
 
@@ -222,42 +220,28 @@ class Fault(NamedTuple):
     status: str
     reason: str
     detail: str
-    entries: list[Entry]
+    cases: list[MeasuredCase]
 
 
 def faults_of(analysis: Analysis) -> list[Fault]:
-    failed = [
-        (entry, row.impl)
-        for entry in analysis.entries
-        for row in entry.rows
-        if row.impl.status in FAILED
-    ]
-    groups = grouped(failed, lambda pair: (pair[1].label, pair[1].status, pair[1].reason))
+    groups = grouped(
+        analysis.failed_rows, lambda row: (row.label, row.impl.status, row.impl.reason)
+    )
     return [
-        Fault(*key, group[0][1].detail, [entry for entry, _ in group])
-        for key, group in groups.items()
+        Fault(label, status, reason, rows[0].impl.detail, analysis.cases_of(rows))
+        for (label, status, reason), rows in groups.items()
     ]
 
 
-def skips_of(analysis: Analysis) -> Grid:
-    skipped = [
-        (entry, row.impl)
-        for entry in analysis.entries
-        for row in entry.rows
-        if row.impl.status == "skipped"
-    ]
-    rows = [
-        (
-            reason,
-            ", ".join(dict.fromkeys(impl.label for _, impl in group)),
-            scope([e for e, _ in group], analysis),
-        )
-        for reason, group in grouped(skipped, lambda pair: pair[1].reason).items()
-    ]
-    return Grid(["reason", "implementations", "cases"], rows)
+def skips_of(analysis: Analysis) -> TextTable:
+    lines = []
+    for reason, rows in grouped(analysis.skipped_rows, lambda row: row.impl.reason).items():
+        labels = ", ".join(dict.fromkeys(row.label for row in rows))
+        lines.append([reason, labels, scope(analysis.cases_of(rows), analysis)])
+    return TextTable(["reason", "implementations", "cases"], lines)
 
 
-def rerun_command(analysis: Analysis, entry: Entry) -> str:
+def rerun_command(analysis: Analysis, case: MeasuredCase) -> str:
     results = analysis.results
-    against = [f"--against={results.against}"] * bool(results.against)
-    return shlex.join(["qrun", *results.command, *against, "-k", entry.case.id])
+    against = [f"--against={results.against}"] if results.against else []
+    return shlex.join(["qrun", *results.command, *against, "-k", case.record.id])

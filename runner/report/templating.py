@@ -2,11 +2,11 @@
 
 import html
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from importlib import resources
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ MARKDOWN_SYNTAX = re.compile(
 UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]"
 )  # XML refuses them
+# Users' templates often start as copies of bundled ones, and those of 0.2.0 used these names.
+OTHER_NAMES = {"entry": "case", "entries": "cases", "case": "record", "grid": "table"}
 
 
 def printable(text: str) -> str:
@@ -51,11 +53,20 @@ def html_caveats(texts: Iterable[str]) -> Markup:
 
 def number_runs(numbers: Iterable[int]) -> str:
     """Such as `0-3,7`."""
-    runs = (
-        [n for _, n in run]
-        for _, run in groupby(enumerate(sorted(set(numbers))), lambda p: p[1] - p[0])
-    )
-    return ",".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+    # In a run of consecutive numbers, each exceeds its index by the same amount.
+    runs = defaultdict(list)
+    for index, number in enumerate(sorted(set(numbers))):
+        runs[number - index].append(number)
+    return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs.values())
+
+
+class _Environment(jinja2.Environment):
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        try:
+            return getattr(obj, attribute)
+        except AttributeError:
+            name = OTHER_NAMES.get(attribute, attribute)
+            return getattr(obj, name) if hasattr(obj, name) else super().getattr(obj, attribute)
 
 
 class Templates:
@@ -65,9 +76,9 @@ class Templates:
     @cached_property
     def _environment(self) -> jinja2.Environment:
         bundled = jinja2.FileSystemLoader(str(resources.files("qrun.templates")))
-        own = [jinja2.FileSystemLoader(self.folder, "utf-8-sig")] if self.folder else []
-        environment = jinja2.Environment(
-            loader=jinja2.ChoiceLoader([*own, bundled, jinja2.PrefixLoader({"qrun": bundled})]),
+        users = [jinja2.FileSystemLoader(self.folder, "utf-8-sig")] if self.folder else []
+        environment = _Environment(
+            loader=jinja2.ChoiceLoader([*users, bundled, jinja2.PrefixLoader({"qrun": bundled})]),
             autoescape=jinja2.select_autoescape(["html.j2", "svg.j2"]),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
@@ -85,6 +96,7 @@ class Templates:
 
     @contextmanager
     def _blaming(self, name: str) -> Iterator[None]:
+        """Turns an exception into a message for the user, if their templates may be its cause."""
         try:
             yield
         except Exception as error:

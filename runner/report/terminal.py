@@ -8,11 +8,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from qrun.runner.analyse.findings.faults import UnmetExpectations
 from qrun.runner.core.errors import without_controls
 from qrun.runner.core.units import counted
 from qrun.runner.report.changes import Changes, regression_text
+from qrun.runner.report.phrases import joined
 from qrun.runner.report.render import Report
-from qrun.runner.report.tables import Cell, Grid
+from qrun.runner.report.tables import Cell, TextTable
 
 MOST_LINES, MOST_FAULTS = 40, 5
 STYLES = {
@@ -61,24 +63,25 @@ def print_table(
 
 
 def _cell(cell: Cell, caveats: Sequence[str]) -> Text:
-    verdict = f"{cell.speedup} {cell.kind}" if cell.speedup else "" if cell.time else cell.kind
+    is_time_alone = cell.time and not cell.speedup
+    verdict = "" if is_time_alone else joined(" ", cell.speedup, cell.kind)
     parts = Text(cell.time), Text(cell.spread, "dim"), Text(verdict, STYLES.get(cell.kind, ""))
     figures = Text(" ").join(filter(None, parts))
     return Text("\n").join([figures, *(plain(caveat, "yellow") for caveat in caveats)])
 
 
-def _print_grid(console: Console, title: str, grid: Grid) -> None:
-    if grid.rows:
+def _print_text_table(console: Console, title: str, table: TextTable) -> None:
+    if table.rows:
         say(console, title, "bold")
-        print_table(console, grid.headings, grid.rows[:MOST_LINES])
-    if grid.rows[MOST_LINES:]:
-        say(console, f"and {len(grid.rows) - MOST_LINES:,} more, which the report lists", "dim")
+        print_table(console, table.headings, table.rows[:MOST_LINES])
+    if table.rows[MOST_LINES:]:
+        say(console, f"and {len(table.rows) - MOST_LINES:,} more, which the report lists", "dim")
 
 
 def print_changes(console: Console, changes: Changes) -> None:
-    _print_grid(console, "Changes", changes.notable)
+    _print_text_table(console, "Changes", changes.notable)
     if not changes.regressions.rows and len(changes.rest.rows) <= MOST_LINES:
-        _print_grid(console, "No clear change", changes.rest)
+        _print_text_table(console, "No clear change", changes.rest)
     for notice in changes.notices:
         say(console, notice, "yellow")
     for change in changes.comparison.regressions[:MOST_LINES]:
@@ -88,7 +91,7 @@ def print_changes(console: Console, changes: Changes) -> None:
 
 def _print_results(console: Console, report: Report) -> None:
     if sum(len(table.lines) for table in report.tables) > MOST_LINES:
-        _print_grid(console, "Overview", report.overview)
+        _print_text_table(console, "Overview", report.overview)
     else:
         for table in report.tables:
             say(console, table.description, "bold")
@@ -97,11 +100,11 @@ def _print_results(console: Console, report: Report) -> None:
                 for line in table.lines
             )
             print_table(console, [*table.headings, *table.impls], rows)
-    if sum(len(table.grid.rows) for table in report.formats) <= MOST_LINES:
+    if sum(len(formats.table.rows) for formats in report.formats) <= MOST_LINES:
         for formats in report.formats:
-            _print_grid(console, formats.title, formats.grid)
+            _print_text_table(console, formats.title, formats.table)
     for advice in report.advice:
-        if advice.rule != "unmet_expectations":
+        if not isinstance(advice.facts, UnmetExpectations):  # `print_summary` lists each miss
             say(console, f"- {advice.text}", "red" if advice.is_fault else "")
 
 
@@ -113,7 +116,7 @@ def print_summary(console: Console, report: Report) -> None:
     for fault in report.faults[:MOST_FAULTS]:
         say(
             console,
-            f"{fault.label}, {fault.status} in {fault.entries[0].case.id}: {fault.reason}",
+            f"{fault.label}, {fault.status} in {fault.cases[0].record.id}: {fault.reason}",
             "red",
         )
         if fault.detail:
@@ -130,11 +133,7 @@ def print_summary(console: Console, report: Report) -> None:
         say(console, notice, "yellow")
     statuses = [row.impl.status for row in report.analysis.rows]
     counts = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
-    say(
-        console,
-        f"{report.results.name}: {counted(len(report.results.cases), 'case')}"
-        + f"; {counts}" * bool(counts),
-        "bold",
-    )
+    cases = counted(len(report.results.cases), "case")
+    say(console, f"{report.results.name}: {joined('; ', cases, counts)}", "bold")
     if report.changes:
         print_changes(console, report.changes)

@@ -24,6 +24,7 @@ from qrun.kernels.elementwise import Elementwise
 from qrun.runner import load
 from qrun.runner.analyse.analysis import Analysis, grouped
 from qrun.runner.core.units import format_time
+from qrun.runner.report.machine_facts import trouble_text
 
 HERE = Path(__file__).parent
 PAGE = HERE.parents[1] / "docs" / "performance.md"
@@ -68,8 +69,9 @@ def measured(folder, suite, environment=None, **defaults):
         done = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
         assert done.returncode in (0, EXPECTATION_UNMET), f"{suite} failed"
     results = load(folder / f"{suite}.json")
-    for trouble in results.hosts[0].conditions.troubles():
-        print(f"{folder / suite}: {trouble}", file=sys.stderr)
+    conditions = results.hosts[0].conditions
+    for trouble in conditions.troubles():
+        print(f"{folder / suite}: {trouble_text(trouble, conditions)}", file=sys.stderr)
     return results
 
 
@@ -77,10 +79,10 @@ def ratios(results):
     leads = ((entry, entry.lead_of("numba", peers_only=True)) for entry in Analysis(results).timed)
     return [
         Ratio(
-            lead[0].value,
+            lead.speedup.value,
             entry.timed["numba"].time.value,
-            entry.case.id,
-            entry.case.benchmark,
+            entry.record.id,
+            entry.record.benchmark,
             family_of(entry.values),
             *(entry.values.get(key, "") for key in ("ops", "threads", "format")),
         )
@@ -92,7 +94,7 @@ def ratios(results):
 def costs_of_kinds(results):
     """By kind of input, our time over that for dense float32, in the cases that both have."""
     times = {
-        (entry.case.benchmark, *map(entry.values.get, SAME_CASE)): entry.timed["numba"].time.value
+        (entry.record.benchmark, *map(entry.values.get, SAME_CASE)): entry.timed["numba"].time.value
         for entry in Analysis(results).timed
         if "numba" in entry.timed and entry.values["threads"] == "1"
     }

@@ -7,33 +7,38 @@ Each pair is two runs of one suite. Without any, the elemwise suite is run twice
 import sys
 
 from qrun.runner import load, run
-from qrun.runner.analyse.advice import recommend
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.comparing import compare_runs
+from qrun.runner.report.advice import advice_of
 
 
 def steadiness(first, second):
     """Each recommendation that names a winner, against those of the rerun on most of its cases."""
 
     def ids(advice):
-        return {entry.case.id for entry in advice.entries}
+        return {case.record.id for case in advice.cases}
 
     def subject(advice):
         """What a key's value costs is said of an implementation, and may differ for another."""
-        return advice.topic and advice.topic[1]
+        return advice.facts.topic and advice.facts.topic.labels[0]
 
     same, reversals, total = 0, 0, 0
     for one, other in ((first, second), (second, first)):
-        rerun = recommend(Analysis(other), most=10_000)
-        for advice in (own for own in recommend(Analysis(one)) if own.winner):
+        rerun = advice_of(Analysis(other), most=10_000)
+        for advice in (own for own in advice_of(Analysis(one)) if own.facts.winner):
             alike = [
                 own for own in rerun if own.rule == advice.rule and subject(own) == subject(advice)
             ]
-            agreeing = {name for own in alike if own.winner == advice.winner for name in ids(own)}
+            agreeing = {
+                name
+                for own in alike
+                if own.facts.winner == advice.facts.winner
+                for name in ids(own)
+            }
             opposed = {
                 name
                 for own in alike
-                if (own.winner, own.loser) == (advice.loser, advice.winner)
+                if (own.facts.winner, own.facts.loser) == (advice.facts.loser, advice.facts.winner)
                 for name in ids(own)
             }
             holds, is_reversed = (

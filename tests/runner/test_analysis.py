@@ -3,15 +3,15 @@ from dataclasses import replace
 import pytest
 from made_up_results import MACHINE, case, impl, quantized, results
 
-from qrun.runner.analyse.advice import recommend
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.schemes import studies_of
 from qrun.runner.core.records import Conditions, Host, ImplResult
+from qrun.runner.report.advice import advice_of
 from qrun.runner.report.render import Report
 
 
 def advice(*cases):
-    return [item.text for item in recommend(Analysis(results(*cases)))]
+    return [item.text for item in advice_of(Analysis(results(*cases)))]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_hundreds_of_rows_become_at_most_ten_sentences():
 
 
 def said_by(rule, *cases):
-    return [item.text for item in recommend(Analysis(results(*cases))) if item.rule == rule]
+    return [item.text for item in advice_of(Analysis(results(*cases))) if item.rule == rule]
 
 
 def test_qruns_ties_and_losses_are_each_one_sentence_whoever_the_peer():
@@ -122,8 +122,8 @@ def test_qruns_ties_and_losses_are_each_one_sentence_whoever_the_peer():
 def test_threads_pay_from_a_size():
     times = {100: (100, 500), 10**4: (1000, 1000), 10**5: (10**4, 5000), 10**6: (10**5, 5e4)}
     cases = [
-        case(impl("mine", own[n - 1]), size=size, threads=str(n))
-        for size, own in times.items()
+        case(impl("mine", by_threads[n - 1]), size=size, threads=str(n))
+        for size, by_threads in times.items()
         for n in (1, 2)
     ]
     (text,) = said_by("thread_gains", *cases)
@@ -139,7 +139,7 @@ def test_threads_that_change_nothing_are_not_advised():
 def test_a_busy_machine_is_not_held_against_threads():
     cases = case(impl("mine", 1000), threads="1"), case(impl("mine", 9000), threads="2")
     quiet, busy = (Report(results(*cases, conditions=Conditions(cores))) for cores in (0, 0.8))
-    assert ([own.rule for own in quiet.advice], quiet.notices) == (["thread_gains"], [])
+    assert ([item.rule for item in quiet.advice], quiet.notices) == (["thread_gains"], [])
     assert busy.advice == []
     assert "rows with several threads" in busy.notices[-1]
 
@@ -155,8 +155,8 @@ def test_choose_says_so_when_no_format_was_scored():
 
 
 def test_a_narrower_dtype_is_compared_with_a_wider_one():
-    def of(dtype, width, ours, theirs):
-        made = case(impl("numpy", theirs), impl("numba", ours), dtypes=dtype)
+    def of(dtype, width, numba_ns, numpy_ns):
+        made = case(impl("numpy", numpy_ns), impl("numba", numba_ns), dtypes=dtype)
         made.work.bytes_read = made.work.bytes_written = 1000 * width
         return made
 
@@ -234,7 +234,7 @@ def test_faster_but_less_accurate_is_said_beyond_rounding(error, is_said):
         impl("mine", 1000, max_abs_error=error, max_rel_error=error),
     )
     expected = "exp, float32: mine is 3.00x (2.92 to 3.08) faster than numpy but less accurate, with an error up to 0.001 against 1e-08."
-    assert said_by("faster_but_less_accurate", case(*rows)) == [expected] * is_said
+    assert said_by("faster_but_less_accurate", case(*rows)) == ([expected] if is_said else [])
 
 
 def test_times_from_unlike_machines_are_never_compared():
@@ -243,7 +243,7 @@ def test_times_from_unlike_machines_are_never_compared():
     )
     for cpu, count in ((MACHINE.cpu, 1), ("Another CPU", 0)):
         made_up.hosts[1:] = [Host(replace(MACHINE, cpu=cpu), {})]
-        assert len(recommend(Analysis(made_up))) == count
+        assert len(advice_of(Analysis(made_up))) == count
     assert [(row["machine"], row["cpu"]) for row in made_up.rows()] == [
         (1, "Test CPU"),
         (2, "Another CPU"),
@@ -287,8 +287,8 @@ def test_errors_are_weighted_by_size_and_a_narrow_format_shrinks_no_ranking():
     snrs = {"wide": (10, 30), "other": (20, 20), "narrow": (40, None)}
     cases = [
         quantized(scheme, 4, snr, tensor=tensor, size=size, choose={"min_snr_db": 35})
-        for scheme, own in snrs.items()
-        for snr, tensor, size in zip(own, "ab", (100, 900), strict=True)
+        for scheme, by_tensor in snrs.items()
+        for snr, tensor, size in zip(by_tensor, "ab", (100, 900), strict=True)
     ]
     (study,) = studies_of(Analysis(results(*cases)))
     everything, few = study.rankings
@@ -306,8 +306,8 @@ def test_a_choice_holds_on_all_that_the_format_covers():
     snrs = {"q5": (27, 10), "q8": (45, 30), "q6": (34, None)}
     cases = [
         quantized(scheme, int(scheme[1]), snr, tensor=tensor, size=size, choose={"min_snr_db": 25})
-        for scheme, own in snrs.items()
-        for snr, tensor, size in zip(own, "ab", (910, 90), strict=True)
+        for scheme, by_tensor in snrs.items()
+        for snr, tensor, size in zip(by_tensor, "ab", (910, 90), strict=True)
     ]
     assert "(1 of 2 tensors, 91% of the values): for at least 25 dB, choose q6" in advice(*cases)[0]
 

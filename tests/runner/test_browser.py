@@ -79,7 +79,7 @@ def test_a_recommendation_leads_to_its_rows_alone(opened):
     page = opened(SMALL)
     first = Report(SMALL).advice[0]
     page.locator(".advice a").first.click()
-    assert shown(page) == sorted(entry.number for entry in first.entries) != [0, 1, 2, 3]
+    assert shown(page) == sorted(case.number for case in first.cases) != [0, 1, 2, 3]
     page.click("#unpick")
     assert shown(page) == [0, 1, 2, 3]
 

@@ -34,7 +34,7 @@ def outputs(made_up):
 
 
 def said_by(rule, *cases, **options):
-    return [own.finding for own in Report(results(*cases, **options)).advice if own.rule == rule]
+    return [item.finding for item in Report(results(*cases, **options)).advice if item.rule == rule]
 
 
 def sweep(*impls, **keys):
@@ -60,7 +60,7 @@ def test_a_bound_needs_a_built_in_op_and_the_machines_true_limits(op, machine, i
     row, report = made_up.rows()[-1], Report(made_up)
     assert (row["bound"] is not None, row["share_of_limit"] is not None) == (is_claimed,) * 2
     assert row["bytes_per_s"] == pytest.approx(20e9, rel=0.01)
-    assert any("limit" in own.finding for own in report.advice) == is_claimed
+    assert any("limit" in item.finding for item in report.advice) == is_claimed
     assert [bool(chart.dashed) for chart in report.charts.values()] == [is_claimed]
 
 
@@ -125,8 +125,8 @@ def test_lower_precision_is_never_named_without_its_error():
     ]
     made_up = results(*cases)
     report = Report(made_up)
-    assert {"winners", "layout_costs", "compile_payback"} <= {own.rule for own in report.advice}
-    assert all(MARK in own.finding for own in report.advice if "rough" in own.finding)
+    assert {"winners", "layout_costs", "compile_payback"} <= {item.rule for item in report.advice}
+    assert all(MARK in item.finding for item in report.advice if "rough" in item.finding)
     assert [chart.footnotes for chart in report.charts.values()] == [[f"rough has {MARK}"]] * 3
     for kind, page in outputs(made_up).items():
         assert page.count(MARK) >= (len(cases) if kind != "index" else 1), kind
@@ -149,8 +149,11 @@ def test_a_row_on_too_many_cores_has_a_time_and_no_ratio():
     row, report = made_up.rows()[2], Report(made_up)
     assert (row["median_ns"], row["excess_cores"]) == (pytest.approx(10**4, rel=0.01), 1.9)
     assert [row[name] for name in ("speedup", "verdict", "bound", "share_of_limit")] == [None] * 4
-    assert report.advice and not any("greedy" in own.text for own in report.advice)
-    assert [own.label for c in report.charts.values() for own in c.series] == ["numpy", "mine"]
+    assert report.advice and not any("greedy" in item.text for item in report.advice)
+    assert [series.label for c in report.charts.values() for series in c.series] == [
+        "numpy",
+        "mine",
+    ]
     for page in outputs(made_up).values():
         assert "greedy kept 1.9 cores busy with threads=1" in page
         assert "raise" in page and "4.00x" not in page
@@ -171,9 +174,9 @@ def test_nobody_has_a_ratio_to_a_baseline_on_too_many_cores():
 )
 def test_an_expectation_on_unequal_thread_counts_is_missed(key, greedy, over):
     cases = sweep(("numpy", 4, {}), ("torch", 3, {}), ("mine", 1, {}))
-    made_up = results(*(replace(own, expect={key: 2, "over": over}) for own in cases))
+    made_up = results(*(replace(made, expect={key: 2, "over": over}) for made in cases))
     assert made_up.misses() == []
-    next(own for own in cases[0].impls if own.label == greedy).excess_cores = 2.0
+    next(row for row in cases[0].impls if row.label == greedy).excess_cores = 2.0
     (text,) = made_up.misses()
     assert f"there is no speedup, as {greedy} kept 2.0 cores busy" in text
 
@@ -225,13 +228,15 @@ def test_a_better_function_is_not_blamed_in_a_real_run():
     report = Report(measure(one(suite + ", data: {low: 1e-9, high: 2e-9}")))
     assert report.results.cases[0].work.largest_result == pytest.approx(2e-9, rel=0.01)
     assert [row.impl.status for row in report.analysis.rows] == ["ok", "ok"]
-    assert not any("less accurate" in own.text or " but " in own.text for own in report.advice)
+    assert not any("less accurate" in item.text or " but " in item.text for item in report.advice)
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint64", "complex128", "object", "datetime64[s]/<U3"])
 def test_any_dtype_can_be_reported(dtype):
     impls = ("reference", 2, {"max_abs_error": 0.0}), ("mine", 1, {"max_abs_error": 1e-17})
-    cases = [made for own in ("float32", dtype) for made in sweep(*impls, op="k.py:f", dtypes=own)]
+    cases = [
+        made for name in ("float32", dtype) for made in sweep(*impls, op="k.py:f", dtypes=name)
+    ]
     assert all("2.00x" in page for page in outputs(results(*cases)).values())
 
 
@@ -266,14 +271,19 @@ def test_a_format_that_overflows_on_any_tensor_is_not_recommended():
     snrs = {"tiny": (2, 70, 70), "fair": (4, 20, None), "fine": (8, 40, 40)}
     cases = [
         quantized(scheme, bits, snr, tensor=tensor, size=size, choose={"max_bits": 5})
-        for scheme, (bits, *own) in snrs.items()
-        for snr, tensor, size in zip(own, "ab", (990, 10), strict=True)
+        for scheme, (bits, *by_tensor) in snrs.items()
+        for snr, tensor, size in zip(by_tensor, "ab", (990, 10), strict=True)
     ]
     cases[1].work.overflow = "tiny"
     report = Report(results(*cases))
-    assert [score.scheme for score in report.studies[0].rankings[0].front] == ["fair", "fine"]
-    assert [own.rule for own in report.advice if "tiny" in own.finding] == ["overflowing_formats"]
-    assert report.formats[0].grid.rows[0][:3] == ["tiny", "2", "overflows"]
+    assert [score.scheme for score in report.studies[0].rankings[0].pareto_front] == [
+        "fair",
+        "fine",
+    ]
+    assert [item.rule for item in report.advice if "tiny" in item.finding] == [
+        "overflowing_formats"
+    ]
+    assert report.formats[0].table.rows[0][:3] == ["tiny", "2", "overflows"]
     for made in cases:
         made.work.overflow = made.scheme
     assert "no format gives at most 5 bits." in outputs(results(*cases))["terminal"]

@@ -7,16 +7,16 @@ from made_up_results import MACHINE, case, impl, results
 from suite_tools import qrun, write
 
 from qrun.runner.analyse.analysis import Analysis
-from qrun.runner.analyse.comparing import compare_revisions, compare_runs
+from qrun.runner.analyse.comparing import Note, compare_revisions, compare_runs
 from qrun.runner.core.records import ImplResult, Shard
-from qrun.runner.report.changes import Changes
+from qrun.runner.report.changes import Changes, note_texts
 from qrun.runner.results.store import encode
 
 BROKEN = ImplResult("mine", True, "wrong", "it is off")
 
 
-def run_of(ours, peer=1000, **options):
-    return results(case(impl("numpy", peer), impl("mine", ours)), **options)
+def run_of(nanoseconds, peer=1000, **options):
+    return results(case(impl("numpy", peer), impl("mine", nanoseconds)), **options)
 
 
 def compared(old, new, margin=0.05):
@@ -86,7 +86,7 @@ def test_peers_that_moved_too_show_the_machine_and_excuse_only_as_much():
 def test_an_upgraded_peer_excuses_nothing():
     comparison = compared(run_of(500), run_of(650, peer=1300, numpy="3"))
     assert (len(comparison.regressions), comparison.drift) == (1, None)
-    assert comparison.differences == [("numpy", "2", "3")]
+    assert Changes(comparison).notices == ["numpy differs: 2 before, 3 after."]
 
 
 def test_on_unlike_machines_only_speedups_over_peers_are_compared():
@@ -96,10 +96,8 @@ def test_on_unlike_machines_only_speedups_over_peers_are_compared():
         ("exp:1000", "mine"): "tie",
     }
     slower = compared(run_of(500), run_of(400, peer=400, machine=other))
-    assert (len(slower.regressions), slower.differences) == (
-        1,
-        [("CPU", "Test CPU", "Another CPU")],
-    )
+    assert len(slower.regressions) == 1
+    assert Changes(slower).notices[1:] == ["CPU differs: Test CPU before, Another CPU after."]
 
 
 def test_changes_in_accuracy_and_memory_are_noted():
@@ -107,7 +105,9 @@ def test_changes_in_accuracy_and_memory_are_noted():
         results(case(impl("mine", 1000, max_abs_error=e, peak_memory_bytes=m)))
         for e, m in ((1e-7, 100), (1e-3, 8000))
     )
-    assert compared(old, new).changes[0].notes == [
+    (change,) = compared(old, new).changes
+    assert change.notes == [Note.ERROR_CHANGED, Note.MEMORY_CHANGED]
+    assert note_texts(change) == [
         "max error 1e-07 to 0.001",
         "memory 100 B to 8 kB",
     ]
@@ -175,9 +175,9 @@ def test_a_partial_run_and_a_new_skip_are_named():
 
 
 def test_a_few_peers_that_moved_a_lot_widen_every_interval():
-    def of(slowed, ours):
+    def of(slowed, nanoseconds):
         peers = (case(impl("numpy", 1000 + 300 * (n < slowed)), size=n + 1) for n in range(40))
-        return results(*peers, case(impl("mine", ours)))
+        return results(*peers, case(impl("mine", nanoseconds)))
 
     assert len(compared(of(0, 1000), of(0, 1300)).regressions) == 1
     assert compared(of(0, 1000), of(5, 1300)).regressions == []
@@ -226,7 +226,7 @@ def status_of(old, new):
     ids=["peers", "renamed", "skipped", "untimed", "failing"],
 )
 def test_a_gate_does_not_pass_on_the_peers_times_alone(before, after):
-    status, message = status_of(*(results(case(impl("numpy", 1), own)) for own in (before, after)))
+    status, message = status_of(*(results(case(impl("numpy", 1), row)) for row in (before, after)))
     assert (status, "no time of yours could be compared" in message) == (2, True)
 
 

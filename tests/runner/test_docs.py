@@ -18,7 +18,7 @@ from made_up_results import case, impl, results
 from safetensors.numpy import save_file
 from suite_tools import ids, measure, plan, write
 
-from qrun.runner.analyse.advice.rule import RULES
+from qrun.runner.analyse.ranking import all_rules
 from qrun.runner.cli import main
 from qrun.runner.report.catalogue import catalogue
 from qrun.runner.suite.load import BUNDLED, bundled_suites
@@ -176,7 +176,7 @@ def test_every_key_setting_suite_column_command_and_option_is_documented():
         assert f"`qrun {command}" in PAGES["running"]
     for option in options_of(main.commands["run"]):
         assert f"`{option}" in PAGES["running"]
-    for name in {rule.__name__ for rule in RULES} - {"failures", "unmet_expectations"}:
+    for name in {rule.__name__ for rule in all_rules()} - {"failures", "unmet_expectations"}:
         assert f"`{name}`" in PAGES["reports"]
 
 

@@ -8,14 +8,14 @@ from qrun.runner.core.records import ImplResult, Shard
 
 
 def misses(expect, *cases, **options):
-    return results(*(replace(own, expect=expect) for own in cases), **options).misses()
+    return results(*(replace(made, expect=expect) for made in cases), **options).misses()
 
 
-def racing(size, ours, **facts):
+def racing(size, nanoseconds, **facts):
     return case(
         impl("numpy", 1000),
         impl("torch", 500),
-        impl("mine", ours, **facts),
+        impl("mine", nanoseconds, **facts),
         size=size,
         benchmark="b",
     )

@@ -42,10 +42,10 @@ def test_google_benchmark_has_a_row_for_each_repetition_of_what_was_timed():
         "<log>:1000/numpy",
         "<log>:1000/mine",
     ]
-    own = [row for row in rows if row["name"] == "exp:1000/mine"]
-    assert [row["repetition_index"] for row in own] == list(range(12))
-    assert {(row["time_unit"], row["iterations"]) for row in own} == {("ns", 70)}
-    assert [row[key] for row in own for key in ("real_time", "cpu_time")] == pytest.approx(
+    mine = [row for row in rows if row["name"] == "exp:1000/mine"]
+    assert [row["repetition_index"] for row in mine] == list(range(12))
+    assert {(row["time_unit"], row["iterations"]) for row in mine} == {("ns", 70)}
+    assert [row[key] for row in mine for key in ("real_time", "cpu_time")] == pytest.approx(
         [1000] * 24, rel=0.01
     )
 

@@ -12,10 +12,11 @@ from suite_tools import one, qrun, write
 
 from qrun.kernels.files import write_together
 from qrun.runner import QrunError, run
+from qrun.runner.api.publishing import Destination
 from qrun.runner.core.records import Conditions, ImplResult, Shard
 from qrun.runner.core.shown_paths import shown_path
 from qrun.runner.core.units import format_time
-from qrun.runner.report.ownership import PAGE_MARK
+from qrun.runner.report.ownership import INDEX_MARK, REPORT_MARK
 from qrun.runner.report.render import Report
 from qrun.runner.report.templating import Templates
 from qrun.runner.report.terminal import make_console, print_summary
@@ -190,7 +191,7 @@ def test_markdown_links_lead_to_rows():
 
 
 def test_charts_that_a_report_no_longer_has_are_removed():
-    write("reports/made up.chart-7.svg", b"old" + PAGE_MARK)
+    write("reports/made up.chart-7.svg", b"old" + REPORT_MARK)
     write("reports/made up.chart-mine.svg", "mine")
     assert qrun("report", write("r.json", encode(sweep()))).returncode == 0
     assert sorted(path.name for path in Path("reports").glob("*.svg")) == [
@@ -331,16 +332,41 @@ def test_a_users_file_among_qruns_own_is_kept_by_every_way_of_writing_reports():
     assert Path("notes.md").read_text() == "mine"
 
 
-def test_qruns_own_pages_are_replaced_by_their_mark_or_else_by_what_they_say():
+def test_pages_are_replaced_only_while_they_carry_qruns_mark():
     write("mine/report.md.j2", "All mine")
     results_file = write("r.json", encode(sweep()))
     commands = ["report", results_file], ["compare", results_file, results_file]
     assert qrun(*commands[0], "--templates", "mine").returncode == 0
-    for _ in range(2):
-        assert [qrun(*command).returncode for command in commands] == [0, 0]
-        for page in Path("reports").iterdir():
-            assert (PAGE_MARK in page.read_bytes()) == (page.suffix != ".csv")
-            page.write_bytes(page.read_bytes().replace(PAGE_MARK, b""))
+    assert [qrun(*command).returncode for command in commands] == [0, 0]
+    for page in Path("reports").iterdir():
+        assert page.read_bytes().endswith(REPORT_MARK) == (page.suffix != ".csv")
+        page.write_bytes(page.read_bytes().removesuffix(REPORT_MARK))
+    assert [qrun(*command).returncode for command in commands] == [2, 2]
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_an_index_and_a_report_never_replace_each_other(newline):
+    destination, page = Destination(Path("reports"), quiet=True), Path("reports/index.md")
+    reports = [Report(sweep(name=name)) for name in "ab"]
+    for content, is_replaced in ((REPORT_MARK, False), (b"", False), (INDEX_MARK, True)):
+        write(str(page), old := content.replace(b"\n", newline))
+        destination.write_index(reports)
+        assert (page.read_bytes() != old) == is_replaced
+    reports[0].stem = "index"
+    with pytest.raises(QrunError, match=r"would replace .*index\.md"):
+        destination.write(reports[0], with_results=False)
+
+
+def test_a_users_template_may_use_the_names_of_release_0_2():
+    write(
+        "mine/report.md.j2",
+        "{{ report.advice[0].entries[0].case.id }} {{ report.analysis.entries | length }} "
+        "{{ report.tables[0].lines[1].entry.number }} {{ report.formats[0].grid.rows[0][0] }} "
+        "{{ report.analysis.rows[0].case.id }}",
+    )
+    made_up = results(*sweep().cases, quantized("q4", 4, 20), quantized("q8", 8, 40))
+    page = Templates(Path("mine")).render("report.md.j2", report=Report(made_up))
+    assert page == b"exp:100 5 1 q4 exp:100"
 
 
 @pytest.mark.parametrize(

@@ -49,19 +49,19 @@ def trial(machine, costs, settings=None, per_buffer=0.0, per_process=0.0):
     sampler = Sampler(settings, False, rng, machine.clock)
     subjects = [FakeSubject(machine, cost) for cost in costs]
     biases = [[rng.gauss(1, per_process) for _ in costs] for _ in range(4)]
-    progress = {place: Progress([], 0.0) for place in range(len(costs))}
+    progress = {index: Progress([], 0.0) for index in range(len(costs))}
     visits = 0
     while visit := next_visit(progress, settings):
-        active = [subjects[place] for place in visit.places]
+        active = [subjects[index] for index in visit.impl_indices]
         paces = [sampler.pace(subject.call_s, visits >= 4) for subject in active]
         for _ in range(visit.replicates):
             for subject, bias in zip(subjects, biases[visits % 4], strict=True):
                 subject.bias = bias * rng.gauss(1, per_buffer)
-            for place, (replicate, spent) in zip(
-                visit.places, sampler.replicate(active, paces, visits % 4), strict=True
+            for index, (replicate, spent) in zip(
+                visit.impl_indices, sampler.replicate(active, paces, visits % 4), strict=True
             ):
-                progress[place] = Progress(
-                    [*progress[place].replicates, replicate], progress[place].spent + spent
+                progress[index] = Progress(
+                    [*progress[index].replicates, replicate], progress[index].spent + spent
                 )
         visits += 1
     return list(progress.values())
@@ -138,7 +138,7 @@ def test_time_goes_only_where_the_answer_is_undecided_and_stays_in_budget():
 
 def test_a_slow_implementation_does_not_starve_the_fast_ones():
     slow, fast, faster = trial(FakeMachine(0), [1.0, 2e-6, 1e-6])
-    assert [len(own.replicates) for own in (slow, fast, faster)] == [3, 12, 12]
+    assert [len(each.replicates) for each in (slow, fast, faster)] == [3, 12, 12]
     assert time_of(slow.replicates).value == pytest.approx(1e9, rel=0.01)
     assert speedup_of(faster.replicates, slow.replicates).value == pytest.approx(1e6, rel=0.01)
     assert speedup_of(faster.replicates, fast.replicates).value == pytest.approx(2, rel=0.01)

@@ -7,8 +7,8 @@ from itertools import chain, cycle
 from typing import NamedTuple
 
 from qrun.runner.analyse.analysis import Analysis, grouped
-from qrun.runner.analyse.caveats import precision_text
 from qrun.runner.analyse.rows import Row
+from qrun.runner.report.caveats import precision_text
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and then four of Tol's.
 LIBRARY_COLOURS = {
@@ -23,6 +23,7 @@ WIDTH, HEIGHT = 560, 330
 LEFT, RIGHT, TOP, BOTTOM = 58, 18, 72, 44
 LINE_HEIGHT, LETTER_WIDTH = 18, 6.3
 LONGEST_LABEL = 36
+# For an axis that spans more than so many powers of ten, where the ticks are in each of them.
 STEPS_BY_DECADES: list[tuple[float, Sequence[float]]] = [
     (3, [1]),
     (0.9, [1, 2, 5]),
@@ -31,12 +32,12 @@ STEPS_BY_DECADES: list[tuple[float, Sequence[float]]] = [
 ]
 
 type Colours = Mapping[str, str]
-type Point = tuple[float, float]
+type Position = tuple[float, float]  # x and y, in pixels
 
 
 def colours_of(analysis: Analysis) -> Colours:
     """A library has its colour in every report. The user's functions take those that are left."""
-    labels = dict.fromkeys(row.impl.label for row in analysis.rows if row.impl.status != "skipped")
+    labels = dict.fromkeys(row.label for row in analysis.rows if row.impl.status != "skipped")
     free = cycle(
         chain((c for name, c in LIBRARY_COLOURS.items() if name not in labels), OTHER_COLOURS)
     )
@@ -63,7 +64,7 @@ class Dot(NamedTuple):
     x: float
     y: float
     hover: str
-    interval: Sequence[Point] = ()
+    interval: Sequence[Position] = ()
     is_hollow: bool = False
 
 
@@ -72,6 +73,13 @@ class Series(NamedTuple):
     colour: str
     dots: Sequence[Dot] = ()
     is_joined: bool = False
+
+
+class LegendItem(NamedTuple):
+    x: int
+    y: int
+    colour: str  # empty for the dashed line
+    text: str
 
 
 class Tile(NamedTuple):
@@ -98,7 +106,7 @@ class Chart:
     slants_ticks: bool = False
     below: float = BOTTOM
     guides: list[Tick] = field(default_factory=list)  # upright, labelled lines
-    dashed: list[Sequence[Point]] = field(default_factory=list)
+    dashed: list[Sequence[Position]] = field(default_factory=list)
     dashed_label: str = ""
     series: list[Series] = field(default_factory=list)
     tiles: list[Tile] = field(default_factory=list)
@@ -113,39 +121,41 @@ class Chart:
 
     def note_precisions(self, rows: Iterable[Row]) -> None:
         """A footnote for each implementation among the rows drawn that has lower precision."""
-        for label, own in grouped(rows, lambda row: row.impl.label).items():
-            if precision := precision_text(own):
+        for label, group in grouped(rows, lambda row: row.label).items():
+            if precision := precision_text(group):
                 self.footnotes.append(f"{shortened(label, 24)} has {precision}")
 
     @property
-    def legend(self) -> list[tuple[int, int, str, str]]:
-        """Where each entry starts, its colour and its text. The dashed line has no colour."""
-        entries = [(own.colour, shortened(own.label)) for own in self.series]
-        placed, x, y = [], 12, 0
-        for colour, text in entries + [("", self.dashed_label)] * bool(self.dashed_label):
+    def legend(self) -> list[LegendItem]:
+        """The items flow from left to right, and wrap as words do."""
+        colours_and_texts = [(series.colour, shortened(series.label)) for series in self.series]
+        if self.dashed_label:
+            colours_and_texts.append(("", self.dashed_label))
+        items, x, y = [], 12, 0
+        for colour, text in colours_and_texts:
             width = round(LETTER_WIDTH * (len(text) + 5))
             x, y = (12, y + LINE_HEIGHT) if x + width > WIDTH + 12 else (x, y)
-            placed.append((x, y, colour, text))
+            items.append(LegendItem(x, y, colour, text))
             x += width
-        return placed
+        return items
 
 
 class Scale:
     """From values to pixels, with a little room at each end."""
 
     def __init__(self, values: Iterable[float], start: float, end: float) -> None:
-        places = [self._place(value) for value in values]
-        margin = 0.05 * (max(places) - min(places)) + self._least_margin
+        transformed = [self._transform(value) for value in values]
+        margin = 0.05 * (max(transformed) - min(transformed)) + self._least_margin
         self.low, self.high, self.start, self.end = (
-            min(places) - margin,
-            max(places) + margin,
+            min(transformed) - margin,
+            max(transformed) + margin,
             start,
             end,
         )
 
     _least_margin = 0.5
 
-    def _place(self, value: float) -> float:
+    def _transform(self, value: float) -> float:
         return value
 
     def _round_values(self) -> list[float]:
@@ -155,11 +165,11 @@ class Scale:
         return [step * n for n in range(math.floor(self.low / step), math.ceil(self.high / step))]
 
     def __call__(self, value: float) -> float:
-        share = (self._place(value) - self.low) / (self.high - self.low)
+        share = (self._transform(value) - self.low) / (self.high - self.low)
         return round(self.start + min(max(share, 0), 1) * (self.end - self.start), 1)
 
     def holds(self, value: float) -> bool:
-        return self.low <= self._place(value) <= self.high
+        return self.low <= self._transform(value) <= self.high
 
     def ticks(self, label: Callable[[float], str] = "{:g}".format) -> list[Tick]:
         return [
@@ -170,7 +180,7 @@ class Scale:
 class LogScale(Scale):
     _least_margin = 0.04
 
-    def _place(self, value: float) -> float:
+    def _transform(self, value: float) -> float:
         return math.log10(min(max(value, 1e-300), 1e300))
 
     def _round_values(self) -> list[float]:
@@ -183,5 +193,5 @@ class LogScale(Scale):
         ]
 
     @property
-    def ends(self) -> Point:
+    def ends(self) -> tuple[float, float]:
         return 10**self.low, 10**self.high

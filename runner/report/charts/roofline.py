@@ -1,7 +1,9 @@
 """Arithmetic rate against arithmetic per byte, under the machine's roofs."""
 
-from qrun.runner.analyse.analysis import Analysis, Entry, grouped
-from qrun.runner.analyse.bounds import OVERHEAD, RAM, bandwidth, level_of, pattern_of, peak_flops
+from collections.abc import Sequence
+
+from qrun.runner.analyse.analysis import Analysis, MeasuredCase, grouped
+from qrun.runner.analyse.bounds import OVERHEAD, RAM, peak_flops
 from qrun.runner.analyse.rows import Row
 from qrun.runner.core.units import counted, format_rate
 from qrun.runner.report.charts.geometry import Chart, Colours, Dot, Label, LogScale, Series
@@ -18,44 +20,44 @@ def _intensity(row: Row) -> float:
     return _flops(row) / row.bytes_moved
 
 
-def _is_drawable(entry: Entry) -> bool:
-    row = entry.rows[0]
-    is_bound = any(own.bound and own.bound.name != OVERHEAD for own in entry.timed.values())
-    is_counted = bool(_flops(row) and row.bytes_moved and is_bound)
-    return (
-        is_counted
-        and entry.values["dtypes"] in ("float32", "float64")
-        and entry.values["cache"] == "warm"
-    )
+def _is_drawable(case: MeasuredCase) -> bool:
+    is_counted = bool(_flops(case.rows[0]) and case.rows[0].bytes_moved)
+    is_bound = any(row.bound and row.bound.name != OVERHEAD for row in case.timed.values())
+    has_peak = case.keys.dtypes in (("float32",), ("float64",))
+    return is_counted and is_bound and has_peak and not case.keys.has_cold_cache
+
+
+def _roofs(cases: Sequence[MeasuredCase]) -> dict[str, float]:
+    """For each level of memory that the cases reach, the highest bandwidth that any could have."""
+    roofs: dict[str, float] = {}
+    for case in cases:
+        if workload := next(iter(case.timed.values())).workload:
+            rate = workload.bandwidth(workload.pattern)
+            roofs[workload.level] = max(roofs.get(workload.level, 0), rate)
+    return roofs
 
 
 def roofline(analysis: Analysis, colours: Colours) -> Chart | None:
     """For the most common dtype, thread count and machine, since each has roofs of its own."""
     groups = grouped(
         filter(_is_drawable, analysis.timed),
-        lambda e: (e.values["dtypes"], e.case.threads, e.machine),
+        lambda case: (case.keys.dtypes, case.record.threads, case.machine),
     )
-    entries = max(groups.values(), key=len, default=[])
+    cases = max(groups.values(), key=len, default=[])
     rows = [
         row
-        for entry in entries[:: len(entries) // MOST_CASES + 1]
-        for row in entry.timed.values()
+        for case in cases[:: len(cases) // MOST_CASES + 1]
+        for row in case.timed.values()
         if row.flops_per_s
     ]
     if len(set(map(_intensity, rows))) < FEWEST_INTENSITIES:
         return None
-    machine, first = rows[0].machine, entries[0]
-    threads, dtype = first.case.threads, first.values["dtypes"]
-    peak, roofs = peak_flops(machine, 8 if dtype == "float64" else 4, threads), dict[str, float]()
-    for case, work in ((entry.case, entry.case.work) for entry in entries if entry.case.work):
-        level = level_of(work.working_set, machine, threads)
-        roofs[level] = max(
-            roofs.get(level, 0),
-            bandwidth(machine, work.working_set, pattern_of(case, work), threads),
-        )
-    subtitle = f"{dtype}, {counted(threads, 'thread')}" + f", machine {first.machine}" * bool(
-        first.machine
-    )
+    machine, first = rows[0].machine, cases[0]
+    threads, (dtype,) = first.record.threads, first.keys.dtypes
+    peak, roofs = peak_flops(machine, 8 if dtype == "float64" else 4, threads), _roofs(cases)
+    subtitle = f"{dtype}, {counted(threads, 'thread')}"
+    if first.machine:
+        subtitle += f", machine {first.machine}"
     chart = Chart(
         "Roofline",
         subtitle,
@@ -81,12 +83,12 @@ def roofline(analysis: Analysis, colours: Colours) -> Chart | None:
         return Dot(
             x(_intensity(row)),
             y(rate),
-            f"{row.impl.label}, {row.case.id}: {format_rate(rate, 'FLOP')}",
+            f"{row.label}, {row.case.id}: {format_rate(rate, 'FLOP')}",
         )
 
-    by_label = grouped(rows, lambda row: row.impl.label)
+    by_label = grouped(rows, lambda row: row.label)
     chart.series = [
-        Series(label, colours[label], list(map(dot, own))) for label, own in by_label.items()
+        Series(label, colours[label], list(map(dot, group))) for label, group in by_label.items()
     ]
     chart.note_precisions(rows)
     return chart

@@ -15,12 +15,12 @@ from qrun.runner.report.charts.geometry import (
     Tick,
     shortened,
 )
-from qrun.runner.report.tables import Table
+from qrun.runner.report.tables import TimingTable
 
 MOST_LINES = 40
 
 
-def speedup_chart(table: Table, colours: Colours) -> Chart | None:
+def speedup_chart(table: TimingTable, colours: Colours) -> Chart | None:
     lines = [line for line in table.lines if any(cell.speedup for cell in line.cells)]
     if not 0 < len(lines) <= MOST_LINES:
         return None
@@ -29,18 +29,20 @@ def speedup_chart(table: Table, colours: Colours) -> Chart | None:
     chart = Chart(
         f"Speedup over {table.baseline}", table.description, "times as fast", "", left, height
     )
-    found = [
-        (number, row, row.speedup)
+    line_of = {
+        row: number
         for number, line in enumerate(lines)
-        for row in line.entry.rows
+        for row in line.case.rows
         if row.speedup and row.verdict != "baseline"
-    ]
-    x = LogScale([1, *(speedup.value for _, _, speedup in found)], chart.left, chart.right)
+    }
+    speedups = {row: row.speedup for row in line_of if row.speedup}
+    x = LogScale([1, *(speedup.value for speedup in speedups.values())], chart.left, chart.right)
     chart.x_ticks, chart.guides = x.ticks("{:g}x".format), [Tick(x(1), shortened(table.baseline))]
     chart.y_ticks = [Tick(TOP + LINE_HEIGHT * (n + 0.5), name) for n, name in enumerate(names)]
-    for label, own in grouped(found, lambda item: item[1].impl.label).items():
+    for label, rows in grouped(speedups, lambda row: row.label).items():
         dots = []
-        for number, row, speedup in own:
+        for row in rows:
+            number, speedup = line_of[row], speedups[row]
             y = chart.y_ticks[number].at
             hover = (
                 f"{label}, {names[number]}: {format_ratio(speedup.value)} "
@@ -50,5 +52,5 @@ def speedup_chart(table: Table, colours: Colours) -> Chart | None:
                 Dot(x(speedup.value), y, hover, [(x(speedup.low), y), (x(speedup.high), y)])
             )
         chart.series.append(Series(label, colours[label], dots))
-    chart.note_precisions(row for line in lines for row in line.entry.rows if row.speedup)
+    chart.note_precisions(row for line in lines for row in line.case.rows if row.speedup)
     return chart

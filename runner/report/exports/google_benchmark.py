@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from qrun.runner.analyse.analysis import Entry
-from qrun.runner.analyse.caveats import caveats_of
+from qrun.runner.analyse.analysis import MeasuredCase
 from qrun.runner.analyse.rows import Row
 from qrun.runner.core.records import Machine
+from qrun.runner.report.caveats import caveats_of
 from qrun.runner.report.render import Report
 
 ITERATION = {"run_type": "iteration"}
@@ -32,13 +32,15 @@ def _context(report: Report, machine: Machine) -> dict[str, Any]:
     }
 
 
-def _repetitions(entry: Entry, row: Row, family: int) -> Iterator[dict[str, Any]]:
-    name = f"{entry.case.id}/{row.impl.label}" + f"/machine:{entry.machine}" * bool(entry.machine)
+def _repetitions(case: MeasuredCase, row: Row, family: int) -> Iterator[dict[str, Any]]:
+    name = f"{case.record.id}/{row.label}"
+    if case.machine:
+        name += f"/machine:{case.machine}"
     label, replicates = "; ".join(caveats_of(row)), row.impl.replicates
     # compare.py's overall mean weighs a benchmark by its number of iterations, and rows have
     # different numbers of replicates. So only the middle one is called an iteration. The others
     # are aggregates, which that mean leaves out and its U test still uses.
-    middle = median_low((replicate.median, index) for index, replicate in enumerate(replicates))[1]
+    _, middle = median_low((replicate.median, index) for index, replicate in enumerate(replicates))
     for index, replicate in enumerate(replicates):
         yield {
             "name": name,
@@ -48,7 +50,7 @@ def _repetitions(entry: Entry, row: Row, family: int) -> Iterator[dict[str, Any]
             **(ITERATION if index == middle else AGGREGATE),
             "repetitions": len(replicates),
             "repetition_index": index,
-            "threads": entry.case.threads,
+            "threads": case.record.threads,
             "iterations": replicate.calls,
             # On one thread qrun's clock leaves out the wait for a core, so it is both of these.
             "real_time": replicate.median,
@@ -66,8 +68,13 @@ def _repetitions(entry: Entry, row: Row, family: int) -> Iterator[dict[str, Any]
 
 def render(report: Report) -> str:
     """Only what was timed is there."""
-    timed = [(entry, row) for entry in report.analysis.entries for row in entry.rows if row.time]
-    runs = [run for family, pair in enumerate(timed) for run in _repetitions(*pair, family)]
-    context = _context(report, timed[0][1].machine) if timed else {}
+    analysis = report.analysis
+    timed = [row for row in analysis.rows if row.time]
+    runs = [
+        run
+        for family, row in enumerate(timed)
+        for run in _repetitions(analysis.case_of(row), row, family)
+    ]
+    context = _context(report, timed[0].machine) if timed else {}
     # The standard library indents in Python, which takes several times as long.
     return to_json({"context": context, "benchmarks": runs}, indent=2).decode() + "\n"

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from qrun.runner.analyse.caveats import caveats_of
 from qrun.runner.analyse.rows import Row
+from qrun.runner.report.caveats import caveats_of
 from qrun.runner.report.changes import regression_text
 from qrun.runner.report.render import Report
 from qrun.runner.report.tables import cell_of
@@ -19,7 +19,7 @@ def _outcome(row: Row, complaints: list[str]) -> tuple[str, str] | None:
         return ("failure", "; ".join(complaints)) if complaints else None
     if impl.status == "skipped":
         return "skipped", impl.reason
-    if not impl.ours:
+    if not row.is_under_test:
         return "skipped", f"{impl.status}, which does not fail the run: {impl.reason}"
     return "failure" if impl.status == "wrong" else "error", impl.reason
 
@@ -48,7 +48,7 @@ def render(report: Report) -> str:
         test = _add_test(
             suite,
             group,
-            f"{row.case.id} {row.impl.label}",
+            f"{row.case.id} {row.label}",
             _outcome(row, complaints[row]),
             row.impl.detail,
         )
@@ -59,7 +59,7 @@ def render(report: Report) -> str:
                 filter(None, [cell.time, cell.spread, cell.speedup, cell.kind, *caveats_of(row)])
             )
     for miss in (miss for miss in report.misses if not miss.row):
-        first = miss.entries[0].case
+        first = miss.cases[0].record
         title = " ".join(filter(None, [first.benchmark or first.id, miss.label, miss.key]))
         _add_test(suite, name, title, ("failure", miss.text))
     if trouble := report.refusal or report.results.missing:

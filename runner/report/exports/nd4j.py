@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 from operator import mul
 
-from qrun.runner.analyse.caveats import caveats_of
 from qrun.runner.analyse.rows import Row
+from qrun.runner.report.caveats import caveats_of
 from qrun.runner.report.columns import COLUMNS, spreadsheet_cell
 from qrun.runner.report.render import Report
 
@@ -40,32 +40,27 @@ def _strides(shape: Sequence[int], order: str, step: int) -> str:
 
 
 def _axes(row: Row, inputs: Sequence[tuple[int, ...]]) -> str:
-    """For a broadcast, those that the second operand spans."""
-    if written := row.case.keys["axes"]:
-        return "ALL" if written == "all" else f"[{written}]"
+    """The case's axes; or for a broadcast, the axes that the second input spans."""
+    if axes := row.keys.axes:
+        return "ALL" if axes == "all" else f"[{','.join(map(str, axes))}]"
     if len(inputs) == 2 and inputs[0] != inputs[1]:
         first, second = (shape[::-1] for shape in inputs)
         if len(second) <= len(first) and all(
             n in (1, m) for n, m in zip(second, first, strict=False)
         ):
             spanned = sorted(
-                len(first) - 1 - place for place, length in enumerate(second) if length > 1
+                len(first) - 1 - from_end for from_end, length in enumerate(second) if length > 1
             )
             return f"[{','.join(map(str, spanned))}]" if spanned else "N/A"
     return "N/A"
 
 
 def _line(row: Row) -> list[object]:
-    case, keys = row.case, row.case.keys
+    case, keys = row.case, row.keys
     shapes = case.work.shapes if case.work else []
     count = max(len(shapes) - 1, 0)
-
-    def of(key: str, operand: int) -> str:
-        values = keys[key].split("/")
-        return values[operand] if operand < len(values) else values[0]
-
     arrays = [
-        (shape, of("orders", n), int(of("strides", n)))
+        (shape, keys.order_of(n), keys.stride_of(n))
         for n, shape in enumerate(shapes)
         if shape is not None
     ]
@@ -73,12 +68,12 @@ def _line(row: Row) -> list[object]:
     shown = inputs[:1] if len(set(inputs)) == 1 else inputs
     times = (COLUMNS[column](row) for column in TIMES.values())
     return [
-        "; ".join([f"{case.id}/{row.impl.label}", *caveats_of(row)]),
-        zlib.crc32(keys["ops"].encode()) % 100_000,
+        "; ".join([f"{case.id}/{row.label}", *caveats_of(row)]),
+        zlib.crc32(keys.op.encode()) % 100_000,
         case.warmup,
         COLUMNS["timed_calls"](row),
-        keys["dtypes"],
-        keys["inplace"],
+        "/".join(keys.dtypes),
+        keys.is_in_place,
         "/".join(str(list(shape)) for shape in shown),
         "/".join(_strides(*array) for array in arrays),
         _axes(row, inputs),

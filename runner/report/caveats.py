@@ -1,4 +1,4 @@
-"""What must be said wherever a row's figures are shown, in the same words everywhere."""
+"""What qualifies a row's figures. It is said wherever they are shown, always in these words."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -13,16 +13,17 @@ def error_text(rows: Collection[Row], digits: int = 2) -> str:
     if not errors or len(errors) < len(rows):
         return ""
     is_sampled = any(row.impl.compared_share is not None for row in rows)
-    return "at least " * is_sampled + f"{max(errors):.{digits}g}"
+    error = f"{max(errors):.{digits}g}"
+    return f"at least {error}" if is_sampled else error
 
 
 def precision_text(rows: Iterable[Row]) -> str:
     """Of those rows that have lower precision than their case, if any do."""
-    rough = [row for row in rows if row.impl.lower_precision and row.impl.status == "ok"]
-    if not rough:
+    imprecise = [row for row in rows if row.has_lower_precision]
+    if not imprecise:
         return ""
-    dtypes = " or ".join(dict.fromkeys(row.impl.lower_precision for row in rough))
-    return f"lower precision ({dtypes}, max error {error_text(rough) or 'not known'})"
+    dtypes = " or ".join(dict.fromkeys(row.impl.lower_precision for row in imprecise))
+    return f"lower precision ({dtypes}, max error {error_text(imprecise) or 'not known'})"
 
 
 def cores_text(rows: Sequence[Row]) -> str:

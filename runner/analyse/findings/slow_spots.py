@@ -1,0 +1,110 @@
+"""Slowdowns that are confined to one combination of values, or to one size."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from qrun.runner.analyse.analysis import Analysis, MeasuredCase, grouped, varying_keys
+from qrun.runner.analyse.findings import PEERS_WEIGHT, Finding, importance, rule
+from qrun.runner.analyse.findings.costs import LAYOUT_KEYS, TimeChange
+from qrun.runner.core.statistics import Estimate
+
+SLOW = 1.5  # the least factor that counts as a slowdown
+NEAR_SIZES = 4  # the sizes on either side of a slow one must be within this factor of each other
+COMBINED_KEYS = (*LAYOUT_KEYS, "data")
+
+type Combination = tuple[tuple[str, str], ...]  # keys, each with its value
+type Slowdowns = dict[MeasuredCase, Estimate]
+
+
+@dataclass(frozen=True)
+class SlowCombination(Finding):
+    label: str
+    combination: Combination
+    factors: Sequence[Estimate]  # over its usual time, one for each case
+
+    @property
+    def topic(self) -> Hashable:
+        return TimeChange(is_slower=True, labels=(self.label,))
+
+
+@dataclass(frozen=True)
+class SlowSizes(Finding):
+    label: str
+    factors: Sequence[Estimate]  # over its time per element at the sizes on either side
+
+    @property
+    def topic(self) -> Hashable:
+        return TimeChange(is_slower=True, labels=(self.label,))
+
+
+def _weight(label: str, slow: Slowdowns) -> float:
+    is_under_test = next(iter(slow)).timed[label].is_under_test
+    return (0.5 + importance(list(slow.values()))) * (1 if is_under_test else PEERS_WEIGHT)
+
+
+def _outliers(cases: Sequence[MeasuredCase], label: str) -> Slowdowns:
+    """The cases that are slow beside the median one, if they are slow beside all the rest too."""
+    by_time = sorted(cases, key=lambda case: case.timed[label].time or ())
+    middle = by_time[(len(by_time) - 1) // 2].timed[label]
+    factors = {case: middle.unpaired_speedup_over(case.timed[label]) for case in cases}
+    slow = {case: factor for case, factor in factors.items() if factor.low > SLOW}
+    worst_of_rest = max(factor.value for case, factor in factors.items() if case not in slow)
+    return slow if all(factor.value > SLOW * worst_of_rest for factor in slow.values()) else {}
+
+
+def _culprit(cases: Sequence[MeasuredCase], slow: Slowdowns) -> Combination:
+    """Two values that together pick out just the slow cases, if no single value does."""
+
+    def picks_them(combination: Combination) -> bool:
+        return slow.keys() == {
+            case for case in cases if all(case.values[key] == value for key, value in combination)
+        }
+
+    first = next(iter(slow))
+    singles = [(key, first.values[key]) for key in varying_keys(cases)]
+    if any(picks_them((single,)) for single in singles):
+        return ()
+    return next(filter(picks_them, combinations(singles, 2)), ())
+
+
+@rule
+def slow_combinations(analysis: Analysis) -> Iterator[Finding]:
+    if len(set(COMBINED_KEYS) & set(analysis.varied_keys)) < 2:
+        return
+    found: dict[tuple[str, Combination], Slowdowns] = {}
+    groups = grouped(
+        analysis.timed, lambda case: (case.identity_without(*COMBINED_KEYS), case.elements)
+    )
+    for alike in groups.values():
+        for label in dict.fromkeys(label for case in alike for label in case.timed):
+            cases = [case for case in alike if label in case.timed]
+            slow = _outliers(cases, label) if len(cases) > 2 else {}
+            if slow and (culprit := _culprit(cases, slow)):
+                found.setdefault((label, culprit), {}).update(slow)
+    for (label, culprit), slow in found.items():
+        yield SlowCombination(
+            label, culprit, list(slow.values()), cases=list(slow), weight=_weight(label, slow)
+        )
+
+
+def _slowdown_per_element(case: MeasuredCase, neighbour: MeasuredCase, label: str) -> Estimate:
+    slowdown = neighbour.timed[label].unpaired_speedup_over(case.timed[label])
+    return Estimate(slowdown.value * neighbour.elements / case.elements, slowdown.spread)
+
+
+@rule
+def slow_sizes(analysis: Analysis) -> Iterator[Finding]:
+    """Such as the power of two in a sweep from 1020 to 1028, where rows share cache sets."""
+    found: dict[str, Slowdowns] = {}
+    for series in analysis.size_series:
+        for smaller, case, larger in zip(series, series[1:], series[2:], strict=False):
+            if not 0 < larger.elements < NEAR_SIZES * smaller.elements:
+                continue
+            for label in case.timed:
+                if label in smaller.timed and label in larger.timed:
+                    factor = min(_slowdown_per_element(case, n, label) for n in (smaller, larger))
+                    if factor.low > SLOW:
+                        found.setdefault(label, {})[case] = factor
+    for label, slow in found.items():
+        yield SlowSizes(label, list(slow.values()), cases=list(slow), weight=_weight(label, slow))

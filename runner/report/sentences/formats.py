@@ -1,0 +1,165 @@
+"""Which format or scheme to use. The tables and charts of formats share some of these words."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from qrun.runner.analyse.analysis import Analysis, MeasuredCase
+from qrun.runner.analyse.findings.formats import (
+    BestFormats,
+    FormatChosen,
+    NoFormatWillDo,
+    NothingToChooseFrom,
+    Overflow,
+)
+from qrun.runner.analyse.schemes import FormatStudy, SchemeRanking, Score
+from qrun.runner.core.units import (
+    counted,
+    format_bits,
+    format_count,
+    format_decibels,
+    plus_minus,
+)
+from qrun.runner.report.phrases import (
+    MOST_LISTED,
+    joined,
+    listing,
+)
+from qrun.runner.report.scope import scope
+from qrun.runner.report.sentences import Sentence, sentence_for
+from qrun.runner.suite.functions import KERNELS
+
+MOST_FORMATS = 8  # in one list
+
+
+def subject_of(study: FormatStudy, analysis: Analysis) -> str:
+    """The values that the study quantizes."""
+    tensor_keys = ("data", "shapes") if study.file else ()
+    ignoring = [*study.cases[0].record.scheme_keys, "machine", *tensor_keys]
+    where = scope(study.cases, analysis, ignoring)
+    return f"{study.file}, {where}" if study.file else where
+
+
+def share_of(study: FormatStudy, tensors: Collection[str]) -> str:
+    """It is never rounded up to 100%."""
+    is_all = len(tensors) == len(study.sizes)
+    return f"{min(study.share(tensors), 1 if is_all else 0.99):.0%}"
+
+
+def coverage_of(study: FormatStudy, tensors: Collection[str]) -> str:
+    """Empty for a study of a single array."""
+    whole = counted(len(study.sizes), "tensor")
+    if len(tensors) == len(study.sizes):
+        return whole if len(tensors) > 1 else ""
+    return f"{len(tensors)} of {whole}, {share_of(study, tensors)} of the values"
+
+
+def title_of(study: FormatStudy, ranking: SchemeRanking, analysis: Analysis) -> str:
+    return joined("; ", subject_of(study, analysis), coverage_of(study, ranking.tensors))
+
+
+def _where(study: FormatStudy, tensors: Collection[str], analysis: Analysis) -> str:
+    subject, coverage = subject_of(study, analysis), coverage_of(study, tensors)
+    return f"{subject} ({coverage})" if coverage else subject
+
+
+def _name(score: Score) -> str:
+    """Brackets keep a scheme's own commas apart from those of a list."""
+    needs_brackets = "," in score.scheme and not score.scheme.startswith("{")
+    return f"[{score.scheme}]" if needs_brackets else score.scheme
+
+
+def _names(scores: Iterable[Score], most: int = MOST_LISTED) -> str:
+    return listing(map(_name, scores), most)
+
+
+def _labels(scores: Iterable[Score]) -> set[str]:
+    """A scheme's name includes its implementation, unless that is qrun's kernels."""
+    return {score.label for score in scores} - {KERNELS}
+
+
+def _figures(score: Score) -> str:
+    return f"{format_decibels(score.snr_db)} in {format_bits(score.bits)} bits per value"
+
+
+def _wanted(constraints: Mapping[str, float]) -> str:
+    phrases = {"min_snr_db": "at least {:g} dB", "max_bits": "at most {:g} bits"}
+    return " in ".join(
+        text.format(constraints[key]) for key, text in phrases.items() if key in constraints
+    )
+
+
+def choice_text(choice: FormatChosen | NoFormatWillDo) -> str:
+    wanted = _wanted(choice.study.constraints)
+    if isinstance(choice, FormatChosen):
+        return f"for {wanted}, choose {_name(choice.chosen)}, which gives {_figures(choice.chosen)}"
+    text = f"no format gives {wanted}"
+    if choice.nearest:
+        text += f"; the nearest is {_name(choice.nearest)}, with {_figures(choice.nearest)}"
+    if choice.partial:
+        score, tensors = choice.partial
+        text += f", though {_name(score)} does on {coverage_of(choice.study, tensors)}"
+    return text
+
+
+def bests_text(ranking: SchemeRanking) -> str:
+    smallest, most_accurate, parts = ranking.smallest, ranking.most_accurate, []
+    fastest = sorted(ranking.fastest, key=lambda score: score.rate or (), reverse=True)
+    if rate := fastest[0].rate:
+        figure = f"{format_count(rate.value, 2)} values/s {plus_minus(rate.spread)}"
+        parts.append(f"fastest {_names(fastest)} ({figure})")
+    best_snr = format_decibels(max(score.snr_db for score in most_accurate))
+    parts.append(f"most accurate {_names(most_accurate)} ({best_snr})")
+    if len(smallest) < len(ranking.usable):
+        parts.append(f"smallest {_names(smallest)} ({format_bits(smallest[0].bits)} bits)")
+    criteria = "size, error and speed" if rate else "size and error"
+    parts.append(f"the Pareto front of {criteria} is {_names(ranking.pareto_front, MOST_FORMATS)}")
+    return "; ".join(parts)
+
+
+def _overflowing(case: MeasuredCase) -> str:
+    too_narrow = case.rows[0].overflow
+    if case.record.format in ("", too_narrow):
+        return too_narrow
+    return f"{case.record.format} (its dot product, in {too_narrow})"
+
+
+@sentence_for(Overflow)
+def overflow(finding: Overflow, analysis: Analysis) -> Sentence:
+    text = (
+        f"the values are too large for {listing(map(_overflowing, finding.cases), MOST_FORMATS)}, "
+        "and overflow. These cases have no accuracy figures; scale the values down, or use "
+        "another format"
+    )
+    return Sentence(scope(finding.cases, analysis, ["format"]), text, labels=())
+
+
+@sentence_for(NothingToChooseFrom)
+def nothing_to_choose_from(finding: NothingToChooseFrom, analysis: Analysis) -> Sentence:
+    text = (
+        "choose has nothing to choose from: only quantize and observe measure a format's accuracy"
+    )
+    return Sentence(scope(finding.cases, analysis), text, labels=())
+
+
+@sentence_for(FormatChosen)
+def format_chosen(finding: FormatChosen, analysis: Analysis) -> Sentence:
+    text, labels = choice_text(finding), _labels([finding.chosen])
+    if finding.is_worst_of_several:
+        where = scope(finding.cases, analysis, finding.cases[0].record.scheme_keys)
+        return Sentence(where, f"{text} at worst", labels)
+    tensors = finding.study.rows[finding.chosen.scheme]
+    return Sentence(_where(finding.study, tensors, analysis), text, labels)
+
+
+@sentence_for(NoFormatWillDo)
+def no_format_will_do(finding: NoFormatWillDo, analysis: Analysis) -> Sentence:
+    where = _where(finding.study, finding.study.rankings[0].tensors, analysis)
+    named = [finding.nearest, finding.partial.score if finding.partial else None]
+    return Sentence(where, choice_text(finding), _labels(filter(None, named)))
+
+
+@sentence_for(BestFormats)
+def best_formats(finding: BestFormats, analysis: Analysis) -> Sentence:
+    ranking = finding.study.rankings[0]
+    named = [*ranking.fastest, *ranking.most_accurate, *ranking.smallest, *ranking.pareto_front]
+    where = _where(finding.study, ranking.tensors, analysis)
+    return Sentence(where, bests_text(ranking), _labels(named))
