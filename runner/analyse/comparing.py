@@ -16,6 +16,7 @@ from qrun.runner.core.statistics import Estimate, geometric_mean_of, verdict_of,
 # Smaller changes of error, memory and SNR than these get no note.
 ERROR_FACTOR, MEMORY_FACTOR, MEMORY_BYTES, SNR_DB = 2, 1.1, 4096, 0.1
 FEWEST_FOR_SCATTER = 8  # unchanged peers; fewer say too little of how far single rows stray
+GROSS_SLOWDOWN = 2  # a gate does not pass on this estimate, however wide its interval
 ALIKE_CORES = 1.25  # two counts of busy cores within this factor are about the same
 VERDICTS = (
     "fails",
@@ -49,6 +50,7 @@ class Note(Enum):
     UNLIKE_AND_NO_PEER = auto()
     NO_LONGER_TIMED = auto()
     UNEQUAL_CORES = auto()
+    TOO_NOISY = auto()
 
 
 @dataclass
@@ -90,6 +92,9 @@ class Change:
         self.verdict = verdict_of(self.speedup, margin)
         if self.verdict == "unclear" and verdict_of(speedup, margin) == "tie":
             self.verdict = "tie"
+        may_hide_a_regression = speedup.spread == math.inf or speedup.value < 1 / GROSS_SLOWDOWN
+        if self.verdict == "unclear" and self.speedup.high >= 1 and may_hide_a_regression:
+            self.rule_out(Note.TOO_NOISY)
 
 
 class Side(NamedTuple):
@@ -180,6 +185,8 @@ def _change(old: Row | None, new: Row | None) -> Change:
     if now in FAILED:
         change.verdict = "still fails" if was in FAILED else "fails"
         change.notes.append(Note.FAILS_NOW)
+    elif old and old.time and new and now == "skipped":
+        change.rule_out(Note.SKIPPED)
     elif "skipped" in (was, now):
         change.verdict = "removed" if now == "skipped" else "added"
         if any(row and row.impl.status == "skipped" for row in (old, new)):

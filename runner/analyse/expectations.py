@@ -67,7 +67,7 @@ class OnlyPeers:
 
 @dataclass(frozen=True)
 class AllSkipped:
-    """A benchmark has expectations, but every row that they apply to was skipped."""
+    """A benchmark has expectations, but an implementation was skipped in every one of its cases."""
 
     key: ClassVar[str] = "expect"
     cases: Sequence[MeasuredCase]
@@ -78,10 +78,10 @@ type Miss = SpeedupMiss | ErrorMiss | MemoryMiss | MeanSpeedupMiss | OnlyPeers |
 
 
 def _judged_rows(case: MeasuredCase) -> list[Row]:
-    """The rows under test that passed. The baseline is judged only if no other is under test."""
+    """The rows under test. The baseline is judged only if no other is under test."""
     under_test = [row for row in case.rows if row.is_under_test]
     others = [row for row in under_test if row.label != case.record.baseline]
-    return [row for row in others or under_test if row.impl.status == "ok"]
+    return others or under_test
 
 
 def _speedup(case: MeasuredCase, row: Row) -> Speedup:
@@ -115,9 +115,10 @@ def _row_misses(case: MeasuredCase, row: Row) -> Iterator[Miss]:
 
 def _skipped_benchmarks(cases: Sequence[MeasuredCase]) -> Iterator[Miss]:
     for benchmark in grouped(cases, lambda case: case.record.benchmark_number).values():
-        rows = [row for case in benchmark for row in case.rows if row.is_under_test]
-        if {row.impl.status for row in rows} == {"skipped"}:
-            yield AllSkipped(benchmark, rows[0])
+        judged = (row for case in benchmark for row in _judged_rows(case))
+        for rows in grouped(judged, lambda row: row.label).values():
+            if all(row.impl.status == "skipped" for row in rows):
+                yield AllSkipped(benchmark, rows[0])
 
 
 def _mean_misses(judged: Sequence[Row], analysis: Analysis) -> Iterator[Miss]:
@@ -140,7 +141,7 @@ def _mean_misses(judged: Sequence[Row], analysis: Analysis) -> Iterator[Miss]:
 @cached_on_analysis
 def misses_of(analysis: Analysis) -> list[Miss]:
     cases = [case for case in analysis.cases if case.record.expect.keys() - {"over"}]
-    judged = [row for case in cases for row in _judged_rows(case)]
+    judged = [row for case in cases for row in _judged_rows(case) if row.impl.status == "ok"]
     misses = [miss for row in judged for miss in _row_misses(analysis.case_of(row), row)]
     misses += (
         OnlyPeers([case]) for case in cases if not any(row.is_under_test for row in case.rows)

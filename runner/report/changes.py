@@ -70,6 +70,8 @@ def _note_text(note: Note, old: Row, new: Row) -> str:
             return "unlike machines or sizes, and no unchanged peer to judge it by"
         case Note.NO_LONGER_TIMED:
             return "it was timed before, but now only checked"
+        case Note.TOO_NOISY:
+            return "its interval is too wide to judge; give it more time or iterations"
         case Note.UNEQUAL_CORES:
             return f"it used {_cores_used(old)} before, and {_cores_used(new)} now"
 

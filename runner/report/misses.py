@@ -68,8 +68,8 @@ class WordedMiss(NamedTuple):
                 )
             case AllSkipped():
                 return (
-                    f"{_benchmark(miss.cases)}: the benchmark misses its expectations: every case "
-                    f"was skipped: {miss.first_skipped.impl.reason}"
+                    f"{_benchmark(miss.cases)}: {miss.first_skipped.label} misses its expectations: "
+                    f"every case was skipped: {miss.first_skipped.impl.reason}"
                 )
 
     @property

@@ -22,8 +22,6 @@ MARKDOWN_SYNTAX = re.compile(
 UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]"
 )  # XML refuses them
-# Users' templates often start as copies of bundled ones, and those of 0.2.0 used these names.
-OTHER_NAMES = {"entry": "case", "entries": "cases", "case": "record", "grid": "table"}
 
 
 def printable(text: str) -> str:
@@ -60,15 +58,6 @@ def number_runs(numbers: Iterable[int]) -> str:
     return ",".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs.values())
 
 
-class _Environment(jinja2.Environment):
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        try:
-            return getattr(obj, attribute)
-        except AttributeError:
-            name = OTHER_NAMES.get(attribute, attribute)
-            return getattr(obj, name) if hasattr(obj, name) else super().getattr(obj, attribute)
-
-
 class Templates:
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder
@@ -77,7 +66,7 @@ class Templates:
     def _environment(self) -> jinja2.Environment:
         bundled = jinja2.FileSystemLoader(str(resources.files("qrun.templates")))
         users = [jinja2.FileSystemLoader(self.folder, "utf-8-sig")] if self.folder else []
-        environment = _Environment(
+        environment = jinja2.Environment(
             loader=jinja2.ChoiceLoader([*users, bundled, jinja2.PrefixLoader({"qrun": bundled})]),
             autoescape=jinja2.select_autoescape(["html.j2", "svg.j2"]),
             undefined=jinja2.StrictUndefined,

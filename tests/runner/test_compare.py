@@ -170,7 +170,7 @@ def test_a_partial_run_and_a_new_skip_are_named():
     assert changes.headline.startswith("No time of yours could be compared")
     assert (changes.notices, changes.notable.rows[0][-2:]) == (
         ["new is a partial run: run with -k."],
-        ["removed", "no memory"],
+        ["not compared", "no memory"],
     )
 
 
@@ -227,7 +227,8 @@ def status_of(old, new):
 )
 def test_a_gate_does_not_pass_on_the_peers_times_alone(before, after):
     status, message = status_of(*(results(case(impl("numpy", 1), row)) for row in (before, after)))
-    assert (status, "no time of yours could be compared" in message) == (2, True)
+    cause = "mine may have regressed" if after.status == "skipped" else "no time of yours could be"
+    assert (status, cause in message) == (2, True)
 
 
 def test_a_new_failure_is_a_regression_even_with_no_time_to_compare():
@@ -264,9 +265,12 @@ def test_one_time_that_cannot_be_compared_holds_the_gate_though_the_others_tie()
         return results(case(impl("numpy", 9), impl("mine", 1)), case(second, size=2), **options)
 
     old, greedy = of(impl("mine", 1)), impl("mine", 1, excess_cores=2.0)
+    slow = impl("mine", 3)
     for new, why in [
         (of(greedy), "at most 1 thread before, and 2.0 cores with 1 thread allowed now"),
         (of(ImplResult("mine", True)), "now only checked"),
+        (of(ImplResult("mine", True, "skipped", "it is a memo")), "it is a memo"),
+        (of(replace(slow, replicates=slow.replicates[:1])), "too wide to judge"),
         (of(impl("mine", 1), machine=replace(MACHINE, cpu="Another")), "no unchanged peer"),
     ]:
         status, message = status_of(old, new)

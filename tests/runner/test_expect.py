@@ -121,3 +121,9 @@ def test_a_ceiling_on_the_error_is_held_against_every_value():
 
     assert share("") < 1
     assert share(", expect: {max_abs_error: 1}") is None
+
+
+def test_an_implementation_that_is_always_skipped_misses_though_another_ran():
+    rows = impl("numpy", 9), impl("mine", 1), ImplResult("memo", True, "skipped", "why")
+    (miss,) = misses({"min_speedup": 2}, case(*rows))
+    assert "memo misses its expectations: every case was skipped: why" in miss

@@ -357,18 +357,6 @@ def test_an_index_and_a_report_never_replace_each_other(newline):
         destination.write(reports[0], with_results=False)
 
 
-def test_a_users_template_may_use_the_names_of_release_0_2():
-    write(
-        "mine/report.md.j2",
-        "{{ report.advice[0].entries[0].case.id }} {{ report.analysis.entries | length }} "
-        "{{ report.tables[0].lines[1].entry.number }} {{ report.formats[0].grid.rows[0][0] }} "
-        "{{ report.analysis.rows[0].case.id }}",
-    )
-    made_up = results(*sweep().cases, quantized("q4", 4, 20), quantized("q8", 8, 40))
-    page = Templates(Path("mine")).render("report.md.j2", report=Report(made_up))
-    assert page == b"exp:100 5 1 q4 exp:100"
-
-
 @pytest.mark.parametrize(
     ("name", "status"), [("compare.md", 2), ("chart-1.svg", 2), ("chart-99.svg", 0)]
 )
