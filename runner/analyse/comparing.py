@@ -92,7 +92,8 @@ class Change:
         self.verdict = verdict_of(self.speedup, margin)
         if self.verdict == "unclear" and verdict_of(speedup, margin) == "tie":
             self.verdict = "tie"
-        may_hide_a_regression = speedup.spread == math.inf or speedup.value < 1 / GROSS_SLOWDOWN
+        looks_far_slower = 1 / speedup.value > GROSS_SLOWDOWN * (1 + margin)
+        may_hide_a_regression = looks_far_slower or speedup.spread == math.inf
         if self.verdict == "unclear" and self.speedup.high >= 1 and may_hide_a_regression:
             self.rule_out(Note.TOO_NOISY)
 

@@ -67,9 +67,10 @@ class WordedMiss(NamedTuple):
                     "numba nor a function of yours"
                 )
             case AllSkipped():
+                row = miss.first_skipped
                 return (
-                    f"{_benchmark(miss.cases)}: {miss.first_skipped.label} misses its expectations: "
-                    f"every case was skipped: {miss.first_skipped.impl.reason}"
+                    f"{_benchmark(miss.cases)}: {row.label} misses its expectations: "
+                    f"every case was skipped: {row.impl.reason}"
                 )
 
     @property

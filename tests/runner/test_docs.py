@@ -130,6 +130,8 @@ def test_the_commands_of_a_page_run_in_order(page):
         ]
         result = CliRunner().invoke(main, arguments, catch_exceptions=False)
         allowed = {0, 3} if is_gate(line) else {0}  # so brief a run may see a regression
+        if "too wide to judge" in result.output:  # or be unable to rule one out
+            allowed.add(2)
         assert result.exit_code in allowed, (line, result.output)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -23,18 +24,15 @@ def _native_pools(module_count: int) -> Any:
     return ThreadpoolController().lib_controllers
 
 
-def _pools(for_user: bool) -> list[tuple[str, ThreadPool]]:
+def _pools(for_user: bool) -> Iterator[tuple[str, ThreadPool]]:
     """qrun's kernels have a pool of their own, so numba's is started only for the user's code."""
-    native = [
-        (pool.user_api, ThreadPool(pool.get_num_threads, pool.set_num_threads))
-        for pool in _native_pools(len(sys.modules))
-    ]
-    libraries = [
-        (backend.module, backend.pool)
-        for backend in imported_backends()
-        if backend.pool and (for_user or backend.module != "numba")
-    ]
-    return [("kernels", ThreadPool(LIMIT.get, LIMIT.set)), *native, *libraries]
+    yield "kernels", ThreadPool(LIMIT.get, LIMIT.set)
+    for backend in imported_backends():
+        if backend.pool and (for_user or backend.module != "numba"):
+            yield backend.module, backend.pool
+    # These are looked for last, since asking a library for its count can load OpenMP.
+    for pool in _native_pools(len(sys.modules)):
+        yield pool.user_api, ThreadPool(pool.get_num_threads, pool.set_num_threads)
 
 
 def counts(for_user: bool) -> dict[str, int]:
@@ -47,7 +45,7 @@ def counts(for_user: bool) -> dict[str, int]:
 
 def limit(count: int, for_user: bool) -> dict[str, int]:
     """Gives the counts as read back. Starting one pool can reset another, so call it again then."""
-    for _, pool in reversed(_pools(for_user)):
+    for _, pool in _pools(for_user):
         if pool.size() != count:  # resizing may restart it
             pool.resize(count)
     return counts(for_user)
