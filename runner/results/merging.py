@@ -18,19 +18,21 @@ AGREED: dict[str, Callable[[Results, Shard], object]] = {
 def pooled(measured: Iterable[tuple[Host, CaseResult]]) -> tuple[list[Host], list[CaseResult]]:
     """The cases in plan order, and each host once, in the worst conditions that it saw."""
     hosts: list[Host] = []
-    places: dict[int, int] = {}
+    host_indices: dict[int, int] = {}
     cases = []
     for host, case in sorted(measured, key=lambda pair: pair[1].plan_index):
-        if id(host) not in places:
+        if id(host) not in host_indices:
             known = [(other.machine, other.versions) for other in hosts]
             if (host.machine, host.versions) not in known:
                 hosts.append(replace(host))
-            place = [*known, (host.machine, host.versions)].index((host.machine, host.versions))
-            worst = map(
-                max, astuple(hosts[place].conditions), astuple(host.conditions), strict=True
+            host_index = [*known, (host.machine, host.versions)].index(
+                (host.machine, host.versions)
             )
-            places[id(host)], hosts[place].conditions = place, Conditions(*worst)
-        cases.append(replace(case, host=places[id(host)]))
+            worst = map(
+                max, astuple(hosts[host_index].conditions), astuple(host.conditions), strict=True
+            )
+            host_indices[id(host)], hosts[host_index].conditions = host_index, Conditions(*worst)
+        cases.append(replace(case, host=host_indices[id(host)]))
     return hosts, cases
 
 

@@ -64,8 +64,8 @@ def load(path: str | Path) -> Results:
     try:
         results = _RESULTS.validate_python(document)
     except ValidationError as error:
-        place = ".".join(map(str, error.errors()[0]["loc"]))
-        raise QrunError(f"{path} is damaged: {place} is missing or invalid") from None
+        location = ".".join(map(str, error.errors()[0]["loc"]))
+        raise QrunError(f"{path} is damaged: {location} is missing or invalid") from None
     if fault := next(_faults(results), None):
         raise QrunError(f"{path} is damaged: {fault}")
     if results.is_finished is None:

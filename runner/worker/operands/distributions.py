@@ -101,7 +101,7 @@ def _sprinkle(values: Array, shares: dict[str, float], rng: np.random.Generator)
     ends = np.minimum(np.rint(np.cumsum(list(shares.values())) * values.size), values.size).astype(
         int
     )
-    places = np.split(rng.choice(values.size, ends[-1], replace=False), ends[:-1])
+    positions = np.split(rng.choice(values.size, ends[-1], replace=False), ends[:-1])
     typical = np.sqrt(np.mean(np.square(values[:CHUNK].astype(np.float64)))) or 1.0
     sizes: dict[str, Callable[[int], Any]] = {
         "nan": lambda count: np.nan,
@@ -111,7 +111,7 @@ def _sprinkle(values: Array, shares: dict[str, float], rng: np.random.Generator)
         ),
         "outliers": lambda count: typical * rng.uniform(*OUTLIER_SIZES, count),
     }
-    for kind, where in zip(shares, places, strict=True):
+    for kind, where in zip(shares, positions, strict=True):
         signs = rng.choice([1.0] if values.dtype.kind in "ub" else [-1.0, 1.0], where.size)
         values[where] = (
             0 if kind == "zero" else as_dtype(signs * sizes[kind](where.size), values.dtype)

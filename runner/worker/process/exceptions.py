@@ -48,8 +48,8 @@ def _compiled_line(error: BaseException) -> list[FrameSummary]:
     """A compiler's complaint is about a line that is not in the traceback."""
     if isinstance(error, SyntaxError) and error.filename:
         return [FrameSummary(error.filename, error.lineno, "")]
-    if type(error).__module__.startswith("numba.") and (place := getattr(error, "loc", None)):
-        return [FrameSummary(place.filename, place.line, "")]
+    if type(error).__module__.startswith("numba.") and (location := getattr(error, "loc", None)):
+        return [FrameSummary(location.filename, location.line, "")]
     return []
 
 
