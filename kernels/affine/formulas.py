@@ -17,8 +17,8 @@ from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.small_integers import INT8, UINT8
 from qrun.kernels.vector.values import (
     ROUNDER,
-    Operand,
     Vector,
+    VectorLike,
     at_least,
     at_most,
     clamp,
@@ -83,7 +83,7 @@ class Grid(NamedTuple):
             if symmetric
             else (below * 0.5 + above * 0.5) / (steps / 2)
         )
-        scale = where(scale.equals(0), 1, at_least(scale, SMALLEST_SCALE))
+        scale = where(scale == 0, 1, at_least(scale, SMALLEST_SCALE))
         store(scales + 4 * index, scale)
         if not symmetric:
             zero = at_most(below / scale + ROUNDER - ROUNDER, steps) + target.lowest
@@ -127,7 +127,7 @@ def _middles(target: Target, shape: Shape) -> Array:
 
 
 @_step(FLOAT32, FLOAT32)
-def approach(old: Vector, new: Vector, *, share: Operand = 0.01) -> Vector:
+def approach(old: Vector, new: Vector, *, share: VectorLike = 0.01) -> Vector:
     return clamp((old * 0.5 + (new * 0.5 - old * 0.5) * share) * 2, -LARGEST, LARGEST)
 
 

@@ -40,14 +40,12 @@ def _inverse(d: Vector) -> tuple[Vector, Vector]:
     """Zero for a zero scale and for one so small that it overflows, which is also returned."""
     inverse = 1 / d
     is_finite = abs(inverse) < math.inf
-    return where(is_finite, inverse, 0), ~is_finite & ~d.equals(0)
+    return where(is_finite, inverse, 0), ~is_finite & (d != 0)
 
 
 def _peak(tile: Tile) -> Vector:
     most, least = tile.reduce(at_least), tile.reduce(at_most)
-    return (
-        tile.first_of_size(where(most > -least, most, least), most.equals(-least) & (most > 0)) + 0
-    )
+    return tile.first_of_size(where(most > -least, most, least), (most == -least) & (most > 0)) + 0
 
 
 def _largest(tile: Tile) -> Vector:
@@ -88,7 +86,7 @@ def _(rule: Peak, tile: Tile) -> None:
 @quantize_tile.register
 def _(rule: Span, tile: Tile) -> None:
     least = tile.reduce(at_most)
-    least = tile.first_of_size(least, least.equals(0))
+    least = tile.first_of_size(least, least == 0)
     top = tile.format.largest_code
     d = (tile.reduce(at_least) - least + 0) / top
     multipliers, minima = Spilled(_inverse(d)[0]), Spilled(least)
@@ -135,7 +133,7 @@ def _(rule: InversePeak, tile: Tile) -> None:
             int(np.float32(ROUNDER).view(np.int32)) - tile.format.zero
         )
 
-    _write(tile, encode, d=where(peak.equals(0), 0, 1 / multiplier))
+    _write(tile, encode, d=where(peak == 0, 0, 1 / multiplier))
 
 
 @quantize_tile.register
@@ -143,7 +141,7 @@ def _(rule: PowerOfTwo, tile: Tile) -> None:
     largest = _largest(tile)
     mantissa, exponent = frexp(largest)
     # Just below a power of two, a float32 logarithm rounds up to the whole number.
-    rounds_up = (exponent + 1 + (mantissa - 2) * (0.5 / math.log(2))).equals(exponent + 1)
+    rounds_up = (exponent + 1 + (mantissa - 2) * (0.5 / math.log(2))) == exponent + 1
     floor = where(largest > 0, where(rounds_up, exponent + 1, exponent), -125)
     e = convert(floor + 125, INT32) & 0xFF
     multipliers = Spilled(

@@ -41,7 +41,7 @@ CHAINS = 4  # independent sums, which hide the latency of adding
 def write_dot(format: BlockFormat, out: DType, address: Vector) -> None:
     frame = Frame(address)
     if height := rows_at_once(format):
-        is_tall = (frame.rows >= height) & frame.inputs[1].row_stride.equals(0)
+        is_tall = (frame.rows >= height) & (frame.inputs[1].row_stride == 0)
         with when(is_tall):
             _dot_rows_together(format, out, frame, height)
         frame.rows = where(is_tall, 0, frame.rows)

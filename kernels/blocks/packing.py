@@ -162,7 +162,7 @@ class Blocks:
         for plane in planes:
             bits = numbers if len(planes) == 1 else numbers >> low & 2**plane.bits - 1
             if _is_bit_string(plane):
-                store(self._at(plane.field), mask_bytes(~bits.equals(0)))
+                store(self._at(plane.field), mask_bytes(bits != 0))
             elif plane.bits == 8:
                 self._store_bytes(plane.field, numbers - SIGN_BIT, INT8)
             else:

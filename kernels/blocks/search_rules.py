@@ -94,7 +94,7 @@ def _peak_of_lanes(values: Vector, size: Callable[[Vector], Vector] = abs) -> Ve
 def _unless_zero(step: Vector, recoded: Vector, searched: Callable[[], Vector]) -> Vector:
     """A group whose stored scale is zero keeps the codes of its search."""
     codes = Variable(recoded)
-    with when(step.equals(0)):
+    with when(step == 0):
         codes.set(searched())
     return codes.get()
 
@@ -130,7 +130,7 @@ def _(rule: SpanSearch, tile: Tile) -> None:
         search.best(Vector.__gt__, search.x.get(0)),
         search.best(Vector.__lt__, search.zero),
     )
-    is_flat, first = high.equals(least), top / (high - least)
+    is_flat, first = high == least, top / (high - least)
     low, scale, used_multiplier, used_origin = map(Variable, (least, 1 / first, first, least))
     best = Variable(error(scale.get(), least, lambda i, x: code(x, first, least)))
     with loop(0, rule.steps + 1) as step:
@@ -207,8 +207,8 @@ def _best_fit(
     with loop(0, count) as turn:
         multiplier = multiplier_at(turn)
         u, v = search.sums(lambda i, x: terms(x, x * x, multiplier * x), 2)
-        fit = where(v.equals(0), 0, u / v)
-        is_better = ((v > 0) & (u * u > best.get() * v)) | turn.equals(0)
+        fit = where(v == 0, 0, u / v)
+        is_better = ((v > 0) & (u * u > best.get() * v)) | (turn == 0)
         _update(is_better, (scale, fit), (best, fit * u), (used, multiplier))
     return scale.get(), used.get()
 
@@ -255,7 +255,7 @@ def _(rule: PeakSearch, tile: Tile) -> None:
     peak = search.peak()
 
     def multiplier_at(turn: Vector) -> Vector:
-        tenths = where(turn.equals(0), 0, where(turn > rule.reach, turn, turn - 1) - rule.reach)
+        tenths = where(turn == 0, 0, where(turn > rule.reach, turn, turn - 1) - rule.reach)
         return -(convert(tenths, FLOAT32) * 0.1 + zero) / peak
 
     def terms(x: Vector, weight: Vector, scaled: Vector) -> list[Vector]:
@@ -281,14 +281,14 @@ def _(rule: CodeDescent, tile: Tile) -> None:
         return [x * x * x * level, x * x * level * level]
 
     u, v = map(Variable, search.sums(start, 2))
-    has_changed = Variable(peak.equals(peak))
+    has_changed = Variable(~peak.is_nan())
     with loop(0, rule.passes), when(has_changed.get().any()):
         has_changed.set(False)
         with loop(0, format.group) as i:
             x, old = search.x.get(i), levels.get(i)
             rest_u, rest_v = u.get() - x * x * x * old, v.get() - x * x * old * old
             new = _centred(x * rest_v / rest_u, format.zero)
-            is_new = (rest_u > 0) & ~new.equals(old)
+            is_new = (rest_u > 0) & (new != old)
             new_u, new_v = rest_u + x * x * x * new, rest_v + x * x * new * new
             is_better = is_new & (new_v > 0) & (new_u * new_u * v.get() > u.get() * u.get() * new_v)
             _update(is_better, (u, new_u), (v, new_v))
@@ -309,9 +309,7 @@ def _(rule: LevelSearch, tile: Tile) -> None:
     first = 1 / (peak / (-lowest if rule.reach else lowest))
 
     def multiplier_at(turn: Vector) -> Vector:
-        return where(
-            turn.equals(0), first, convert(turn + (lowest - rule.reach - 1), FLOAT32) / peak
-        )
+        return where(turn == 0, first, convert(turn + (lowest - rule.reach - 1), FLOAT32) / peak)
 
     def terms(x: Vector, weight: Vector, scaled: Vector) -> list[Vector]:
         level = step_function(scaled, edges, format.levels, LEVEL_CELL)
@@ -333,8 +331,8 @@ def _(rule: LevelSearch, tile: Tile) -> None:
             block.write(format.codes, convert(codes, INT32))
             return
         d = -_peak_of_lanes(own) / format.scale_zero
-        a = _centred(where(d.equals(0), 0, 1 / d) * own, format.scale_zero)
+        a = _centred(where(d == 0, 0, 1 / d) * own, format.scale_zero)
         block.set("d", d)
         block.write(format.scales, convert(a, INT32) + format.scale_zero)
-        multipliers = Spilled(where((d * a).equals(0), 0, 1 / (d * a)))
+        multipliers = Spilled(where((d * a) == 0, 0, 1 / (d * a)))
         search.write_codes(index, block, lambda x, place, lane: code(multipliers[place] * x))

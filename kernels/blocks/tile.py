@@ -12,8 +12,8 @@ from qrun.kernels.vector.shuffles import first_lane, reduce_rows, transpose
 from qrun.kernels.vector.small_integers import UINT8
 from qrun.kernels.vector.spilled import Spilled
 from qrun.kernels.vector.values import (
-    Operand,
     Vector,
+    VectorLike,
     add_pairwise,
     at_most,
     constant,
@@ -37,10 +37,10 @@ class Tile:
             lanes,
         )
 
-    def _address(self, group: Operand) -> Vector:
+    def _address(self, group: VectorLike) -> Vector:
         return self.source + group * (self.format.group * FLOAT32.itemsize)
 
-    def _clamped_address(self, lane: Operand) -> Vector:
+    def _clamped_address(self, lane: VectorLike) -> Vector:
         """The lanes past the end repeat the last group."""
         return self._address(at_most(self.blocks * self.format.groups - 1, lane))
 
@@ -65,7 +65,7 @@ class Tile:
             settled = Spilled(candidates)
             with loop(0, self.blocks * self.format.groups) as index:
                 size = abs(settled[index])
-                lane = first_lane(abs(self.group(index)).equals(size))
+                lane = first_lane(abs(self.group(index)) == size)
                 settled.put(index, load(self._address(index) + lane * FLOAT32.itemsize, FLOAT32))
             found.set(where(is_unsure, settled.get(), candidates))
         return found.get()

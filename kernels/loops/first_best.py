@@ -51,7 +51,7 @@ class FirstBest:
         wanted, places = Spilled(best), Spilled(constant(0, INT64, rows.results))
         with loop(0, rows.results) as row:
             start, values = self._read(row, convert(turn[row], INT64) * rows.widths.wide)
-            places.put(row, start + first_lane(values.equals(wanted[row]) | values.is_nan()))
+            places.put(row, start + first_lane((values == wanted[row]) | values.is_nan()))
         return [best, rows.origin + from_lanes([places[i] for i in each]) * rows.index_step]
 
     def _better(self, x: Vector, y: Vector) -> Vector:
@@ -81,7 +81,7 @@ class FirstBest:
             turn.add(1)
             position.add(rows.widths.wide)
         if is_float(rows.dtype):
-            with when(unlikely(end.get().equals(0))):
+            with when(unlikely(end.get() == 0)):
                 best.set(math.nan)
                 best_turn.set(turn.get() - 1)
         return [best.get(), best_turn.get()]

@@ -195,7 +195,7 @@ class PlaceOfLargest(Fold):
 
     def _wins(self, challenger: State, holder: State) -> Vector:
         (x, i), (y, j) = challenger, holder
-        is_tied = x.equals(y) | (x.is_nan() & y.is_nan())
+        is_tied = (x == y) | (x.is_nan() & y.is_nan())
         return self.extreme.beats(x, y) | (x.is_nan() & ~y.is_nan()) | (is_tied & (i < j))
 
     def merge(self, first: State, second: State) -> State:
@@ -226,8 +226,8 @@ class PlaceOfLargest(Fold):
         # Few runs of a long column hold a new best, so few are searched.
         with when(self._wins([best, run.origin], totals).any()):
             index = Variable(totals[1])
-            with when(anywhere(lambda x: x.equals(x), best)):
-                index.set(run.find(lambda x, place: x.equals(place.own(best))))
+            with when(anywhere(lambda x: ~x.is_nan(), best)):
+                index.set(run.find(lambda x, place: x == place.own(best)))
             with when(anywhere(Vector.is_nan, best)):
                 index.set(where(best.is_nan(), run.find(lambda x, _: x.is_nan()), index.get()))
             result.set(self.merge(totals, [best, index.get()]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from qrun.kernels.dtypes import FLOAT64, INT64, DType
 from qrun.kernels.loops.layout import COLUMNS, LENGTH, OPERANDS, PARAMS, POINTERS, ROWS, STRIDES
 from qrun.kernels.vector.memory import load
-from qrun.kernels.vector.values import Operand, Vector, constant
+from qrun.kernels.vector.values import Vector, VectorLike, constant
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Grid:
     row_stride: Vector
     step: Vector
 
-    def at(self, row: Operand, column: Operand = 0) -> Vector:
+    def at(self, row: VectorLike, column: VectorLike = 0) -> Vector:
         return self.start + self.row_stride * row + self.step * column
 
     def with_step(self, step: int | None, dtype: DType) -> Grid:

@@ -45,8 +45,8 @@ class GatherKernel:
     def write(self, address: Vector) -> None:
         frame, size = Frame(address), self.item_size
         (x, indices, _), offsets = frame.inputs, scratch(8 * BATCH)
-        are_rows = indices.step.equals(0)
-        are_dense = x.step.equals(size) & frame.out.step.equals(size)
+        are_rows = indices.step == 0
+        are_dense = (x.step == size) & (frame.out.step == size)
         with when(are_rows), loop(0, frame.rows, BATCH) as top:
             count = at_most(frame.rows - top, BATCH)
             self._locate(frame, offsets, indices.at(top), indices.row_stride, x.row_stride, count)
@@ -56,7 +56,7 @@ class GatherKernel:
                 source = replace(x, start=x.at(top) + load(offsets + 8 * row, INT64))
                 target = replace(frame.out, start=frame.out.at(top + row))
                 move_singly(target, source, np.dtype(f"int{8 * size}"), constant(1), frame.columns)
-        is_shared = indices.row_stride.equals(0) & (frame.columns <= BATCH)
+        is_shared = (indices.row_stride == 0) & (frame.columns <= BATCH)
         rows = where(is_shared, frame.rows, 1)
         batch = where(rows > 1, BATCH, UNSHARED_BATCH)
         with (
@@ -72,7 +72,7 @@ class GatherKernel:
         """The frame's axes are those of the indices alone."""
         frame, kind = Frame(address), self.index_type
         indices, length, wide = frame.inputs[1], frame.word(AXIS_LENGTH), 4 * register_lanes(kind)
-        whole = where(indices.step.equals(kind.itemsize), frame.columns & -wide, 0)
+        whole = where(indices.step == kind.itemsize, frame.columns & -wide, 0)
         for start, stop, lanes in ((constant(0), whole, wide), (whole, frame.columns, 1)):
             with when(start < stop):
                 least, most = (Variable(constant(0, kind, lanes)) for _ in range(2))
@@ -108,7 +108,7 @@ class GatherKernel:
             store(offsets + 8 * first, where(is_inside, index, 0) * stride + spread + first * drift)
 
         lanes = register_lanes(INT64)
-        whole = where(step.equals(self.index_type.itemsize), count & -lanes, 0)
+        whole = where(step == self.index_type.itemsize, count & -lanes, 0)
         with loop(0, whole, lanes) as first:
             locate(first, lanes)
         with loop(whole, count) as first:
@@ -122,7 +122,7 @@ class GatherKernel:
         def element(row: Vector, column: Vector) -> Vector:
             return load(x.at(row, left) + load(offsets + 8 * column, INT64), dtype)
 
-        whole = where(out.step.equals(self.item_size), count & -ELEMENTS_AT_ONCE, 0)
+        whole = where(out.step == self.item_size, count & -ELEMENTS_AT_ONCE, 0)
         with loop(top, top + rows) as row:
             with loop(0, whole, ELEMENTS_AT_ONCE) as first:
                 values = [element(row, first + i) for i in range(ELEMENTS_AT_ONCE)]
@@ -158,7 +158,7 @@ class GatherKernel:
             pieces(PIECE, size - PIECE)(target, source)
 
         for piece in (2**power for power in range(PIECE.bit_length())):
-            each_row(size.equals(piece), pieces(piece, 0))
+            each_row(size == piece, pieces(piece, 0))
             each_row((size > piece) & (size < 2 * piece), pieces(piece, 0, size - piece))
         each_row((size >= 2 * PIECE) & (size < LIBRARY_ROW), aligning_stores, ROWS_AHEAD)
         each_row(size >= LIBRARY_ROW, partial(move_bytes, size=size), ROWS_AHEAD)

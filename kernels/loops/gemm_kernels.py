@@ -66,9 +66,9 @@ def _each_way_of_scaling(frame: Frame, word: DType, write: Callable[..., None]) 
     """`write` is given a function of a product and of a function that reads the output."""
     alpha, beta = (convert(frame.param(i), word) for i in (ALPHA, BETA))
     multiply_add = fma if word.kind == "f" else lambda x, y, z: x * y + z
-    with when(beta.equals(0)):
+    with when(beta == 0):
         write(lambda product, read: product * alpha)
-    with when(~beta.equals(0)):
+    with when(beta != 0):
         write(lambda product, read: multiply_add(read(), beta, product * alpha))
 
 

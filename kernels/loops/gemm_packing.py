@@ -36,11 +36,11 @@ class Packer:
         frame, size = Frame(address), self.source.itemsize
         x = frame.inputs[0]
         straight, crossed = (x.row_stride, x.step) if self.to_panels else (x.step, x.row_stride)
-        with when(straight.equals(size)):
+        with when(straight == size):
             self._copy(frame, None)
-        with when(~straight.equals(size) & crossed.equals(size)):
+        with when((straight != size) & (crossed == size)):
             self._transpose(frame)
-        with when(~straight.equals(size) & ~crossed.equals(size)):
+        with when((straight != size) & (crossed != size)):
             self._copy(frame, straight)
 
     def _load(self, address: Vector, lanes: int, count: Vector, stride: Vector | None) -> Vector:

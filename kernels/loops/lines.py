@@ -126,7 +126,7 @@ class Line(ABC):
 
     def reaches_zero(self, sizes: Vector) -> Vector:
         """Whether any line's is zero, for a result that is never negative. NaN may hide a zero."""
-        return self.anywhere(lambda x: x.equals(0), sizes)
+        return self.anywhere(lambda x: x == 0, sizes)
 
     def _positions(self, place: Place, dtype: DType) -> Vector:
         return constants(range(place.lanes), dtype) + convert(place.column - self.left, dtype)

@@ -88,7 +88,7 @@ class MapKernel:
         if self._is_dense:
             wide = lanes * (8 if self.flops >= LONG_FORMULA_FLOPS and has_avx512() else 4)
             if self.bypasses_caches:
-                with when((out.start & (size - 1)).equals(0) & (columns >= LINE)):
+                with when(((out.start & (size - 1)) == 0) & (columns >= LINE)):
                     head = (-out.start & (LINE - 1)) // size
                     with loop(0, head, lanes) as column:
                         apply(column, lanes, at_most(head - column, lanes))

@@ -10,8 +10,8 @@ from qrun.kernels.vector.memory import has_masks, load, prefetch, store
 from qrun.kernels.vector.shuffles import transpose
 from qrun.kernels.vector.strided import load_stepped
 from qrun.kernels.vector.values import (
-    Operand,
     Vector,
+    VectorLike,
     at_most,
     constant,
     join,
@@ -38,12 +38,12 @@ def write_mover(item_size: int, address: Vector) -> None:
         for g in (frame.out, frame.inputs[0])
     ]
     side, thickness = min(register_lanes(dtype), LARGEST_BLOCK), at_most(frame.rows, frame.columns)
-    transposes = target.step.equals(item_size) & source.row_stride.equals(item_size)
-    interleaves = transposes & target.row_stride.equals(frame.columns * item_size)
+    transposes = (target.step == item_size) & (source.row_stride == item_size)
+    interleaves = transposes & (target.row_stride == frame.columns * item_size)
     interleaves &= (frame.columns >= INTERLEAVED[0]) & (frame.columns <= INTERLEAVED[-1])
     interleaves &= frame.rows >= side
     for columns in INTERLEAVED:
-        with when(interleaves & frame.columns.equals(columns)):
+        with when(interleaves & (frame.columns == columns)):
             _interleave(frame, dtype, side, columns)
     transposes &= ~interleaves & (thickness >= (side // 4 + 1 if has_masks(dtype) else side))
     with when(transposes & (thickness >= side)):
@@ -52,7 +52,7 @@ def write_mover(item_size: int, address: Vector) -> None:
         with when(transposes & (thickness < side)):
             _transpose(frame, dtype, side, is_thin=True)
     with when(~transposes & ~interleaves):
-        gathers = target.step.equals(item_size) & (frame.columns >= GATHERED_LANES)
+        gathers = (target.step == item_size) & (frame.columns >= GATHERED_LANES)
         with when(gathers):
             _gather(frame, dtype)
         with when(~gathers):
@@ -102,7 +102,7 @@ def move_singly(target: Grid, source: Grid, dtype: DType, rows: Vector, columns:
     )
     rows, columns = where(narrow, columns, rows), where(narrow, rows, columns)
 
-    def move(row: Vector, column: Operand) -> None:
+    def move(row: Vector, column: VectorLike) -> None:
         store(target.at(row, column), load(source.at(row, column), dtype))
 
     with loop(0, rows) as row:

@@ -80,7 +80,7 @@ def _absorbed(scaled: State) -> State:
 
 def _is_doubtful(total: Vector, plain: Vector) -> Vector:
     """Whether it matters that a run's plain product may have left the range on its way."""
-    return ~(_is_normal(plain) | total.is_nan() | total.equals(0) & plain.equals(0))
+    return ~(_is_normal(plain) | total.is_nan() | (total == 0) & (plain == 0))
 
 
 def _leaves_range(total: Vector, plain: Vector) -> Vector:
@@ -92,7 +92,7 @@ def _is_wrong(run: Line, total: Vector, plain: Vector) -> Vector:
     (alone,) = run.fold(lambda x, _: [where(_is_absorbing(x), x, 1)], _multiply, [1])
 
     def is_wrong(total: Vector, plain: Vector, alone: Vector) -> Vector:
-        return _is_doubtful(total, plain) & ~(abs(alone).equals(abs(plain)) | alone.is_nan())
+        return _is_doubtful(total, plain) & ~((abs(alone) == abs(plain)) | alone.is_nan())
 
     return anywhere(is_wrong, total, plain, alone)
 
@@ -119,7 +119,7 @@ class Product(Fold):
         return [mantissa, exponent + first[1] + second[1], *lost]
 
     def is_settled(self, totals: State, run: Line) -> Vector:
-        return (totals[0].is_nan() if self.is_real else totals[0].equals(0)).all()
+        return (totals[0].is_nan() if self.is_real else totals[0] == 0).all()
 
     def absorb(self, totals: State, run: Line) -> State:
         if not self.is_real:
@@ -142,7 +142,7 @@ class Product(Fold):
         if self.nothing_lost:
             product.set(where(_is_absorbing(totals[0]), totals[0], totals[0] + totals[2]))
         if self.is_real:
-            with when(unlikely(anywhere(lambda x: ~x.equals(0), totals[1]))):
+            with when(unlikely(anywhere(lambda x: x != 0, totals[1]))):
                 mantissa, exponent = _absorbed(_scaled(product.get()))
                 exponent = clamp(exponent + totals[1], -BEYOND_ANY_EXPONENT, BEYOND_ANY_EXPONENT)
                 product.set(ldexp(mantissa, exponent))

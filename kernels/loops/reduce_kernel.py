@@ -74,13 +74,13 @@ def _planes(frame: Frame) -> Iterator[Plane]:
             rest.set(outer)
             axis.add(8 * layout.AXIS_WORDS)
         offset, origin = place.get()
-        yield Plane(offset, origin, number.equals(0), number.equals(planes - 1))
+        yield Plane(offset, origin, number == 0, number == planes - 1)
 
 
 def _pieces_of_long_rows(frame: Frame, widths: Widths) -> Vector:
     x, pieces = frame.inputs[0], Variable(1)
     is_ragged = (frame.columns & (widths.wide - 1)) > 0
-    most = where(is_ragged & x.row_stride.equals(frame.columns * x.step), widths.wide, 1)
+    most = where(is_ragged & (x.row_stride == frame.columns * x.step), widths.wide, 1)
     most = at_most(most, at_most(constant(LONG_ROW) // frame.columns, frame.rows // LONG_ROWS))
     with loop_while(lambda: pieces.get() * 2 <= most):
         pieces.add(pieces.get())
@@ -156,14 +156,14 @@ class ReduceKernel:
         # Narrow totals leave room for more, and memory gives more to longer streams.
         strip = STRIP * PARTIAL_BYTES // max(dtype.itemsize for dtype, _ in self.fold.fields)
         with loop(0, frame.columns, strip) as left, loop(where(pieces > 1, 0, 1), 2) as stage:
-            are_long = stage.equals(0)
+            are_long = stage == 0
             width, scale = at_most(frame.columns - left, strip), where(are_long, pieces, 1)
             first = where(are_long, 0, long_rows * pieces)
             rows = where(are_long, long_rows, frame.rows - first)
             with _planes(frame) as plane, loop(0, at_least(rows, 1), height) as top:
                 row = first + top * scale
                 grid = Grid(x.at(row, left) + plane.offset, x.row_stride * scale, x.step)
-                is_first = plane.is_first & row.equals(0)
+                is_first = plane.is_first & (row == 0)
                 is_last = plane.is_last & (top + height >= rows) & ~are_long
 
                 def update(column: Vector, lanes: int, count: Vector | None) -> None:

@@ -63,7 +63,7 @@ class Watched(_Wrapper):
         with when(unlikely(run.reaches_zero(totals[at]))):
             plain = Sum(self.working)
             size = convert(plain.subtotal(sizes(run)), FLOAT64)
-            vanished = totals[at].equals(0) & (size > 0) & (size < _tiny(self.working) ** (1 / 4))
+            vanished = (totals[at] == 0) & (size > 0) & (size < _tiny(self.working) ** (1 / 4))
             result.set([*totals[:at], where(vanished, math.nan, totals[at]), *totals[at + 1 :]])
         return result.get()
 

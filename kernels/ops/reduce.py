@@ -13,7 +13,7 @@ from qrun.kernels.loops.products import Product
 from qrun.kernels.reduction import reduced_axes, reduction, term_count
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import sqrt
-from qrun.kernels.vector.values import Operand, Vector, at_least
+from qrun.kernels.vector.values import Vector, VectorLike, at_least
 
 
 def _own_or_total(dtype: DType) -> DType:
@@ -36,7 +36,7 @@ def _root_of_squares(x: Array, axis: Any) -> Any:
     return np.sqrt(np.sum(x * x, axis=axis))
 
 
-def _variance(squares: Vector, count: Vector, ddof: Operand) -> Vector:
+def _variance(squares: Vector, count: Vector, ddof: VectorLike) -> Vector:
     return squares / at_least(count - ddof, 0)
 
 
@@ -93,13 +93,13 @@ def argmax(index: Vector, count: Vector) -> Vector:
 
 
 @reduction(folds.Moments, real_type, np.var, flops=5, ulps=16, degree=2)
-def var(squares: Vector, count: Vector, *, ddof: Operand = 0) -> Vector:
+def var(squares: Vector, count: Vector, *, ddof: VectorLike = 0) -> Vector:
     """The sum of squared distances from the mean, over the count less ddof"""
     return _variance(squares, count, ddof)
 
 
 @reduction(folds.Moments, real_type, np.std, flops=5, ulps=16)
-def std(squares: Vector, count: Vector, *, ddof: Operand = 0) -> Vector:
+def std(squares: Vector, count: Vector, *, ddof: VectorLike = 0) -> Vector:
     """The square root of var"""
     return sqrt(_variance(squares, count, ddof))
 

@@ -10,7 +10,7 @@ from qrun.kernels.elementwise import Requantizing, elementwise
 from qrun.kernels.op import BuiltinOp, Interval
 from qrun.kernels.ops import references
 from qrun.kernels.vector.floats import round_half_away
-from qrun.kernels.vector.values import Operand, Vector, at_least, clamp
+from qrun.kernels.vector.values import Vector, VectorLike, at_least, clamp
 
 
 def _requantizing(
@@ -31,23 +31,25 @@ def _requantizing(
     )
 
 
-def _quantize(value: Vector, scale: Operand) -> Vector:
+def _quantize(value: Vector, scale: VectorLike) -> Vector:
     return round_half_away(clamp(value / scale, -128, 127))
 
 
 @_requantizing(references.relu, flops=8)
-def qrelu(q: Vector, *, scale_in: Operand = 1.0, scale_out: Operand = 1.0) -> Vector:
+def qrelu(q: Vector, *, scale_in: VectorLike = 1.0, scale_out: VectorLike = 1.0) -> Vector:
     """relu(q scale_in) / scale_out, rounded half away from zero and clamped to int8"""
     return _quantize(at_least(q * scale_in, 0), scale_out)
 
 
 @_requantizing(np.abs, flops=8)
-def qabs(q: Vector, *, scale_in: Operand = 1.0, scale_out: Operand = 1.0) -> Vector:
+def qabs(q: Vector, *, scale_in: VectorLike = 1.0, scale_out: VectorLike = 1.0) -> Vector:
     """abs(q scale_in) / scale_out, rounded and clamped likewise"""
     return _quantize(abs(q * scale_in), scale_out)
 
 
 @_requantizing(np.add, flops=10)
-def qadd(p: Vector, q: Vector, *, scale_in: Operand = 1.0, scale_out: Operand = 1.0) -> Vector:
+def qadd(
+    p: Vector, q: Vector, *, scale_in: VectorLike = 1.0, scale_out: VectorLike = 1.0
+) -> Vector:
     """(p scale_in + q scale_in) / scale_out, rounded and clamped likewise"""
     return _quantize(p * scale_in + q * scale_in, scale_out)

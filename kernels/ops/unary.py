@@ -9,7 +9,7 @@ from qrun.kernels.dtypes import FLOAT32, FLOATS, NUMBERS, SIGNED
 from qrun.kernels.elementwise import elementwise, smallest_float
 from qrun.kernels.ops import references
 from qrun.kernels.vector import floats, math
-from qrun.kernels.vector.values import Operand, Vector, at_least, at_most, clamp, fma, where
+from qrun.kernels.vector.values import Vector, VectorLike, at_least, at_most, clamp, fma, where
 
 REAL: dict[str, Any] = {"integers_become": smallest_float}
 POSITIVE: dict[str, Any] = {"domain": lambda: [(0.01, 10.0)]}
@@ -40,7 +40,7 @@ def relu(x: Vector) -> Vector:
 
 
 @elementwise(FLOATS, lambda x, slope: np.where(x < 0, x * slope, x), flops=2, ulps=1.5, **REAL)
-def leaky_relu(x: Vector, *, slope: Operand = 0.01) -> Vector:
+def leaky_relu(x: Vector, *, slope: VectorLike = 0.01) -> Vector:
     """x, times slope where it is negative"""
     return where(x < 0, x * slope, x)
 

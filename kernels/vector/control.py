@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from llvmlite import ir
+lazy from llvmlite import ir
 
 from qrun.kernels.dtypes import INT64
 from qrun.kernels.vector.trace import builder, call
-from qrun.kernels.vector.values import Operand, Vector, alike, llvm_type
+from qrun.kernels.vector.values import Vector, VectorLike, alike, llvm_type
 
 
 def _allocate(kind: ir.Type) -> ir.Value:
@@ -18,7 +18,7 @@ def _allocate(kind: ir.Type) -> ir.Value:
 class Variable:
     """A value that a loop or a branch changes."""
 
-    def __init__(self, initial: Operand) -> None:
+    def __init__(self, initial: VectorLike) -> None:
         (self._initial,) = alike(initial)
         self._slot = _allocate(self._initial.value.type)
         self.set(self._initial)
@@ -26,10 +26,10 @@ class Variable:
     def get(self) -> Vector:
         return Vector(builder().load(self._slot), self._initial.dtype)
 
-    def set(self, value: Operand) -> None:
+    def set(self, value: VectorLike) -> None:
         builder().store(alike(value, self._initial)[0].value, self._slot)
 
-    def add(self, value: Operand) -> None:
+    def add(self, value: VectorLike) -> None:
         self.set(self.get() + value)
 
 
@@ -67,7 +67,7 @@ def when(condition: Vector) -> Iterator[None]:
 
 
 @contextmanager
-def loop(start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Vector]:
+def loop(start: VectorLike, stop: VectorLike, step: VectorLike = 1) -> Iterator[Vector]:
     """`for index in range(start, stop, step)`, for a positive step."""
     counter = Variable(start)
     with loop_while(lambda: counter.get() < stop):

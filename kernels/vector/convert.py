@@ -1,7 +1,7 @@
 """Conversions between dtypes, rounding to nearest even as NumPy's `astype` does."""
 
 import numpy as np
-from llvmlite import ir
+lazy from llvmlite import ir
 
 from qrun.kernels.dtypes import FLOAT16, FLOAT32, FLOAT64, DType, arithmetic_type, is_short_float
 from qrun.kernels.vector.trace import builder, has, is_arm
@@ -92,7 +92,7 @@ def _to_bfloat(x: Vector) -> Vector:
 def _round_bits(bits: Vector, count: int) -> Vector:
     """Add what makes dropping the low `count` bits round to nearest even."""
     below_half = (1 << (count - 1)) - 1
-    return where((bits & (1 << count)).equals(0), bits + below_half, bits + (below_half + 1))
+    return where((bits & (1 << count)) == 0, bits + below_half, bits + (below_half + 1))
 
 
 def _drop_bits(bits: Vector, count: int) -> Vector:
@@ -104,4 +104,4 @@ def _round_to_odd(x: Vector) -> Vector:
     nearest = convert(x, FLOAT32)
     size, exact_size = abs(convert(nearest, FLOAT64)), abs(x)
     towards_zero = where(size > exact_size, nearest.bits() - 1, nearest.bits())
-    return where(size.equals(exact_size), towards_zero, towards_zero | 1).view(FLOAT32)
+    return where(size == exact_size, towards_zero, towards_zero | 1).view(FLOAT32)

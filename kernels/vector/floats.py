@@ -4,16 +4,16 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from llvmlite import ir
+lazy from llvmlite import ir
 
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.trace import call, has, has_avx512, is_arm
 from qrun.kernels.vector.values import (
-    I32,
-    Operand,
     Vector,
+    VectorLike,
     alike,
     fma,
+    int32,
     join,
     lanewise,
     register_lanes,
@@ -37,11 +37,11 @@ def _avx512(name: str, *vectors: Vector, option: int | None = None) -> Vector:
     dtype = vectors[0].dtype
     lanes = register_lanes(dtype)
     intrinsic = f"llvm.x86.avx512.mask.{name}.{'ps' if dtype.itemsize == 4 else 'pd'}.512"
-    options = [] if option is None else [I32(option)]
+    options = [] if option is None else [int32(option)]
     pieces = []
     for registers in zip(*(vector.split(lanes) for vector in vectors), strict=True):
         values = [register.value for register in registers]
-        unmasked = values[0], ir.IntType(lanes)(-1), I32(CURRENT_ROUNDING)
+        unmasked = values[0], ir.IntType(lanes)(-1), int32(CURRENT_ROUNDING)
         pieces.append(Vector(call(intrinsic, values[0].type, *values, *options, *unmasked), dtype))
     return join(pieces)
 
@@ -54,7 +54,7 @@ def sqrt(x: Vector) -> Vector:
     return lanewise("sqrt", x)
 
 
-def copysign(size: Operand, sign: Vector) -> Vector:
+def copysign(size: VectorLike, sign: Vector) -> Vector:
     return lanewise("copysign", size, sign)
 
 
@@ -66,7 +66,7 @@ def round_product(x: Vector, factor: float) -> Vector:
 
 def is_whole(x: Vector) -> Vector:
     size, all_whole = abs(x), 2.0 ** _fraction_bits(x)
-    return (size >= all_whole) | (size + all_whole - all_whole).equals(size)
+    return (size >= all_whole) | ((size + all_whole - all_whole) == size)
 
 
 def round_half_away(x: Vector) -> Vector:
@@ -97,10 +97,10 @@ def frexp(x: Vector) -> tuple[Vector, Vector]:
     mantissa = ((bits & ((1 << shift) - 1)) | (_bias(x) << shift)).view(x.dtype)
     exponent = convert(convert(bits >> shift, np.dtype("int32")), x.dtype) - _bias(x)
     exponent = where(subnormal, exponent - shift, exponent)
-    return mantissa, where(size.equals(0), -math.inf, where(size < math.inf, exponent, size))
+    return mantissa, where(size == 0, -math.inf, where(size < math.inf, exponent, size))
 
 
-def precise_fma(x: Vector, y: Operand, z: Operand) -> Vector:
+def precise_fma(x: Vector, y: VectorLike, z: VectorLike) -> Vector:
     """x * y + z without rounding the product, for a `z` that cancels most of it."""
     x, y = alike(x, y)
     if has("fma") or is_arm():

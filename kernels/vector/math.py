@@ -76,7 +76,7 @@ def silu(x: Vector) -> Vector:
     # Scaling the product, not the exponential, keeps its digits where that is subnormal.
     numerator = where(x < 0, ldexp(falling * fraction, k), x)
     # The defining formula multiplies minus infinity by zero.
-    return where(x.equals(-math.inf), math.nan, numerator / (1 + ldexp(fraction, k)))
+    return where(x == -math.inf, math.nan, numerator / (1 + ldexp(fraction, k)))
 
 
 def erf(x: Vector) -> Vector:

@@ -1,32 +1,31 @@
 """Loads and stores at any alignment. With `count`, only that many first lanes touch memory."""
 
 import numpy as np
-from llvmlite import ir
+lazy from llvmlite import ir
 
 from qrun.kernels.dtypes import INT64, Array, DType
 from qrun.kernels.vector.control import Variable, scratch, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.trace import builder, call, has, has_avx512
 from qrun.kernels.vector.values import (
-    I32,
     Vector,
     at_most,
     constant,
     constants,
     from_lanes,
+    int32,
     join,
     llvm_type,
     register_lanes,
     where,
 )
 
-BYTE = ir.IntType(8)
 WORD = np.dtype("uint32")
 LINE = 64  # bytes of a cache line
 
 
-def pointer(address: Vector, kind: ir.Type = BYTE) -> ir.Value:
-    return builder().inttoptr(address.value, kind.as_pointer())
+def pointer(address: Vector, kind: ir.Type | None = None) -> ir.Value:
+    return builder().inttoptr(address.value, (kind or ir.IntType(8)).as_pointer())
 
 
 def has_masks(dtype: DType) -> bool:
@@ -68,7 +67,7 @@ def _load_as_words(address: Vector, room: int, size: Vector) -> Vector:
         with when((size & piece) > 0):
             part = load(address + (size & -2 * piece), np.dtype(f"uint{8 * piece}"))
             last.set(last.get() << 8 * piece | convert(part, WORD))
-    is_last = constants(range(lanes), WORD).equals(convert(whole, WORD))
+    is_last = constants(range(lanes), WORD) == convert(whole, WORD)
     return where(is_last, last.get(), load(address, WORD, lanes, whole))
 
 
@@ -97,7 +96,7 @@ def store_past_caches(address: Vector, x: Vector) -> None:
     """At an address aligned to a line, or else to all of `x`. `finish_stores` must follow."""
     alignment = min(LINE, x.lanes * x.dtype.itemsize)
     stored = builder().store(x.value, pointer(address, x.value.type), align=alignment)
-    stored.set_metadata("nontemporal", builder().module.add_metadata([I32(1)]))
+    stored.set_metadata("nontemporal", builder().module.add_metadata([int32(1)]))
 
 
 def finish_stores() -> None:
@@ -131,7 +130,7 @@ def store_where(address: Vector, x: Vector, mask: Vector) -> None:
 
 def prefetch(address: Vector) -> None:
     """Ask for a cache line. It never faults."""
-    for_reading, keep_close, data = (constant(n, np.dtype("int32")).value for n in (0, 3, 1))
+    for_reading, keep_close, data = map(int32, (0, 3, 1))
     call("llvm.prefetch.p0", ir.VoidType(), pointer(address), for_reading, keep_close, data)
 
 

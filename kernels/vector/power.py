@@ -20,7 +20,7 @@ TABLE_BYTES = 128
 SIMPLE_POWERS: dict[float, Callable[[Vector], Vector]] = {
     2.0: lambda x: x * x,
     3.0: lambda x: x * x * x,
-    0.5: lambda x: where(x.equals(-math.inf), math.inf, sqrt(x) + 0),
+    0.5: lambda x: where(x == -math.inf, math.inf, sqrt(x) + 0),
     -1.0: lambda x: 1 / x,
     1.0: lambda x: x,
 }
@@ -63,7 +63,7 @@ def _at_edges(x: Vector, y: Vector, result: Vector, out_of_range: Vector) -> Vec
     result = where(is_whole(y) & ~is_whole(y * 0.5), copysign(result, x), result)
     undefined = (x < 0) & (x > -math.inf) & ~is_whole(y)
     result = where(undefined | x.is_nan() | y.is_nan(), math.nan, result)
-    return where(y.equals(0) | x.equals(1) | (size.equals(1) & abs(y).equals(math.inf)), 1, result)
+    return where((y == 0) | (x == 1) | ((size == 1) & (abs(y) == math.inf)), 1, result)
 
 
 def _any_power(x: Vector, y: Vector) -> Vector:
@@ -80,13 +80,13 @@ def power(x: Vector, y: Vector) -> Vector:
     """Each lane's result depends on that lane alone, whichever branches its neighbours take."""
     x, y = alike(x, y)
     result, all_simple = Variable(x), Variable(constant(False, BOOL))
-    has_short_exponent = (y.bits() & 0xFFFFF).equals(0).any()  # one test rules out all of them
+    has_short_exponent = ((y.bits() & 0xFFFFF) == 0).any()  # one test rules out all of them
     with when(has_short_exponent):
-        all_simple.set(reduce(or_, [y.equals(exponent) for exponent in SIMPLE_POWERS]).all())
+        all_simple.set(reduce(or_, [y == exponent for exponent in SIMPLE_POWERS]).all())
     with when(~all_simple.get()):
         result.set(_any_power(x, y))
     with when(has_short_exponent):
         for exponent, formula in SIMPLE_POWERS.items():
-            with when(y.equals(exponent).any()):
-                result.set(where(y.equals(exponent), formula(x), result.get()))
+            with when((y == exponent).any()):
+                result.set(where(y == exponent, formula(x), result.get()))
     return result.get()

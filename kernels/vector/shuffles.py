@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from llvmlite import ir
+lazy from llvmlite import ir
 
 from qrun.kernels.dtypes import BOOL, INT64, DType
 from qrun.kernels.vector.memory import load, lookup

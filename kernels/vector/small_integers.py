@@ -91,7 +91,7 @@ def lookup_bytes(table: Sequence[int], index: Vector) -> Vector:
         return _x86({32: "avx2.pshuf.b", 64: "avx512.pshuf.b.512"}, UINT8, tables, index)
     result = constant(table[0], UINT8, index.lanes)
     for place, entry in list(enumerate(table))[1:]:
-        result = where(index.equals(place), entry, result)
+        result = where(index == place, entry, result)
     return result
 
 

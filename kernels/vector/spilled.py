@@ -2,7 +2,7 @@
 
 from qrun.kernels.vector.control import scratch
 from qrun.kernels.vector.memory import load, store
-from qrun.kernels.vector.values import Operand, Vector
+from qrun.kernels.vector.values import Vector, VectorLike
 
 
 class Spilled:
@@ -11,13 +11,13 @@ class Spilled:
         self.address = scratch(count * like.lanes * like.dtype.itemsize)
         self.put(0, like)
 
-    def get(self, index: Operand = 0, lanes: int = 0) -> Vector:
+    def get(self, index: VectorLike = 0, lanes: int = 0) -> Vector:
         """The `index`-th run of so many lanes; by default, of whole vectors."""
         lanes = lanes or self.lanes
         return load(self.address + index * (lanes * self.dtype.itemsize), self.dtype, lanes)
 
-    def put(self, index: Operand, value: Vector) -> None:
+    def put(self, index: VectorLike, value: Vector) -> None:
         store(self.address + index * (value.lanes * self.dtype.itemsize), value)
 
-    def __getitem__(self, lane: Operand) -> Vector:
+    def __getitem__(self, lane: VectorLike) -> Vector:
         return self.get(lane, 1)

@@ -58,15 +58,15 @@ def store_apart(address: Vector, x: Vector, stride: Vector, count: Vector | None
     if x.lanes == 1:
         store(address, x)
         return
-    with when(stride.equals(x.dtype.itemsize)):
+    with when(stride == x.dtype.itemsize):
         store(address, x, count)
-    with when(~stride.equals(x.dtype.itemsize)):
+    with when(stride != x.dtype.itemsize):
         store_stepped(address, x, None, stride, constant(x.lanes) if count is None else count)
 
 
 def load_apart(address: Vector, dtype: DType, lanes: int, stride: Vector, count: Vector) -> Vector:
     """Likewise, and for a count that is not negative but may exceed the lanes."""
-    loaded, is_dense = Variable(constant(0, dtype, lanes)), stride.equals(dtype.itemsize)
+    loaded, is_dense = Variable(constant(0, dtype, lanes)), stride == dtype.itemsize
     with when(is_dense):
         loaded.set(load_up_to(address, dtype, lanes, count))
     for applies, partial_count in ((count >= lanes, None), (count < lanes, count)):

@@ -1,6 +1,6 @@
 """Instructions that measurement needs. The counter and the flush are x86's: callers test for it."""
 
-from llvmlite import ir
+lazy from llvmlite import ir
 
 from qrun.kernels.dtypes import INT64
 from qrun.kernels.vector.memory import pointer

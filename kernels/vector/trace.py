@@ -3,23 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 
-from llvmlite import ir
+lazy from llvmlite import ir
 
-
-@dataclass(frozen=True)
-class Trace:
-    builder: ir.IRBuilder
-    features: frozenset[str]
-
-
-_current: ContextVar[Trace] = ContextVar("qrun_trace")
+_current: ContextVar[tuple[ir.IRBuilder, frozenset[str]]]
+_current = ContextVar("qrun_trace")
 
 
 @contextmanager
 def tracing(target: ir.IRBuilder, features: frozenset[str]) -> Iterator[None]:
-    token = _current.set(Trace(target, features))
+    """In the block, operations on vectors append to `target`, for a CPU with these features."""
+    token = _current.set((target, features))
     try:
         yield
     finally:
@@ -27,11 +21,13 @@ def tracing(target: ir.IRBuilder, features: frozenset[str]) -> Iterator[None]:
 
 
 def builder() -> ir.IRBuilder:
-    return _current.get().builder
+    target, _ = _current.get()
+    return target
 
 
 def has(*features: str) -> bool:
-    return _current.get().features.issuperset(features)
+    _, available = _current.get()
+    return available.issuperset(features)
 
 
 def has_avx512() -> bool:

@@ -6,15 +6,19 @@ from operator import add, and_, or_, xor
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+lazy from llvmlite import ir
 
 from qrun.kernels.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
 from qrun.kernels.vector.trace import builder, call, register_bytes
 
-type Operand = Vector | float
+type VectorLike = Vector | float
 type Combine = Callable[[Vector, Vector], Vector]
-I32 = ir.IntType(32)
 ROUNDER = 1.5 * 2**23  # adding it rounds to even, and leaves the whole number in the low bits
+
+
+def int32(number: int) -> ir.Constant:
+    """LLVM takes lane numbers and most options as 32-bit constants."""
+    return ir.IntType(32)(number)
 
 
 def llvm_type(dtype: DType, lanes: int = 1) -> ir.Type:
@@ -26,8 +30,8 @@ def llvm_type(dtype: DType, lanes: int = 1) -> ir.Type:
 
 def _arithmetic(
     on_floats: str, on_signed: str, on_unsigned: str = "", reflected: bool = False
-) -> Callable[[Vector, Operand], Vector]:
-    def method(self: Vector, other: Operand) -> Vector:
+) -> Callable[[Vector, VectorLike], Vector]:
+    def method(self: Vector, other: VectorLike) -> Vector:
         x, y = alike(other, self) if reflected else alike(self, other)
         name = {"f": on_floats, "u": on_unsigned or on_signed}.get(x.dtype.kind, on_signed)
         return Vector(getattr(builder(), name)(x.value, y.value), x.dtype)
@@ -35,8 +39,8 @@ def _arithmetic(
     return method
 
 
-def _comparison(relation: str) -> Callable[[Vector, Operand], Vector]:
-    def method(self: Vector, other: Operand) -> Vector:
+def _comparison(relation: str) -> Callable[[Vector, VectorLike], Vector]:
+    def method(self: Vector, other: VectorLike) -> Vector:
         x, y = alike(self, other)
         name = {"f": "fcmp_ordered", "u": "icmp_unsigned"}.get(x.dtype.kind, "icmp_signed")
         return Vector(getattr(builder(), name)(relation, x.value, y.value), BOOL)
@@ -67,7 +71,13 @@ class Vector:
     __le__ = _comparison("<=")
     __gt__ = _comparison(">")
     __ge__ = _comparison(">=")
-    equals = _comparison("==")
+
+    def __eq__(self, other: VectorLike) -> Vector:  # type: ignore[override]
+        return _comparison("==")(self, other)
+
+    def __ne__(self, other: VectorLike) -> Vector:  # type: ignore[override]
+        """True where either side is NaN, as in NumPy."""
+        return ~(self == other)
 
     def __bool__(self) -> bool:
         raise TypeError("a Vector has no value while it is traced: use `where` or `when`")
@@ -91,7 +101,7 @@ class Vector:
         return None if source is None else change(source.bits(), mask).view(source.dtype)
 
     def is_nan(self) -> Vector:
-        return ~self.equals(self)
+        return self != self
 
     def view(self, dtype: DType | str) -> Vector:
         """The same bits as another dtype."""
@@ -107,8 +117,8 @@ class Vector:
         if self.lanes == lanes:
             return self
         empty = ir.Constant(llvm_type(self.dtype, lanes), None)
-        first = builder().insert_element(empty, self.value, I32(0))
-        zeros = ir.Constant(ir.VectorType(I32, lanes), None)
+        first = builder().insert_element(empty, self.value, int32(0))
+        zeros = ir.Constant(ir.VectorType(ir.IntType(32), lanes), None)
         return Vector(builder().shuffle_vector(first, empty, zeros), self.dtype)
 
     def pick(self, indices: Iterable[int], following: Vector | None = None) -> Vector:
@@ -117,8 +127,8 @@ class Vector:
         if self.lanes == 1:
             return self.spread(len(chosen))
         if len(chosen) == 1:
-            return Vector(builder().extract_element(self.value, I32(chosen[0])), self.dtype)
-        mask = ir.Constant(ir.VectorType(I32, len(chosen)), chosen)
+            return Vector(builder().extract_element(self.value, int32(chosen[0])), self.dtype)
+        mask = ir.Constant(ir.VectorType(ir.IntType(32), len(chosen)), chosen)
         second = self if following is None else following
         return Vector(builder().shuffle_vector(self.value, second.value, mask), self.dtype)
 
@@ -150,7 +160,7 @@ def constants(numbers: Iterable[Any], dtype: DType) -> Vector:
     return Vector(ir.Constant(llvm_type(dtype, len(lanes)), lanes), dtype)
 
 
-def alike(*operands: Operand, lanes: int = 1) -> list[Vector]:
+def alike(*operands: VectorLike, lanes: int = 1) -> list[Vector]:
     """The operands in one width. Python numbers take the vectors' dtype, or else int64."""
     vectors = [operand for operand in operands if isinstance(operand, Vector)]
     (dtype,) = {vector.dtype for vector in vectors} or {INT64}
@@ -161,31 +171,31 @@ def alike(*operands: Operand, lanes: int = 1) -> list[Vector]:
     ]
 
 
-def where(condition: Vector, chosen: Operand, otherwise: Operand) -> Vector:
+def where(condition: Vector, chosen: VectorLike, otherwise: VectorLike) -> Vector:
     x, y = alike(chosen, otherwise, lanes=condition.lanes)
     return Vector(builder().select(condition.value, x.value, y.value), x.dtype)
 
 
-def at_least(x: Vector, bound: Operand) -> Vector:
+def at_least(x: Vector, bound: VectorLike) -> Vector:
     """NaN in `x` passes through."""
     return where(x < bound, bound, x)
 
 
-def at_most(x: Vector, bound: Operand) -> Vector:
+def at_most(x: Vector, bound: VectorLike) -> Vector:
     return where(x > bound, bound, x)
 
 
-def clamp(x: Vector, low: Operand, high: Operand) -> Vector:
+def clamp(x: Vector, low: VectorLike, high: VectorLike) -> Vector:
     return at_most(at_least(x, low), high)
 
 
-def lanewise(intrinsic: str, *operands: Operand) -> Vector:
+def lanewise(intrinsic: str, *operands: VectorLike) -> Vector:
     first, *_ = vectors = alike(*operands)
     values = [vector.value for vector in vectors]
     return Vector(call(f"llvm.{intrinsic}.{first.suffix}", first.value.type, *values), first.dtype)
 
 
-def fma(x: Operand, y: Operand, z: Operand) -> Vector:
+def fma(x: VectorLike, y: VectorLike, z: VectorLike) -> Vector:
     """x * y + z, fused where the CPU can."""
     return lanewise("fmuladd", x, y, z)
 
@@ -203,7 +213,7 @@ def from_lanes(scalars: Sequence[Vector]) -> Vector:
         return scalars[0]
     value = ir.Constant(llvm_type(scalars[0].dtype, len(scalars)), None)
     for lane, scalar in enumerate(scalars):
-        value = builder().insert_element(value, scalar.value, I32(lane))
+        value = builder().insert_element(value, scalar.value, int32(lane))
     return Vector(value, scalars[0].dtype)
 
 
