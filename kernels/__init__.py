@@ -7,13 +7,13 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from qrun.kernels import ops as ops
-from qrun.kernels.accuracy import accuracy
-from qrun.kernels.affine.histograms import HistogramObserver, MseObserver
-from qrun.kernels.affine.observer import MinMaxObserver, MovingAverageObserver
-from qrun.kernels.affine.quantized import Quantized
-from qrun.kernels.affine.ranks import PercentileObserver, remove_outliers
-from qrun.kernels.op import BUILT_IN, OPS
-from qrun.kernels.thread_limit import threads
+from qrun.kernels.core.thread_limit import threads
+from qrun.kernels.quant.accuracy import accuracy
+from qrun.kernels.quant.affine.histograms import HistogramObserver, MseObserver
+from qrun.kernels.quant.affine.observer import MinMaxObserver, MovingAverageObserver
+from qrun.kernels.quant.affine.quantized import Quantized
+from qrun.kernels.quant.affine.ranks import PercentileObserver, remove_outliers
+from qrun.kernels.records.op import BUILT_IN, OPS
 
 BUILT_IN.update(OPS.values())
 globals().update({name: op.function for name, op in OPS.items()})

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from qrun.kernels import OPS
-from qrun.kernels.dtypes import FLOAT32, arithmetic_type, is_float, storage
-from qrun.kernels.elementwise import Elementwise
+from qrun.kernels.core.dtypes import FLOAT32, arithmetic_type, is_float, storage
+from qrun.kernels.records.elementwise import Elementwise
 
 ELEMENTWISE = [op for op in OPS.values() if isinstance(op, Elementwise)]
 # Along a slow axis NumPy adds one term at a time, and so loses more in float64 than the kernels do.

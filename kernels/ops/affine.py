@@ -8,18 +8,18 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from qrun.kernels.affine import quantized, reference
-from qrun.kernels.affine.observers import (
+from qrun.kernels.core.call import Call
+from qrun.kernels.core.dtypes import FLOAT32, FLOATS, Array, DType, OperandType, Shape
+from qrun.kernels.quant.affine import quantized, reference
+from qrun.kernels.quant.affine.observers import (
     OWN_PARAMS,
     make_observer,
     observer_name,
 )
-from qrun.kernels.affine.quantized import Quantized, checked_group, code_shape, granularity
-from qrun.kernels.affine.targets import find_target
-from qrun.kernels.blocks.dispatch import BYTE
-from qrun.kernels.call import Call
-from qrun.kernels.dtypes import FLOAT32, FLOATS, Array, DType, OperandType, Shape
-from qrun.kernels.op import (
+from qrun.kernels.quant.affine.quantized import Quantized, checked_group, code_shape, granularity
+from qrun.kernels.quant.affine.targets import find_target
+from qrun.kernels.quant.blocks.plan import BYTE
+from qrun.kernels.records.op import (
     OPS,
     REQUIRED,
     BuiltinOp,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from qrun.kernels.dtypes import FLOAT64, FLOATS, NUMBERS, SIGNED
-from qrun.kernels.elementwise import elementwise, smallest_float
+from qrun.kernels.core.dtypes import FLOAT64, FLOATS, NUMBERS, SIGNED
 from qrun.kernels.ops import references
+from qrun.kernels.records.elementwise import elementwise, smallest_float
 from qrun.kernels.vector import math
 from qrun.kernels.vector.power import power
 from qrun.kernels.vector.values import Vector, at_least, at_most, where

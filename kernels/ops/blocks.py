@@ -10,14 +10,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from qrun.kernels.blocks import reference
-from qrun.kernels.blocks.dispatch import BYTE, BlockDispatch, Kind, dispatch_for
-from qrun.kernels.blocks.format import BlockFormat
-from qrun.kernels.blocks.formats import find_format, format_name, partner_of
-from qrun.kernels.dispatch import Options
-from qrun.kernels.dtypes import FLOAT32, FLOATS, Array, DType, OperandType, Shape
-from qrun.kernels.op import HUGE, REQUIRED, BuiltinOp, Exact, Params, Repeater, RoundTrip
-from qrun.kernels.public import builtin
+from qrun.kernels.core.dtypes import FLOAT32, FLOATS, Array, DType, OperandType, Shape
+from qrun.kernels.quant.blocks import reference
+from qrun.kernels.quant.blocks.format import BlockFormat
+from qrun.kernels.quant.blocks.formats import find_format, format_name, partner_of
+from qrun.kernels.quant.blocks.plan import BYTE, BlockDispatch, Kind, dispatch_for
+from qrun.kernels.records.op import HUGE, REQUIRED, BuiltinOp, Exact, Params, Repeater, RoundTrip
+from qrun.kernels.runtime.builtin import builtin
+from qrun.kernels.runtime.dispatcher import Options
 
 SAMPLE = 2**16  # values; NumPy takes long over the searches
 

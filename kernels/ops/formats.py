@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-from qrun.kernels.affine import quantized, reference
-from qrun.kernels.affine.quantized import Quantized
-from qrun.kernels.affine.targets import TARGETS
-from qrun.kernels.blocks.formats import format_name
-from qrun.kernels.dtypes import DType, OperandType, Shape
-from qrun.kernels.op import BuiltinOp, Exact, Params, Repeater, RoundTrip, register
+from qrun.kernels.core.dtypes import DType, OperandType, Shape
 from qrun.kernels.ops import affine, blocks
+from qrun.kernels.quant.affine import quantized, reference
+from qrun.kernels.quant.affine.quantized import Quantized
+from qrun.kernels.quant.affine.targets import TARGETS
+from qrun.kernels.quant.blocks.formats import format_name
+from qrun.kernels.records.op import BuiltinOp, Exact, Params, Repeater, RoundTrip, register
 
 _quantize_blocks, _dequantize_blocks = blocks.QUANTIZE.public, blocks.DEQUANTIZE.public
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dispatch import Options, native_array, operand_type
-from qrun.kernels.dtypes import (
+from qrun.kernels.core.dtypes import (
     FLOAT64,
     FLOATS,
     INT64,
@@ -22,9 +21,10 @@ from qrun.kernels.dtypes import (
     is_number,
     promote,
 )
-from qrun.kernels.loops.gemm_dispatch import GemmDispatch
-from qrun.kernels.op import BuiltinOp, Exact, Params, Repeater, register, sample_of
-from qrun.kernels.public import builtin
+from qrun.kernels.loops.gemm.plan import GemmDispatch
+from qrun.kernels.records.op import BuiltinOp, Exact, Params, Repeater, register, sample_of
+from qrun.kernels.runtime.builtin import builtin
+from qrun.kernels.runtime.dispatcher import Options, native_array, operand_type
 from qrun.kernels.vector.convert import INT32
 from qrun.kernels.vector.small_integers import INT8
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import FLOAT64, Array
-from qrun.kernels.loops.folds import Largest, Moments, Sum
-from qrun.kernels.loops.lines import Line
-from qrun.kernels.loops.normalize_kernel import Rewriter
-from qrun.kernels.loops.rescaling import least_safe_squares, scaled, sizes, unit_for
-from qrun.kernels.normalizing import Normalizing
-from qrun.kernels.op import register
+from qrun.kernels.core.dtypes import FLOAT64, Array
+from qrun.kernels.loops.normalize.kernel import Rewriter
+from qrun.kernels.loops.reduce.kernel.folds import Largest, Moments, Sum
+from qrun.kernels.loops.reduce.kernel.lines import Line
+from qrun.kernels.loops.reduce.kernel.rescaling import least_safe_squares, scaled, sizes, unit_for
+from qrun.kernels.records.normalizing import Normalizing
+from qrun.kernels.records.op import register
 from qrun.kernels.vector.control import Variable, Variables, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import sqrt

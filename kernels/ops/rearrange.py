@@ -9,7 +9,13 @@ from typing import Any, cast
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from qrun.kernels.dispatch import (
+from qrun.kernels.core.dtypes import INT64, NUMBERS, Array, DType, OperandType, Shape, is_number
+from qrun.kernels.loops.gather.kernel import GatherKernel
+from qrun.kernels.ops.unary import copy
+from qrun.kernels.records.elementwise import Elementwise, MapDispatch
+from qrun.kernels.records.op import BuiltinOp, Exact, Params, Repeater, register, sample_of
+from qrun.kernels.runtime.builtin import builtin
+from qrun.kernels.runtime.dispatcher import (
     PICOSECONDS_PER_BYTE,
     Dispatch,
     Facts,
@@ -17,14 +23,8 @@ from qrun.kernels.dispatch import (
     native_array,
     one_axis,
 )
-from qrun.kernels.dtypes import INT64, NUMBERS, Array, DType, OperandType, Shape, is_number
-from qrun.kernels.elementwise import Elementwise, MapDispatch
-from qrun.kernels.loops.gather_kernel import GatherKernel
-from qrun.kernels.loops.layout import ONLY_CHECKS, Status
-from qrun.kernels.op import BuiltinOp, Exact, Params, Repeater, register, sample_of
-from qrun.kernels.ops.unary import copy
-from qrun.kernels.public import builtin
-lazy from qrun.kernels.jit import traced_address
+from qrun.kernels.runtime.layout import ONLY_CHECKS, Status
+lazy from qrun.kernels.runtime.compiler import traced_address
 
 SCATTERED_SLOWDOWN = 3  # against moving as many bytes in order
 

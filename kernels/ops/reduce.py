@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import INT64, Array, DType, is_float
-from qrun.kernels.loops import folds
-from qrun.kernels.loops.folds import real_type, total_type
-from qrun.kernels.loops.products import Product
-from qrun.kernels.reduction import reduced_axes, reduction, term_count
+from qrun.kernels.core.dtypes import INT64, Array, DType, is_float
+from qrun.kernels.loops.reduce.kernel import folds
+from qrun.kernels.loops.reduce.kernel.folds import real_type, total_type
+from qrun.kernels.loops.reduce.kernel.products import Product
+from qrun.kernels.records.reduction import reduced_axes, reduction, term_count
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import sqrt
 from qrun.kernels.vector.values import Vector, VectorLike, at_least

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 lazy from scipy import special
 
-from qrun.kernels.dtypes import Array
+from qrun.kernels.core.dtypes import Array
 
 
 def relu(x: Array) -> Any:

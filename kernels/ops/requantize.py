@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import QUANTIZED, Array
-from qrun.kernels.elementwise import Requantizing, elementwise
-from qrun.kernels.op import BuiltinOp, Interval
+from qrun.kernels.core.dtypes import QUANTIZED, Array
 from qrun.kernels.ops import references
+from qrun.kernels.records.elementwise import Requantizing, elementwise
+from qrun.kernels.records.op import BuiltinOp, Interval
 from qrun.kernels.vector.floats import round_half_away
 from qrun.kernels.vector.values import Vector, VectorLike, at_least, clamp
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.dtypes import FLOAT32, FLOATS, NUMBERS, SIGNED
-from qrun.kernels.elementwise import elementwise, smallest_float
+from qrun.kernels.core.dtypes import FLOAT32, FLOATS, NUMBERS, SIGNED
 from qrun.kernels.ops import references
+from qrun.kernels.records.elementwise import elementwise, smallest_float
 from qrun.kernels.vector import floats, math
 from qrun.kernels.vector.values import Vector, VectorLike, at_least, at_most, clamp, fma, where
 

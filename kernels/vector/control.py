@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 lazy from llvmlite import ir
 
-from qrun.kernels.dtypes import INT64
+from qrun.kernels.core.dtypes import INT64
 from qrun.kernels.vector.trace import builder, call
 from qrun.kernels.vector.values import Vector, VectorLike, alike, llvm_type
 

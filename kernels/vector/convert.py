@@ -3,7 +3,14 @@
 import numpy as np
 lazy from llvmlite import ir
 
-from qrun.kernels.dtypes import FLOAT16, FLOAT32, FLOAT64, DType, arithmetic_type, is_short_float
+from qrun.kernels.core.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    FLOAT64,
+    DType,
+    arithmetic_type,
+    is_short_float,
+)
 from qrun.kernels.vector.trace import builder, has, is_arm
 from qrun.kernels.vector.values import Vector, llvm_type, where
 

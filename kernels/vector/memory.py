@@ -3,7 +3,7 @@
 import numpy as np
 lazy from llvmlite import ir
 
-from qrun.kernels.dtypes import INT64, Array, DType
+from qrun.kernels.core.dtypes import INT64, Array, DType
 from qrun.kernels.vector.control import Variable, scratch, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.trace import builder, call, has, has_avx512

@@ -8,7 +8,7 @@ from operator import or_
 
 import numpy as np
 
-from qrun.kernels.dtypes import BOOL, Array, DType
+from qrun.kernels.core.dtypes import BOOL, Array, DType
 from qrun.kernels.vector.coefficients import LOG1P
 from qrun.kernels.vector.control import Variable, when
 from qrun.kernels.vector.floats import copysign, exact_sum, is_whole, polynomial, precise_fma, sqrt

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 lazy from llvmlite import ir
 
-from qrun.kernels.dtypes import BOOL, INT64, DType
+from qrun.kernels.core.dtypes import BOOL, INT64, DType
 from qrun.kernels.vector.memory import load, lookup
 from qrun.kernels.vector.trace import builder, call, has, has_avx512
 from qrun.kernels.vector.values import (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qrun.kernels.dtypes import DType
+from qrun.kernels.core.dtypes import DType
 from qrun.kernels.vector.convert import INT16, INT32, convert
 from qrun.kernels.vector.shuffles import opaque
 from qrun.kernels.vector.trace import call, has, has_avx512, register_bytes

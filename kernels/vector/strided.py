@@ -3,7 +3,7 @@
 `step` is that distance in elements, where it is known while tracing, and otherwise None.
 """
 
-from qrun.kernels.dtypes import BOOL, FLOAT32, FLOAT64, DType
+from qrun.kernels.core.dtypes import BOOL, FLOAT32, FLOAT64, DType
 from qrun.kernels.vector.control import Variable, loop, scratch, when
 from qrun.kernels.vector.memory import has_masks, load, load_up_to, store, store_where
 from qrun.kernels.vector.values import Vector, constant, constants, from_lanes, lanewise

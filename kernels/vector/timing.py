@@ -2,7 +2,7 @@
 
 lazy from llvmlite import ir
 
-from qrun.kernels.dtypes import INT64
+from qrun.kernels.core.dtypes import INT64
 from qrun.kernels.vector.memory import pointer
 from qrun.kernels.vector.trace import builder, call, has
 from qrun.kernels.vector.values import Vector, llvm_type

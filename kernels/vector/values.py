@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 lazy from llvmlite import ir
 
-from qrun.kernels.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
+from qrun.kernels.core.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
 from qrun.kernels.vector.trace import builder, call, register_bytes
 
 type VectorLike = Vector | float

@@ -7,16 +7,10 @@ from pathlib import Path
 
 import qrun.kernels
 from qrun.kernels import OPS, dequantize, quantize
-from qrun.kernels.accuracy import accuracy
-from qrun.kernels.affine.extremes import NotFinite
-from qrun.kernels.affine.targets import TARGETS, Target
-from qrun.kernels.blocks.format import BlockFormat
-from qrun.kernels.blocks.formats import FORMATS, find_format, partner_of
-from qrun.kernels.cache_folder import cache_folder, source_hash
-from qrun.kernels.call import Call
-from qrun.kernels.cpus import cgroup_values, usable_cpus
-from qrun.kernels.dispatch import operand_type
-from qrun.kernels.dtypes import (
+from qrun.kernels.core.cache_folder import cache_folder, source_hash
+from qrun.kernels.core.call import Call
+from qrun.kernels.core.cpus import cgroup_values, usable_cpus
+from qrun.kernels.core.dtypes import (
     FLOAT16,
     FLOAT32,
     FLOAT64,
@@ -37,8 +31,16 @@ from qrun.kernels.dtypes import (
     promote,
     storage,
 )
-from qrun.kernels.files import read_verified, write_together, write_verified
-from qrun.kernels.op import (
+from qrun.kernels.core.files import read_verified, write_together, write_verified
+from qrun.kernels.core.thread_limit import LIMIT
+from qrun.kernels.ops.affine import batches_of, phase_call
+from qrun.kernels.ops.blocks import BlockOp, Dot
+from qrun.kernels.quant.accuracy import accuracy
+from qrun.kernels.quant.affine.extremes import NotFinite
+from qrun.kernels.quant.affine.targets import TARGETS, Target
+from qrun.kernels.quant.blocks.format import BlockFormat
+from qrun.kernels.quant.blocks.formats import FORMATS, find_format, partner_of
+from qrun.kernels.records.op import (
     REQUIRED,
     BuiltinOp,
     Exact,
@@ -49,9 +51,7 @@ from qrun.kernels.op import (
     RoundTrip,
     Unsupported,
 )
-from qrun.kernels.ops.affine import batches_of, phase_call
-from qrun.kernels.ops.blocks import BlockOp, Dot
-from qrun.kernels.thread_limit import LIMIT
+from qrun.kernels.runtime.dispatcher import operand_type
 lazy from qrun.kernels import probes
 
 KERNELS_FOLDER = Path(qrun.kernels.__file__).parent

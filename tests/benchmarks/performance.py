@@ -20,7 +20,7 @@ import jinja2
 import yaml
 
 from qrun.kernels import OPS
-from qrun.kernels.elementwise import Elementwise
+from qrun.kernels.records.elementwise import Elementwise
 from qrun.runner import load
 from qrun.runner.analyse.analysis import Analysis, grouped
 from qrun.runner.core.units import format_time

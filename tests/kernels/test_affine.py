@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from qrun import kernels as k
-from qrun.kernels.affine import reference
-from qrun.kernels.affine.observers import OBSERVERS
-from qrun.kernels.affine.targets import TARGETS
+from qrun.kernels.quant.affine import reference
+from qrun.kernels.quant.affine.observers import OBSERVERS
+from qrun.kernels.quant.affine.targets import TARGETS
 
 every_observer = pytest.mark.parametrize("name", OBSERVERS)
 

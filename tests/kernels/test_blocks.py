@@ -8,9 +8,9 @@ import pytest
 from ggml_library import SAMPLES, ggml_dequantize, ggml_quantize, needs_ggml
 
 from qrun import kernels as k
-from qrun.kernels.blocks import reference
-from qrun.kernels.blocks.formats import FORMATS
-from qrun.kernels.dtypes import is_float, storage
+from qrun.kernels.core.dtypes import is_float, storage
+from qrun.kernels.quant.blocks import reference
+from qrun.kernels.quant.blocks.formats import FORMATS
 
 every_format = pytest.mark.parametrize("format", FORMATS.values(), ids=FORMATS)
 with_a_partner = pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import pytest
 from kernel_checks import over_dtypes
 
 from qrun import kernels as k
-from qrun.kernels.blocks.formats import FORMATS
+from qrun.kernels.quant.blocks.formats import FORMATS
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 USABLE = 16 * mmap.PAGESIZE

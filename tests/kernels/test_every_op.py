@@ -14,7 +14,7 @@ from kernel_checks import (
 )
 
 from qrun import kernels as k
-from qrun.kernels.dtypes import is_float, storage
+from qrun.kernels.core.dtypes import is_float, storage
 
 
 def special_values(dtype):

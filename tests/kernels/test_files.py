@@ -1,6 +1,6 @@
 """A cache file gives back exactly what was written, or nothing."""
 
-from qrun.kernels.files import read_verified, write_verified
+from qrun.kernels.core.files import read_verified, write_verified
 
 
 def test_any_flipped_bit_or_truncation_is_noticed(tmp_path):

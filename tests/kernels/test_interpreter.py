@@ -12,8 +12,10 @@ import numpy as np
 import pytest
 
 from qrun import kernels as k
-from qrun.kernels import public
-from qrun.kernels.loops import binder, layout, objects, runtime
+from qrun.kernels.runtime import builtin as public
+from qrun.kernels.runtime import layout
+from qrun.kernels.runtime.native import addresses as runtime
+from qrun.kernels.runtime.native import binder, objects
 
 INCLUDES = sysconfig.get_path("include"), np.get_include()
 HEADERS = "Python.h", "stddef.h", "numpy/arrayobject.h"
@@ -132,7 +134,7 @@ x = np.ones(32, np.float32)
 for call in (k.exp, k.exp, k.sum, k.MinMaxObserver().update, lambda x: k.quantize(x, "q4_0")):
     try:
         call(x)
-    except k.op.Unsupported as reason:
+    except k.records.op.Unsupported as reason:
         print(reason)
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)

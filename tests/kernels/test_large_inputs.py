@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from qrun import kernels as k
-from qrun.kernels.loops.layout import BUFFERED_LENGTH
-from qrun.kernels.loops.map_driver import LARGEST_CACHE_BYTES
-from qrun.kernels.loops.places import STREAMS_FROM_BYTES
+from qrun.kernels.loops.map.driver.elementwise import LARGEST_CACHE_BYTES
+from qrun.kernels.loops.reduce.kernel.chunks import STREAMS_FROM_BYTES
+from qrun.kernels.runtime.layout import BUFFERED_LENGTH
 
 
 def counting(size, dtype):

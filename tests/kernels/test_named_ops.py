@@ -7,7 +7,7 @@ import pytest
 from kernel_checks import LAYOUTS, assert_matches_oracle, inputs_for, over_dtypes, values
 
 from qrun import kernels as k
-from qrun.kernels.dtypes import FLOAT32, FLOATS, NUMBERS
+from qrun.kernels.core.dtypes import FLOAT32, FLOATS, NUMBERS
 
 by_name = pytest.mark.parametrize(
     "op", [k.OPS["softmax"], k.OPS["layer_norm"]], ids=lambda op: op.name

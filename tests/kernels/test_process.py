@@ -16,8 +16,8 @@ import numpy as np
 import pytest
 
 from qrun import kernels as k
-from qrun.kernels import cpus
-from qrun.kernels.files import read_verified
+from qrun.kernels.core import cpus
+from qrun.kernels.core.files import read_verified
 
 
 def run_python(code, cwd=None, **env):
@@ -77,9 +77,11 @@ def test_the_largest_frames_fit_a_thread_of_the_default_size_on_macos():
 
 
 def test_a_caller_that_sleeps_on_a_slow_helper_is_woken():
-    from qrun.kernels.jit import native_address
-    from qrun.kernels.loops import layout, pool, runtime
-    from qrun.kernels.loops.native import words
+    from qrun.kernels.runtime import layout
+    from qrun.kernels.runtime.compiler import native_address
+    from qrun.kernels.runtime.native import addresses as runtime
+    from qrun.kernels.runtime.native import pool
+    from qrun.kernels.runtime.native.primitives import words
 
     def run_two_parts(pool_address, function):
         pool.run_parts(words(pool_address), function, 0, 2)
@@ -144,7 +146,7 @@ def test_a_second_process_compiles_nothing_until_a_source_changes(tmp_path):
 def test_damaged_cache_entries_are_rebuilt(tmp_path):
     program = """
         import ctypes
-        from qrun.kernels.jit import traced_address
+        from qrun.kernels.runtime.compiler import traced_address
         from qrun.kernels.vector.memory import store
         from qrun.kernels.vector.values import constant
         address = traced_address("marker", lambda frame: store(frame, constant(0x1122334455)))

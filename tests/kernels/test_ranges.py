@@ -9,7 +9,7 @@ import pytest
 from kernel_checks import affordable
 
 from qrun import kernels as k
-from qrun.kernels.dtypes import float_info, storage
+from qrun.kernels.core.dtypes import float_info, storage
 
 SUMS = ("sum", "mean", "norm1", "norm2", "var", "std")
 EVERY_PAIR = [(name, dtype) for name in SUMS for dtype in ("bfloat16", "float32", "float64")]

@@ -8,8 +8,8 @@ import pytest
 from kernel_checks import affordable, assert_matches_oracle, values
 
 from qrun import kernels as k
-from qrun.kernels.dtypes import is_float, storage
-from qrun.kernels.reduction import Reduction
+from qrun.kernels.core.dtypes import is_float, storage
+from qrun.kernels.records.reduction import Reduction
 
 REDUCTIONS = [op for op in k.OPS.values() if isinstance(op, Reduction)]
 EVERY_PAIR = [(op.name, dtype) for op in REDUCTIONS for dtype in op.dtypes]

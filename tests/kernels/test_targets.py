@@ -29,7 +29,7 @@ def run_for(cpu):
 
 def test_kernels_are_right_on_other_cpus():
     """Side by side, since each spends most of its time compiling on one core."""
-    from qrun.kernels.jit import cpu_features
+    from qrun.kernels.runtime.compiler import cpu_features
 
     # Without AVX-512, the other tests already take the paths that Haswell does.
     wanted = "avx2" if os.environ.get("QRUN_TEST_EVERYTHING") else "avx512f"

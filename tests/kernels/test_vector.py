@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from llvmlite import ir
 
-from qrun.kernels.dtypes import BOOL
+from qrun.kernels.core.dtypes import BOOL
 from qrun.kernels.vector.trace import tracing
 from qrun.kernels.vector.values import constant
 

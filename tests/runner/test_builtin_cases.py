@@ -12,10 +12,10 @@ from made_up_results import MACHINE
 from suite_tools import by_impl, measure, one, plan, write
 
 from qrun.kernels import OPS
-from qrun.kernels.blocks.formats import FORMATS
-from qrun.kernels.elementwise import Elementwise
-from qrun.kernels.op import Unsupported
-from qrun.kernels.reduction import Reduction
+from qrun.kernels.quant.blocks.formats import FORMATS
+from qrun.kernels.records.elementwise import Elementwise
+from qrun.kernels.records.op import Unsupported
+from qrun.kernels.records.reduction import Reduction
 from qrun.runner.core.records import PATTERNS, Limits, Rates
 from qrun.runner.peers import ggml_peer, numpy_peer
 from qrun.runner.worker.check.checking import check_case

@@ -10,7 +10,7 @@ import pytest
 import safetensors.numpy
 from suite_tools import by_impl, complaint, ids, one, plan, write
 
-from qrun.kernels.dtypes import NUMBERS, storage
+from qrun.kernels.core.dtypes import NUMBERS, storage
 from qrun.runner.plan.case import Layout
 from qrun.runner.suite.data import DISTRIBUTIONS
 from qrun.runner.worker.load.user_code import UserCode

@@ -9,7 +9,7 @@ from types import ModuleType
 import pytest
 from suite_tools import measure, one, qrun, read_csv, write
 
-from qrun.kernels.cpus import usable_cpus
+from qrun.kernels.core.cpus import usable_cpus
 from qrun.runner.execute.workers import WORKERS
 
 RECORDS_ITS_ENVIRONMENT = """

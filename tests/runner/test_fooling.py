@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from suite_tools import by_impl, measure, one, write
 
-from qrun.kernels.op import Exact
+from qrun.kernels.records.op import Exact
 from qrun.runner.suite.settings import Tolerance
 from qrun.runner.worker.check.comparison import Expected
 

@@ -8,7 +8,7 @@ from safetensors.numpy import save_file
 from suite_tools import complaint, measure, one, write
 
 from qrun import kernels as k
-from qrun.kernels.blocks.formats import FORMATS
+from qrun.kernels.quant.blocks.formats import FORMATS
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.schemes import studies_of
 from qrun.runner.report.render import Report

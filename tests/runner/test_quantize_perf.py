@@ -10,7 +10,7 @@ from ggml_library import needs_ggml
 from made_up_results import case, impl, results
 from suite_tools import one, plan
 
-from qrun.kernels.thread_limit import threads
+from qrun.kernels.core.thread_limit import threads
 from qrun.runner.api.quantize_perf import OPS, lines, measure
 from qrun.runner.peers import PEERS
 

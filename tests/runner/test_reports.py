@@ -10,7 +10,7 @@ import pytest
 from made_up_results import case, impl, quantized, results
 from suite_tools import one, qrun, write
 
-from qrun.kernels.files import write_together
+from qrun.kernels.core.files import write_together
 from qrun.runner import QrunError, run
 from qrun.runner.core.records import Conditions, ImplResult, Shard
 from qrun.runner.core.shown_paths import shown_path

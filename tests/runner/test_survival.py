@@ -12,7 +12,7 @@ import psutil
 import pytest
 from suite_tools import QRUN, one, qrun, read_csv, write
 
-from qrun.kernels.files import write_together
+from qrun.kernels.core.files import write_together
 from qrun.runner import load
 from qrun.runner.execute.workers import WORKERS
 from qrun.runner.results.journal import Journal

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from suite_tools import measure, one, write
 
-from qrun.kernels.cpus import usable_cpus
+from qrun.kernels.core.cpus import usable_cpus
 from qrun.runner.worker.timing import cpu_use
 from qrun.runner.worker.timing import timed_call as subjects
 

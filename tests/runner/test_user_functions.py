@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from suite_tools import by_impl, measure, one, write
 
-from qrun.kernels.cpus import usable_cpus
+from qrun.kernels.core.cpus import usable_cpus
 
 
 def statuses(rows):
@@ -295,7 +295,7 @@ def test_native_calls_are_really_made():
 
     import numpy as np
 
-    from qrun.kernels.call import Call
+    from qrun.kernels.core.call import Call
     from qrun.runner.worker.timing.native_loop import repeater
 
     namespace, x = {}, np.zeros(1)

@@ -1,0 +1,1 @@
+"""Plain Python that every layer shares: dtypes, files, errors and the thread limit."""

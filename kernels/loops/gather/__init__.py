@@ -1,0 +1,1 @@
+"""The gather loop: indices pick slices along an axis."""

@@ -1,0 +1,1 @@
+"""The matrix product, in blocks that suit the caches and tiles that stay in registers."""

@@ -1,0 +1,1 @@
+"""Raw-pointer numba: choosing how to multiply, and the loops over blocks."""

@@ -1,0 +1,1 @@
+"""Traced vector IR: packing the inputs, and multiplying them."""

@@ -1,0 +1,1 @@
+"""Raw-pointer numba: the drivers of element-wise functions and of `permute`."""

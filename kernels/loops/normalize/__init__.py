@@ -1,0 +1,1 @@
+"""The normalize loop: each line along an axis is measured, and then rewritten."""

@@ -1,0 +1,143 @@
+"""The normalize loop: a formula folds each line as a reduction would, then rewrites it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from qrun.kernels.core.dtypes import FLOAT64, INT64, DType, OperandType, arithmetic_type
+from qrun.kernels.loops.reduce.kernel.chunks import (
+    ALONG_AHEAD,
+    MOST_ROWS,
+    Place,
+    Read,
+    Widths,
+    reader,
+)
+from qrun.kernels.loops.reduce.kernel.lines import Columns, Line, visit_rows
+from qrun.kernels.runtime.kernel.frame import Frame, Grid
+from qrun.kernels.runtime.layout import BUFFERED, BUFFERED_LENGTH, DOWN, REPEATED, STRIDED
+from qrun.kernels.vector.control import scratch
+from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.memory import load, store
+from qrun.kernels.vector.strided import store_stepped
+from qrun.kernels.vector.values import Vector, constant
+
+type Write = Callable[[Place, Vector], None]
+
+
+class Shelf(NamedTuple):
+    """Where a line's values can wait between passes."""
+
+    write: Write
+    read: Read
+
+
+def _buffer(dtype: DType) -> Shelf:
+    start = scratch(BUFFERED_LENGTH * dtype.itemsize)
+
+    def address(at: Place) -> Vector:
+        return (
+            start + (at.column + (at.member or 0) * BUFFERED_LENGTH // MOST_ROWS) * dtype.itemsize
+        )
+
+    return Shelf(lambda at, x: store(address(at), x), lambda at: load(address(at), dtype, at.lanes))
+
+
+@dataclass
+class Rewriter:
+    """What a formula is given: the first input's line, and the means to write the output's.
+
+    The functions that it takes are given values, and then their share of each of `results`.
+    """
+
+    line: Line
+    _others: Sequence[Read]
+    _write: Write
+    _shelf: Shelf | None
+
+    def change(self, function: Callable[..., Vector], *results: Vector) -> Line:
+        """Replace the values. The line that this returns must be passed over before any other."""
+        read, shelf = self.line.read, self._shelf
+
+        def changed(place: Place) -> Vector:
+            return function(read(place), *map(place.own, results))
+
+        def kept(place: Place) -> Vector:
+            value = changed(place)
+            if shelf:
+                shelf.write(place, value)
+            return value
+
+        self.line = replace(self.line, read=shelf.read if shelf else changed)
+        return replace(self.line, read=kept)
+
+    def finish(self, function: Callable[..., Vector], *results: Vector) -> None:
+        """Write this function of the line's values and the other inputs' beside them."""
+
+        def apply(place: Place) -> None:
+            values = [read(place) for read in (self.line.read, *self._others)]
+            self._write(place, function(*values, *map(place.own, results)))
+
+        self.line.visit(apply)
+
+
+@dataclass(frozen=True)
+class NormalizeKernel:
+    formula: Callable[..., None]
+    params: Sequence[str]
+    inputs: Sequence[OperandType]
+    result: DType
+    out: DType
+    variant: int
+
+    @property
+    def _working(self) -> DType:
+        return arithmetic_type(self.result)
+
+    @property
+    def _is_strided(self) -> bool:
+        return bool(self.variant & STRIDED)
+
+    def write(self, address: Vector) -> None:
+        frame, is_down = Frame(address), bool(self.variant & DOWN)
+        widths = Widths.of(self._working, self._is_strided, is_down)
+        step = None if self._is_strided else 1
+        out = frame.out.with_step(step, self.out)
+        x, *others = (self._reader(i, frame.inputs[i]) for i in range(len(self.inputs)))
+        given = {name: frame.param(i) for i, name in enumerate(self.params)}
+
+        def write(at: Place, value: Vector) -> None:
+            address = out.at(at.row, at.column)
+            store_stepped(address, convert(value, self.out), step, out.step, at.count)
+
+        shelf = None
+        if self.variant & BUFFERED:
+            shelf = _buffer(self._working)
+        elif self.out == self._working:
+            shelf = Shelf(write, reader(out, self.out, self.out, self._is_strided))
+
+        def rewrite(line: Line) -> None:
+            rewriter = Rewriter(line, others, write, shelf)
+            if self.variant & BUFFERED and self._is_strided:  # gather each value only once
+                gathering = rewriter.change(lambda x: x)
+                gathering.visit(gathering.read)
+            self.formula(rewriter, **given)
+
+        def down(left: Vector, lanes: int, count: Vector | None) -> None:
+            top, length = constant(0), frame.rows
+            rewrite(Columns(top=top, left=left, length=length, lanes=lanes, count=count, **shared))
+
+        shared: dict[str, Any] = {"read": x, "dtype": self._working}
+        shared |= {"origin": constant(0), "index_step": constant(1)}
+        if is_down:
+            widths.visit(frame.columns, down)
+        else:
+            visit_rows(frame.rows, rewrite, widths, length=frame.columns, **shared)
+
+    def _reader(self, index: int, grid: Grid) -> Read:
+        kind = self.inputs[index]
+        dtype = kind if not isinstance(kind, type) else FLOAT64 if kind is float else INT64
+        if index and self.variant & REPEATED << (index + 1):
+            return lambda place: convert(load(grid.at(place.row), dtype), self._working)
+        ahead = 0 if index or self.variant & DOWN else ALONG_AHEAD
+        return reader(grid, dtype, self._working, self._is_strided, ahead)

@@ -1,0 +1,1 @@
+"""The reduce loop: each result combines the input's elements along some axes."""

@@ -1,0 +1,1 @@
+"""Traced vector IR: the reduce loop, and the folds that it runs."""

@@ -1,0 +1,101 @@
+"""Covering a row with vectors, and reading an operand at each of those places."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+from qrun.kernels.core.dtypes import DType
+from qrun.kernels.runtime.kernel.frame import Grid
+from qrun.kernels.vector.control import loop, when
+from qrun.kernels.vector.convert import convert
+from qrun.kernels.vector.memory import LINE, prefetch
+from qrun.kernels.vector.strided import load_stepped
+from qrun.kernels.vector.values import Vector, join, register_lanes, where
+
+REGISTERS = 4
+MOST_COLUMNS = 64  # their 8-byte totals must fit in registers
+MOST_ROWS = GATHERED_LANES = 8
+STREAMS_FROM_BYTES = 256 * 1024
+ALONG_AHEAD = 4096  # down columns, reading ahead gains nothing
+
+
+@dataclass(frozen=True)
+class Place:
+    row: Vector
+    column: Vector
+    lanes: int
+    count: Vector | None  # how many of the lanes exist, if not all do
+    member: int | None = None  # which of several rows this is
+
+    def own(self, result: Vector) -> Vector:
+        """What belongs here of the result of an earlier pass."""
+        return result if self.member is None else result.pick([self.member])
+
+
+type Read = Callable[[Place], Vector]
+type Visit = Callable[[Vector, int, Vector | None], object]  # a position, lanes and a count
+
+
+def reader(grid: Grid, source: DType, working: DType, is_strided: bool, ahead: int = 0) -> Read:
+    """Wide reads ask for what lies `ahead` bytes on, which then arrives during later passes."""
+    step = None if is_strided else 1
+    grid = grid.with_step(step, source)
+
+    def read(at: Place) -> Vector:
+        address = grid.at(at.row, at.column)
+        if ahead and not is_strided:
+            for line in range(at.lanes * source.itemsize // LINE):
+                prefetch(address + (ahead + line * LINE))
+        return convert(load_stepped(address, source, at.lanes, step, grid.step, at.count), working)
+
+    return read
+
+
+def streaming_reader(grid: Grid, source: DType, working: DType, length: Vector, wide: int) -> Read:
+    """For dense rows whose order is free. Memory gives more to several streams than one."""
+    read, lanes = reader(grid, source, working, is_strided=False), wide // REGISTERS
+    is_long = length * source.itemsize >= STREAMS_FROM_BYTES
+    gap = where(is_long, (length & -wide) // REGISTERS, lanes)
+    slowing = where(is_long, REGISTERS.bit_length() - 1, 0)
+
+    def read_streams(at: Place) -> Vector:
+        if at.lanes != wide:
+            return read(at)
+        starts = ((at.column >> slowing) + gap * i for i in range(REGISTERS))
+        return join([read(Place(at.row, column, lanes, None)) for column in starts])
+
+    return read_streams
+
+
+@dataclass(frozen=True)
+class Widths:
+    """How many lanes a loop takes at a time, and how many rows."""
+
+    wide: int
+    single: int
+    rows: int
+
+    @classmethod
+    def of(cls, working: DType, is_strided: bool, is_down: bool) -> Self:
+        lanes = register_lanes(working)
+        if is_strided:
+            lanes = min(lanes, GATHERED_LANES)
+            return cls(2 * lanes, lanes, 2)
+        wide = min(REGISTERS * lanes, MOST_COLUMNS) if is_down else REGISTERS * lanes
+        return cls(wide, lanes, min(lanes, MOST_ROWS))
+
+    def visit_widely(self, length: Vector, visit: Visit) -> Vector:
+        """Returns how far that got."""
+        with loop(0, length & -self.wide, self.wide) as position:
+            visit(position, self.wide, None)
+        return length & -self.wide
+
+    def visit_singly(self, first: Vector, length: Vector, visit: Visit) -> None:
+        tail = length & -self.single
+        with loop(first, tail, self.single) as position:
+            visit(position, self.single, None)
+        with when(tail < length):
+            visit(tail, self.single, length - tail)
+
+    def visit(self, length: Vector, visit: Visit) -> None:
+        self.visit_singly(self.visit_widely(length, visit), length, visit)

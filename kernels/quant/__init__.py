@@ -1,0 +1,1 @@
+"""Quantization: ggml's block formats, and affine schemes with their observers."""

@@ -1,0 +1,177 @@
+"""The observers that count values in equal bins from the least to the greatest."""
+
+from typing import Any
+
+import numpy as np
+
+from qrun.kernels.core.dtypes import FLOAT32, FLOAT64, INT64, Array, DType
+from qrun.kernels.quant.affine.kernel.formulas import Grid
+from qrun.kernels.quant.affine.observer import Observer
+from qrun.kernels.quant.affine.targets import Target
+from qrun.kernels.runtime.loading import LOADING
+from qrun.kernels.runtime.standalone import Share, load_as, parts_for, routine
+from qrun.kernels.vector.control import loop, scratch
+from qrun.kernels.vector.convert import INT32, convert
+from qrun.kernels.vector.memory import load, store
+from qrun.kernels.vector.values import Vector, add_pairwise, at_most, clamp, constant
+lazy from qrun.kernels.quant.affine.kernel.mse_search import GRID_ERRORS, SEARCH
+
+MOST_BINS = 16384
+PICOSECONDS_PER_VALUE = 250
+LANES = 16
+COPIES = 4  # of each counter, so that equal neighbours do not wait for one another
+RUN = 512  # values whose bins are found before they are counted
+VALUES_PER_SUBTOTAL = 2**30
+CLIPPED_SHARES = np.exp2(-8 * np.linspace(0, 1, 63, dtype=FLOAT32) ** 2)  # finest near 1
+NEARLY_BEST = 1.1
+
+
+@routine
+def _count_in_bins(
+    dtype: DType,
+    /,
+    share: Share,
+    x: Vector,
+    size: Vector,
+    low: Vector,
+    bins_per_unit: Vector,
+    bins: Vector,
+    counts: Vector,
+) -> None:
+    counters, offsets = scratch((MOST_BINS + LANES) * COPIES * 4), scratch(RUN * 4)
+
+    def find(index: Vector, lanes: int) -> Vector:
+        values = convert(load_as(FLOAT32, x, dtype, index, lanes), FLOAT64)
+        place = convert((values - low.view(FLOAT64)) * bins_per_unit.view(FLOAT64), INT32)
+        return clamp(place, 0, convert(bins - 1, INT32)) * (4 * COPIES)
+
+    def count(offset: Vector, copy: int) -> None:
+        at = counters + convert(offset.view("uint32"), INT64) + 4 * copy
+        store(at, load(at, INT32) + 1)
+
+    first, last = share.of(size)
+    with loop(first, last, VALUES_PER_SUBTOTAL) as start:
+        stop = at_most(start + VALUES_PER_SUBTOTAL, last)
+        tail = start + ((stop - start) & -LANES)
+        with loop(0, bins * COPIES, LANES) as counter:
+            store(counters + 4 * counter, constant(0, INT32, LANES))
+        with loop(start, tail, RUN) as index:
+            length = at_most(tail - index, RUN)
+            with loop(0, length, LANES) as i:
+                store(offsets + 4 * i, find(index + i, LANES))
+            with loop(0, length, LANES) as i:
+                for lane in range(LANES):
+                    count(load(offsets + 4 * (i + lane), INT32), lane % COPIES)
+        with loop(tail, stop) as index:
+            count(find(index, 1), 0)
+        with loop(0, bins) as place:
+            total = add_pairwise(load(counters + place * (4 * COPIES), INT32, COPIES).split(1))
+            at = counts + 8 * (share.part * bins + place)
+            store(at, load(at, INT64) + convert(total, INT64))
+
+
+class BinningObserver(Observer):
+    def __init__(self, bins: int) -> None:
+        if isinstance(bins, bool) or not isinstance(bins, int | np.integer):
+            raise TypeError(f"bins must be a whole number, not {bins!r}")
+        if not 1 <= bins <= MOST_BINS:
+            raise ValueError(f"bins must be from 1 to {MOST_BINS:,}, not {bins}")
+        self.bins = int(bins)
+        super().__init__()
+
+    def reset(self) -> None:
+        super().reset()
+        self._counts = np.zeros(self.bins, INT64)
+
+    def statistics(self) -> dict[str, Any]:
+        total, largest = int(self._counts.sum()), int(self._counts.max())
+        return super().statistics() | {"bins": self.bins, "total": total, "largest_count": largest}
+
+    def _take(self, x: Array, low: Array, high: Array) -> None:
+        least, most = low.item(), high.item()
+        per_unit = self.bins / (most - least) if most > least else 0.0
+        if self._low.size and (least, most) != (self._low.item(), self._high.item()):
+            self._rebin(least, per_unit)
+        parts = parts_for(x.size * PICOSECONDS_PER_VALUE)
+        counts = self._counts if parts == 1 else np.zeros((parts, self.bins), INT64)
+        arguments = x, x.size, least, per_unit, self.bins, counts
+        _count_in_bins(x.dtype)(parts, arguments)
+        if parts > 1:
+            self._counts += np.add.reduce(counts)
+
+    def _rebin(self, least: float, per_unit: float) -> None:
+        """Each old bin's count is spread evenly. Rounding the running total loses no value."""
+        start, stop = ((end.item() - least) * per_unit for end in (self._low, self._high))
+        below = np.zeros(self.bins + 1)
+        np.cumsum(self._counts, out=below[1:])
+        edges = np.arange(self.bins + 1.0)
+        if stop > start:
+            moved = np.rint(np.interp((edges - start) * (self.bins / (stop - start)), edges, below))
+        else:
+            moved = (edges > start) * below[-1]
+        moved[0], moved[-1] = 0, below[-1]
+        self._counts = (moved[1:] - moved[:-1]).astype(INT64)
+
+    def _edges(self, first: int, last: int) -> tuple[Array, Array]:
+        """The outer edges of these two bins."""
+        least, most = self._low.item(), self._high.item()
+        width = (most - least) / self.bins
+        ends = least + first * width, most - (self.bins - 1 - last) * width
+        return np.array(ends[:1], FLOAT32), np.array(ends[1:], FLOAT32)
+
+
+def tail_budget(count: int) -> int:
+    return count // 1000 if count > 10_000 else count // 200 if count > 1000 else count // 100
+
+
+class HistogramObserver(BinningObserver):
+    """Leaves out the bins at each end that hold at most 0.1% of the values, or more of few."""
+
+    def __init__(self, bins: int = 256) -> None:
+        super().__init__(bins)
+
+    def _range(self, target: Target, symmetric: bool) -> tuple[Array, Array]:
+        below = self._counts.cumsum()
+        budget = tail_budget(int(below[-1]))
+        first, last = below.searchsorted([budget + 1, below[-1] - budget]).tolist()
+        return self._edges(first, last) if first < last else super()._range(target, symmetric)
+
+
+def with_clipped_ranges(searched: tuple[Array, Array], least: float, most: float) -> list[Array]:
+    """The low ends and the high ends: of the searched range, the whole one, and narrower ones."""
+    reach = CLIPPED_SHARES * np.float32(max(-least, most))
+    clipped = np.maximum(-reach, least), np.minimum(reach, most)
+    return [np.concatenate(ends) for ends in zip(searched, clipped, strict=True)]
+
+
+def chosen_range(errors: Array) -> int:
+    best = int(errors.argmin())
+    return 0 if errors[0] < min(errors[1], NEARLY_BEST * errors[best]) else best
+
+
+class MseObserver(BinningObserver):
+    """Narrows the range to lower the squared error.
+
+    PyTorch's search stops at the first rise, which among outliers can leave it worse than no search
+    at all. So its range is kept only if it stands up to a ladder of clipped ones.
+    """
+
+    def __init__(self, bins: int = 2048) -> None:
+        super().__init__(bins)
+
+    def _range(self, target: Target, symmetric: bool) -> tuple[Array, Array]:
+        least, most = self._low.item(), self._high.item()
+        if least == most:
+            return self._low, self._high
+        with LOADING:
+            search, grid_errors = SEARCH, GRID_ERRORS
+        ends, histogram = np.empty(2, INT64), (self._counts, self.bins, 2**target.bits)
+        search(1, (*histogram, ends))
+        lows, highs = with_clipped_ranges(self._edges(*ends.tolist()), least, most)
+        scales, zeros = Grid(target, symmetric).qparams(lows, highs, lows.shape)
+        per_unit = self.bins / (most - least)
+        widths = scales.astype(FLOAT64) * per_unit
+        errors = (target.lowest - 0.5 - zeros) * widths - least * per_unit
+        grid_errors(1, (*histogram, errors, widths, errors.size))
+        best = chosen_range(errors)
+        return lows[best, None], highs[best, None]

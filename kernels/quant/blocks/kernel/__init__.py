@@ -1,0 +1,1 @@
+"""Traced vector IR: packing, unpacking and dot products of blocks."""

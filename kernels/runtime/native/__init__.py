@@ -1,0 +1,1 @@
+"""Raw-pointer numba: array structs, argument binding, loop nests and the thread pool."""
