@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from qrun.kernels import ops as ops
 from qrun.kernels.core.thread_limit import threads
 from qrun.kernels.quant.accuracy import accuracy
+from qrun.kernels.quant.affine.encoding import Quantized
 from qrun.kernels.quant.affine.histograms import HistogramObserver, MseObserver
 from qrun.kernels.quant.affine.observer import MinMaxObserver, MovingAverageObserver
-from qrun.kernels.quant.affine.quantized import Quantized
 from qrun.kernels.quant.affine.ranks import PercentileObserver, remove_outliers
 from qrun.kernels.records.op import BUILT_IN, OPS
 

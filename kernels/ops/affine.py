@@ -11,12 +11,12 @@ import numpy as np
 from qrun.kernels.core.call import Call
 from qrun.kernels.core.dtypes import FLOAT32, FLOATS, Array, DType, OperandType, Shape
 from qrun.kernels.quant.affine import quantized, reference
+from qrun.kernels.quant.affine.encoding import Quantized, checked_group, code_shape, granularity
 from qrun.kernels.quant.affine.observers import (
-    OWN_PARAMS,
+    OBSERVER_PARAMS,
     make_observer,
     observer_name,
 )
-from qrun.kernels.quant.affine.quantized import Quantized, checked_group, code_shape, granularity
 from qrun.kernels.quant.affine.targets import find_target
 from qrun.kernels.quant.blocks.plan import BYTE
 from qrun.kernels.records.op import (
@@ -38,7 +38,9 @@ OBSERVE_PARAMS = {
     "batches": 1,
     "phase": "update",
 }
-OWN_NAMES = tuple(dict.fromkeys(name for own in OWN_PARAMS.values() for name in own))
+OBSERVER_PARAM_NAMES = tuple(
+    dict.fromkeys(name for own in OBSERVER_PARAMS.values() for name in own)
+)
 PHASES = ("update", "qparams")
 
 
@@ -56,7 +58,7 @@ def _checked(name: str, value: Any) -> Any:
             raise ValueError(f"batches must be a whole number from 1 up, not {value!r}")
         case "phase" if value not in PHASES:
             raise ValueError(f"phase must be {' or '.join(PHASES)}, not {value!r}")
-    for observer, own in OWN_PARAMS.items():
+    for observer, own in OBSERVER_PARAMS.items():
         if name in own:
             return getattr(make_observer(observer, **{name: value}), name)
     return value
@@ -220,7 +222,7 @@ def observe(
 
 
 def _observe_reference(x: Array, axis: int | None = None, **params: Any) -> tuple[Array, Array]:
-    own = {name: params[name] for name in OWN_PARAMS[params["observer"]]}
+    own = {name: params[name] for name in OBSERVER_PARAMS[params["observer"]]}
     rows = [reference.by_channel(part, axis) for part in batches_of(x, params["batches"], axis)]
     target = find_target(params["target"])
     return reference.qparams(rows, params["observer"], target, params["symmetric"], **own)
@@ -231,7 +233,7 @@ class Observing(AffineOp):
     encodes = True
     takes_out = False
     reduces = True
-    scheme_params = ("observer", "target", "symmetric", *OWN_NAMES)
+    scheme_params = ("observer", "target", "symmetric", *OBSERVER_PARAM_NAMES)
 
     @cached_property
     def function(self) -> Callable[..., Any]:
@@ -239,7 +241,7 @@ class Observing(AffineOp):
 
     def checked_params(self, given: Params) -> dict[str, Any]:
         params = super().checked_params({n: v for n, v in given.items() if v is not None})
-        own = OWN_PARAMS[params["observer"]]
+        own = OBSERVER_PARAMS[params["observer"]]
         shared = {name: params[name] for name in OBSERVE_PARAMS}
         return shared | {name: params[name] or default for name, default in own.items()}
 
@@ -257,7 +259,7 @@ class Observing(AffineOp):
 
     def bind(self, inputs: Sequence[Any], out: Any, params: Params) -> Call:
         name, axis = params["observer"], params.get("axis")
-        watcher = make_observer(name, axis, **{own: params[own] for own in OWN_PARAMS[name]})
+        watcher = make_observer(name, axis, **{own: params[own] for own in OBSERVER_PARAMS[name]})
         qparams = Call(watcher.qparams, (params["target"], params["symmetric"]))
         batches = batches_of(inputs[0], params["batches"], axis)
         return phase_call(params["phase"], batches, watcher.update, qparams, watcher.reset)
@@ -277,7 +279,7 @@ class Observing(AffineOp):
 OBSERVE = Observing(
     name="observe",
     summary="The scale and zero point that an observer finds",
-    params=OBSERVE_PARAMS | dict.fromkeys(OWN_NAMES),
+    params=OBSERVE_PARAMS | dict.fromkeys(OBSERVER_PARAM_NAMES),
     public=observe,
     reference=_observe_reference,
 )

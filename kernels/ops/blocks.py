@@ -17,7 +17,7 @@ from qrun.kernels.quant.blocks.formats import find_format, format_name, partner_
 from qrun.kernels.quant.blocks.plan import BYTE, BlockDispatch, Kind, dispatch_for
 from qrun.kernels.records.op import HUGE, REQUIRED, BuiltinOp, Exact, Params, Repeater, RoundTrip
 from qrun.kernels.runtime.builtin import builtin
-from qrun.kernels.runtime.dispatcher import Options
+from qrun.kernels.runtime.dispatcher import CallOptions
 
 SAMPLE = 2**16  # values; NumPy takes long over the searches
 
@@ -35,7 +35,7 @@ def _dispatch(kind: Kind, name: str, to_partner: bool = False) -> BlockDispatch:
 
 
 def _repeater(dispatch: BlockDispatch, inputs: Sequence[Any], out: Any) -> Repeater:
-    return dispatch.repeater([dispatch.as_operand(x) for x in inputs], out, Options())
+    return dispatch.repeater([dispatch.as_operand(x) for x in inputs], out, CallOptions())
 
 
 def _function(kind: Kind, to_partner: bool = False) -> Callable[..., Any]:

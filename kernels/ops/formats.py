@@ -8,7 +8,7 @@ from typing import Any
 from qrun.kernels.core.dtypes import DType, OperandType, Shape
 from qrun.kernels.ops import affine, blocks
 from qrun.kernels.quant.affine import quantized, reference
-from qrun.kernels.quant.affine.quantized import Quantized
+from qrun.kernels.quant.affine.encoding import Quantized
 from qrun.kernels.quant.affine.targets import TARGETS
 from qrun.kernels.quant.blocks.formats import format_name
 from qrun.kernels.records.op import BuiltinOp, Exact, Params, Repeater, RoundTrip, register

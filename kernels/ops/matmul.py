@@ -24,7 +24,7 @@ from qrun.kernels.core.dtypes import (
 from qrun.kernels.loops.gemm.plan import GemmDispatch
 from qrun.kernels.records.op import BuiltinOp, Exact, Params, Repeater, register, sample_of
 from qrun.kernels.runtime.builtin import builtin
-from qrun.kernels.runtime.dispatcher import Options, native_array, operand_type
+from qrun.kernels.runtime.dispatcher import CallOptions, native_array, operand_type
 from qrun.kernels.vector.convert import INT32
 from qrun.kernels.vector.small_integers import INT8
 
@@ -92,7 +92,7 @@ class Matmul(BuiltinOp):
         return GemmDispatch(self)
 
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
-        scales = Options(self.checked_params(params).values())
+        scales = CallOptions(self.checked_params(params).values())
         return self._dispatch.repeater([native_array(x) for x in inputs], out, scales)
 
     @cached_property

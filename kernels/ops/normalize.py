@@ -8,7 +8,7 @@ import numpy as np
 from qrun.kernels.core.dtypes import FLOAT64, Array
 from qrun.kernels.loops.normalize.kernel import Rewriter
 from qrun.kernels.loops.reduce.kernel.folds import Largest, Moments, Sum
-from qrun.kernels.loops.reduce.kernel.lines import Line
+from qrun.kernels.loops.reduce.kernel.lines import Lines
 from qrun.kernels.loops.reduce.kernel.rescaling import least_safe_squares, scaled, sizes, unit_for
 from qrun.kernels.records.normalizing import Normalizing
 from qrun.kernels.records.op import register
@@ -84,7 +84,7 @@ def _standardize(
     return fma((fma(x, factor, -high) - low) * scale, weight, bias)
 
 
-def _mean_and_spread(line: Line, eps: Vector) -> list[Vector]:
+def _mean_and_spread(line: Lines, eps: Vector) -> list[Vector]:
     """The mean in two pieces, since one may be too coarse, and the variance plus `eps`."""
     moments = Moments(line.dtype)
     count, pivot, offset, *_ = totals = moments.over(line)

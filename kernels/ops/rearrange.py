@@ -17,9 +17,9 @@ from qrun.kernels.records.op import BuiltinOp, Exact, Params, Repeater, register
 from qrun.kernels.runtime.builtin import builtin
 from qrun.kernels.runtime.dispatcher import (
     PICOSECONDS_PER_BYTE,
+    CallOptions,
     Dispatch,
     Facts,
-    Options,
     native_array,
     one_axis,
 )
@@ -84,7 +84,9 @@ class Gather(Rearranging):
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
         x, indices = map(native_array, inputs)
         indices = indices if indices.size else indices.astype(INT64)  # [] is float64
-        return self._dispatch.repeater([x, indices], out, Options(axis=self._axis(params, x.ndim)))
+        return self._dispatch.repeater(
+            [x, indices], out, CallOptions(axis=self._axis(params, x.ndim))
+        )
 
     @cached_property
     def function(self) -> Callable[..., Any]:
@@ -116,7 +118,9 @@ class GatherDispatch(Dispatch):
             return traced_address(f"check_indices_{index_type.name}", kernel.write_check)
         return traced_address(f"gather_{out.itemsize}_{index_type.name}", kernel.write)
 
-    def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Options) -> Any:
+    def remedy(
+        self, status: Status, inputs: list[Any], out: Array | None, options: CallOptions
+    ) -> Any:
         x, indices = inputs
         axis, length = options.axis, x.shape[cast(int, options.axis)]
         worst = indices.max() if indices.max() >= length else indices.min()
@@ -155,7 +159,7 @@ class Permute(Rearranging):
             raise ValueError(f"{self.name}: out must have shape {shape}, not {out.shape}")
         out = np.empty_like(x) if out is None and not shape else out
         axes = None if order is None else normalize_axis_tuple(order, x.ndim)
-        return self._dispatch.repeater([x], out, Options(axis=axes))
+        return self._dispatch.repeater([x], out, CallOptions(axis=axes))
 
     @cached_property
     def function(self) -> Callable[..., Any]:

@@ -16,7 +16,7 @@ from qrun.kernels.vector.floats import sqrt
 from qrun.kernels.vector.values import Vector, VectorLike, at_least
 
 
-def _own_or_total(dtype: DType) -> DType:
+def _sum_type(dtype: DType) -> DType:
     return dtype if is_float(dtype) else total_type(dtype)
 
 
@@ -24,7 +24,7 @@ def _of_sizes(reference: Callable[..., Any], x: Array, axis: Any = None) -> Any:
     return reference(np.abs(x.astype(real_type(x.dtype), copy=False)), axis=axis)
 
 
-def _place(reference: Callable[..., Any], x: Array, axis: Any = None) -> Any:
+def _index_of(reference: Callable[..., Any], x: Array, axis: Any = None) -> Any:
     """Over several axes, the index counts through them in C order."""
     axes = sorted(reduced_axes(axis, x.ndim))
     kept = [i for i in range(x.ndim) if i not in axes]
@@ -40,7 +40,7 @@ def _variance(squares: Vector, count: Vector, ddof: VectorLike) -> Vector:
     return squares / at_least(count - ddof, 0)
 
 
-@reduction(folds.Sum, _own_or_total, np.sum, flops=1, ulps=16, terms=partial(_of_sizes, np.sum))
+@reduction(folds.Sum, _sum_type, np.sum, flops=1, ulps=16, terms=partial(_of_sizes, np.sum))
 def sum(total: Vector, count: Vector) -> Vector:
     """The sum"""
     return total
@@ -56,7 +56,7 @@ def mean(total: Vector, count: Vector) -> Vector:
 
 @reduction(
     Product,
-    _own_or_total,
+    _sum_type,
     np.prod,
     flops=1,
     ulps=16,
@@ -80,13 +80,13 @@ def max(largest: Vector, count: Vector) -> Vector:
     return largest
 
 
-@reduction(folds.PlaceOfSmallest, lambda _: INT64, partial(_place, np.argmin), flops=1, ulps=0)
+@reduction(folds.IndexOfSmallest, lambda _: INT64, partial(_index_of, np.argmin), flops=1, ulps=0)
 def argmin(index: Vector, count: Vector) -> Vector:
     """The index of the first NaN, or else of the first smallest value"""
     return index
 
 
-@reduction(folds.PlaceOfLargest, lambda _: INT64, partial(_place, np.argmax), flops=1, ulps=0)
+@reduction(folds.IndexOfLargest, lambda _: INT64, partial(_index_of, np.argmax), flops=1, ulps=0)
 def argmax(index: Vector, count: Vector) -> Vector:
     """The index of the first NaN, or else of the first largest value"""
     return index

@@ -25,9 +25,9 @@ from qrun.kernels.loops.map.kernel import MapKernel
 from qrun.kernels.records.op import BuiltinOp, Exact, Params, Repeater, register, sample_of
 from qrun.kernels.runtime.builtin import builtin
 from qrun.kernels.runtime.dispatcher import (
+    CallOptions,
     Dispatch,
     Facts,
-    Options,
     array_facts,
     as_operand,
     operand_type,
@@ -99,7 +99,9 @@ class Elementwise(BuiltinOp):
         if isinstance(out, tuple) and len(out) == 1:
             (out,) = out
         operands = [as_operand(x) for x in inputs]
-        return self._dispatch.repeater(operands, out, Options(self.checked_params(params).values()))
+        return self._dispatch.repeater(
+            operands, out, CallOptions(self.checked_params(params).values())
+        )
 
     @cached_property
     def function(self) -> Callable[..., Any]:
@@ -151,7 +153,7 @@ class MapDispatch(Dispatch):
         return traced_address(name, kernel.write, op.is_built_in)
 
     def remedy(
-        self, status: Status, inputs: list[Any], out: Array | None, options: Options
+        self, status: Status, inputs: list[Any], out: Array | None, options: CallOptions
     ) -> None:
         arrays = [operand for operand in (*inputs, out) if isinstance(operand, np.ndarray)]
         result = self.op.result_dtype([operand_type(x) for x in inputs])

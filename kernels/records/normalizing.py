@@ -14,9 +14,9 @@ from qrun.kernels.loops.reduce.kernel.folds import real_type
 from qrun.kernels.records.op import BuiltinOp, Exact, Params, Repeater
 from qrun.kernels.runtime.builtin import builtin
 from qrun.kernels.runtime.dispatcher import (
+    CallOptions,
     Dispatch,
     Facts,
-    Options,
     array_facts,
     as_operand,
     native_array,
@@ -62,7 +62,7 @@ class Normalizing(BuiltinOp):
         operands, own = [native_array(inputs[0]), *map(as_operand, inputs[1:])], dict(params)
         axis = one_axis(own.pop("axis", self.default_axis), operands[0].ndim)
         return self._dispatch.repeater(
-            operands, out, Options(self.checked_params(own).values(), axis)
+            operands, out, CallOptions(self.checked_params(own).values(), axis)
         )
 
     @cached_property

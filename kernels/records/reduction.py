@@ -28,9 +28,9 @@ from qrun.kernels.loops.reduce.kernel.rescaling import Rescaled, Watched
 from qrun.kernels.records.op import BuiltinOp, Exact, Params, Repeater, register
 from qrun.kernels.runtime.builtin import builtin
 from qrun.kernels.runtime.dispatcher import (
+    CallOptions,
     Dispatch,
     Facts,
-    Options,
     array_facts,
     native_array,
     type_names,
@@ -92,7 +92,7 @@ class Reduction(BuiltinOp):
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
         x, own = native_array(inputs[0]), dict(params)
         axes, keep = reduced_axes(own.pop("axis", None), x.ndim), bool(own.pop("keepdims", False))
-        options = Options(self.checked_params(own).values(), axes, keep)
+        options = CallOptions(self.checked_params(own).values(), axes, keep)
         return self._dispatch.repeater([x], out, options)
 
     @cached_property
@@ -144,7 +144,9 @@ class ReduceDispatch(Dispatch):
         write = kernel.write_down if variant & DOWN else kernel.write_along
         return traced_address(f"{name}_{variant}", write, op.is_built_in)
 
-    def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Options) -> Any:
+    def remedy(
+        self, status: Status, inputs: list[Any], out: Array | None, options: CallOptions
+    ) -> Any:
         raise ValueError(f"{self.name}: {NO_VALUES}")
 
 

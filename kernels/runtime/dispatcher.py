@@ -63,7 +63,7 @@ def one_axis(axis: Any, rank: int) -> int:
     return int(normalize_axis_index(operator.index(axis), rank))
 
 
-class Options(NamedTuple):
+class CallOptions(NamedTuple):
     numbers: Iterable[float] = ()  # the op's parameters, in its order
     axis: int | tuple[int, ...] | None = None
     keepdims: bool = False
@@ -128,7 +128,9 @@ class Dispatch(ABC):
     def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
         """The address of the kernel for these types."""
 
-    def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Options) -> Any:
+    def remedy(
+        self, status: Status, inputs: list[Any], out: Array | None, options: CallOptions
+    ) -> Any:
         """Remove the cause of a status that only this loop shape gives, or return the result."""
         raise RuntimeError(f"{self.name}: its front gave the unexpected status {status.name}")
 
@@ -137,7 +139,7 @@ class Dispatch(ABC):
         target = "" if out is None else f" and an out of shape {out.shape}"
         return f"inputs of shape {shapes}{target} do not fit together"
 
-    def repeater(self, inputs: list[Any], out: Any, options: Options) -> Repeater:
+    def repeater(self, inputs: list[Any], out: Any, options: CallOptions) -> Repeater:
         """`inputs` are native arrays or Python numbers."""
         if not self._table[layout.FRONT]:
             self._load_front()
@@ -159,7 +161,9 @@ class Dispatch(ABC):
             )
             self._table[layout.FRONT] = getattr(module, f"{self.front}_front")
 
-    def _call(self, inputs: list[Any], out: Array | None, options: Options, repeats: int) -> Any:
+    def _call(
+        self, inputs: list[Any], out: Array | None, options: CallOptions, repeats: int
+    ) -> Any:
         target = None if out is None else native_array(out)
         unused = [None] * (layout.OPERANDS - 1 - len(inputs))
         rest = *unused, options.axis, options.keepdims, None, *options.numbers
@@ -209,7 +213,7 @@ class Dispatch(ABC):
         return np.array(number, facts.integers)
 
     def _handle(
-        self, status: Status, inputs: list[Any], out: Array | None, options: Options
+        self, status: Status, inputs: list[Any], out: Array | None, options: CallOptions
     ) -> Any:
         name = self.name
         match status:

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from qrun.kernels.core.dtypes import INT64, DType
+from qrun.kernels.core.dtypes import INT64
 from qrun.kernels.core.thread_limit import LIMIT, MAX_THREADS, PICOSECONDS_PER_PART
 from qrun.kernels.runtime.loading import LOADING
-from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.values import Vector, constant, where
 lazy from qrun.kernels.runtime.compiler import traced_address
@@ -24,7 +23,7 @@ WORDS = 16
 type Routine = Callable[[int, tuple[Any, ...]], bool]
 
 
-class Share(NamedTuple):
+class ThreadShare(NamedTuple):
     part: Vector
     parts: Vector
 
@@ -41,7 +40,7 @@ def routine_at(address: int) -> Routine:
         return partial(routine_driver.enter, runtime.ADDRESS, routine_driver.RUN_PART, address)
 
 
-def routine(write: Callable[..., Vector | None]) -> Callable[..., Routine]:
+def standalone_kernel(write: Callable[..., Vector | None]) -> Callable[..., Routine]:
     """`write` takes what it is compiled for, then after a `/` its `Share` and the arguments.
 
     It may return a flag.
@@ -51,7 +50,7 @@ def routine(write: Callable[..., Vector | None]) -> Callable[..., Routine]:
     def trace(options: tuple[object, ...], frame: Vector) -> None:
         count = ARGUMENTS + code.co_argcount - code.co_posonlyargcount - 1
         words = [load(frame + 8 * index, INT64) for index in range(count)]
-        flag = write(*options, Share(words[PART], words[PARTS]), *words[ARGUMENTS:])
+        flag = write(*options, ThreadShare(words[PART], words[PARTS]), *words[ARGUMENTS:])
         if flag is not None:
             store(frame + 8 * FLAG, where(flag, constant(1), 0))
 
@@ -62,7 +61,3 @@ def routine(write: Callable[..., Vector | None]) -> Callable[..., Routine]:
             return routine_at(traced_address(name, partial(trace, options)))
 
     return compiled
-
-
-def load_as(target: DType, x: Vector, dtype: DType, index: Vector, lanes: int) -> Vector:
-    return convert(load(x + index * dtype.itemsize, dtype, lanes), target)

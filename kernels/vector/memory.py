@@ -60,6 +60,11 @@ def load(address: Vector, dtype: DType, lanes: int = 1, count: Vector | None = N
     return load(padded, dtype, lanes)
 
 
+def load_as(target: DType, x: Vector, dtype: DType, index: Vector, lanes: int) -> Vector:
+    """The elements of the array at `x` from `index` on, converted from `dtype` to `target`."""
+    return convert(load(x + index * dtype.itemsize, dtype, lanes), target)
+
+
 def _load_as_words(address: Vector, room: int, size: Vector) -> Vector:
     """`size` bytes, where masks take no lanes smaller than a word."""
     lanes, whole, last = room // WORD.itemsize, size >> 2, Variable(constant(0, WORD))

@@ -35,9 +35,9 @@ def transpose(lines: Sequence[Vector]) -> list[Vector]:
 def _transpose_cells(lines: Sequence[Vector], cell: int) -> Sequence[Vector]:
     """Of each square of cells, so many lanes wide, that lies along the lines: perfect shuffles."""
     lanes, half = lines[0].lanes, len(lines) // 2
-    places = np.arange(lanes).reshape(-1, len(lines), cell)
+    indices = np.arange(lanes).reshape(-1, len(lines), cell)
     for _ in range(half.bit_length()):
-        picks = [np.stack([part, part + lanes], axis=2).ravel() for part in np.split(places, 2, 1)]
+        picks = [np.stack([part, part + lanes], axis=2).ravel() for part in np.split(indices, 2, 1)]
         lines = [lines[i].pick(part, lines[i + half]) for i in range(half) for part in picks]
     return lines
 
@@ -59,8 +59,8 @@ def reduce_rows(rows: Sequence[Vector], combine: Callable[[Vector, Vector], Vect
     while len(rows) > 1:
         # Neighbours within sections, for as long as a section holds more than one part of a row.
         cell, span = (1, section) if len(rows) > lanes // section else (section, lanes)
-        places = np.arange(2 * lanes).reshape(2, -1, span // cell // 2, 2, cell)
-        halves = [places[..., side, :].swapaxes(0, 1).ravel() for side in (0, 1)]
+        indices = np.arange(2 * lanes).reshape(2, -1, span // cell // 2, 2, cell)
+        halves = [indices[..., side, :].swapaxes(0, 1).ravel() for side in (0, 1)]
         pairs = zip(rows[::2], rows[1::2], strict=True)
         rows = [combine(x.pick(halves[0], y), x.pick(halves[1], y)) for x, y in pairs]
     return rows[0]
@@ -76,10 +76,10 @@ def gather(address: Vector, offsets: Sequence[int], dtype: DType, span: int) -> 
     while left:
         start = min(left[0], span - 2 * lanes * size)
         inside = [offset for offset in left if offset < start + 2 * lanes * size]
-        places = [(offset - start) // size if offset in inside else None for offset in offsets]
+        indices = [(offset - start) // size if offset in inside else None for offset in offsets]
         window = [load(address + (start + i * lanes * size), dtype, lanes) for i in range(2)]
-        found = window[0].pick([place or 0 for place in places], window[1])
-        result = where(constants([place is not None for place in places], BOOL), found, result)
+        found = window[0].pick([index or 0 for index in indices], window[1])
+        result = where(constants([index is not None for index in indices], BOOL), found, result)
         left = left[len(inside) :]
     return result
 
@@ -100,8 +100,8 @@ def bytes_mask(bits: Vector) -> Vector:
 
 def first_lane(mask: Vector) -> Vector:
     """The first that is set, or else the last."""
-    own, kind = ir.IntType(mask.lanes), ir.IntType(max(mask.lanes, 64))
-    bits = builder().zext(builder().bitcast(mask.value, own), kind)
+    mask_type, kind = ir.IntType(mask.lanes), ir.IntType(max(mask.lanes, 64))
+    bits = builder().zext(builder().bitcast(mask.value, mask_type), kind)
     bits = builder().or_(bits, kind(1 << (mask.lanes - 1)))
     count = call(f"llvm.cttz.{kind}", kind, bits, ir.IntType(1)(0))
     return Vector(builder().trunc(count, llvm_type(INT64)), INT64)

@@ -90,8 +90,8 @@ def lookup_bytes(table: Sequence[int], index: Vector) -> Vector:
         tables = constants(list(table) * (index.lanes // 16), UINT8)
         return _x86({32: "avx2.pshuf.b", 64: "avx512.pshuf.b.512"}, UINT8, tables, index)
     result = constant(table[0], UINT8, index.lanes)
-    for place, entry in list(enumerate(table))[1:]:
-        result = where(index == place, entry, result)
+    for position, entry in list(enumerate(table))[1:]:
+        result = where(index == position, entry, result)
     return result
 
 

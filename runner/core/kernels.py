@@ -36,7 +36,7 @@ from qrun.kernels.core.thread_limit import LIMIT
 from qrun.kernels.ops.affine import batches_of, phase_call
 from qrun.kernels.ops.blocks import BlockOp, Dot
 from qrun.kernels.quant.accuracy import accuracy
-from qrun.kernels.quant.affine.extremes import NotFinite
+from qrun.kernels.quant.affine.encoding import NotFinite
 from qrun.kernels.quant.affine.targets import TARGETS, Target
 from qrun.kernels.quant.blocks.format import BlockFormat
 from qrun.kernels.quant.blocks.formats import FORMATS, find_format, partner_of

@@ -1,5 +1,7 @@
 """Observers and affine schemes. test_targets.py repeats this for other CPUs."""
 
+import warnings
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -10,6 +12,9 @@ from qrun.kernels.quant.affine.observers import OBSERVERS
 from qrun.kernels.quant.affine.targets import TARGETS
 
 every_observer = pytest.mark.parametrize("name", OBSERVERS)
+# Suites judge by the reference, so it is held to the same outside standards as the kernels.
+ours_and_the_reference = pytest.mark.parametrize("library", [k, reference], ids=["k", "reference"])
+CODES = {"int8": (-128, 127), "uint8": (0, 255), "int4": (-8, 7)}
 
 
 def normal(shape, seed=0):
@@ -55,9 +60,9 @@ def test_known_qparams():
 def test_a_non_finite_batch_raises_and_changes_nothing(name, bad):
     observer = fed(OBSERVERS[name](), normal(100))
     before = observer.statistics(), observer.qparams()
-    for place in (0, 200_000, -1):
+    for index in (0, 200_000, -1):
         x = 9 * normal(400_003)
-        x[place] = bad
+        x[index] = bad
         with pytest.raises(ValueError, match="NaN or infinity"):
             observer.update(x)
     assert (observer.statistics(), observer.qparams()) == before
@@ -126,7 +131,7 @@ def test_codes_and_values_are_the_references(format, symmetric):
     for shape, options in schemes:
         for x in (normal(shape), np.asfortranarray(normal(shape)), np.zeros(shape, np.float32)):
             ours, wanted = (
-                own.quantize(x, format, symmetric=symmetric, **options) for own in (k, reference)
+                by.quantize(x, format, symmetric=symmetric, **options) for by in (k, reference)
             )
             for part in range(3):
                 np.testing.assert_array_equal(ours[part], wanted[part])
@@ -177,21 +182,101 @@ def test_accuracy_figures():
     )
 
 
-@pytest.mark.filterwarnings("ignore")
+@pytest.fixture
+def torch():
+    with warnings.catch_warnings(action="ignore"):
+        yield pytest.importorskip("torch")
+
+
 @pytest.mark.parametrize("name", ["MinMax", "MovingAverage"])
-def test_qparams_and_codes_are_torchs(name):
-    torch = pytest.importorskip("torch")
+@pytest.mark.parametrize("format", TARGETS)
+def test_qparams_and_codes_are_torchs(torch, name, format):
     theirs = getattr(torch.ao.quantization, f"{name}{'MinMax' * (name != 'MinMax')}Observer")
+    dtype, (low, high) = torch.quint8 if format == "uint8" else torch.qint8, CODES[format]
     for seed in range(20):
         batches = [normal(5000, seed + n) * (seed + 1) + seed % 5 for n in range(3)]
-        peer = theirs(dtype=torch.qint8)
+        peer = theirs(dtype=dtype, quant_min=low, quant_max=high)
         for batch in batches:
             peer(torch.from_numpy(batch))
-        scale, zero = fed(getattr(k, f"{name}Observer")(), *batches).qparams("int8")
+        scale, zero = fed(getattr(k, f"{name}Observer")(), *batches).qparams(format)
         assert (scale, zero) == tuple(value.item() for value in peer.calculate_qparams())
-        codes = torch.quantize_per_tensor(
-            torch.from_numpy(batches[0]), scale, zero, torch.qint8
-        ).int_repr()
-        np.testing.assert_array_equal(
-            k.quantize(batches[0], "int8", scale=scale, zero_point=zero).codes, codes
-        )
+        ours = k.quantize(batches[0], format, scale=scale, zero_point=zero)
+        x = torch.from_numpy(batches[0])
+        wanted = torch.fake_quantize_per_tensor_affine(x, scale, zero, low, high)
+        np.testing.assert_array_equal(k.dequantize(ours), wanted)
+        if format != "int4":
+            codes = torch.quantize_per_tensor(x, scale, zero, dtype).int_repr()
+            np.testing.assert_array_equal(ours.codes, codes)
+
+
+@ours_and_the_reference
+@pytest.mark.parametrize("format", TARGETS)
+@pytest.mark.parametrize("options", [{"axis": 0}, {"axis": 1}, {"axis": -1}, {"group": 8}], ids=str)
+def test_channels_and_groups_are_torchs(torch, library, format, options):
+    x, (low, high) = normal((5, 7, 24)) * 3 + 1, CODES[format]
+    ours = library.quantize(x, format, **options)
+    values = torch.from_numpy(x.reshape(-1, 8) if "group" in options else x)
+    axis = options.get("axis", 0) % values.ndim
+    peer = torch.ao.quantization.PerChannelMinMaxObserver(
+        axis, torch.quint8 if format == "uint8" else torch.qint8, quant_min=low, quant_max=high
+    )
+    peer(values)
+    scales, zeros = peer.calculate_qparams()
+    np.testing.assert_array_equal(ours.scales.ravel(), scales)
+    np.testing.assert_array_equal(ours.zero_points.ravel(), zeros)
+    wanted = torch.fake_quantize_per_channel_affine(values, scales, zeros.int(), axis, low, high)
+    np.testing.assert_array_equal(library.dequantize(ours), wanted.reshape(x.shape))
+
+
+@ours_and_the_reference
+def test_mse_finds_torchs_range_or_one_with_less_error(torch, library):
+    agreements = 0
+    for seed in range(6):
+        x = normal(100_000, seed) + seed / 4
+        peer = torch.ao.quantization.HistogramObserver(dtype=torch.quint8)
+        peer(torch.from_numpy(x))
+        scale, zero = (value.item() for value in peer.calculate_qparams())
+        assert scale < 0.99 * np.ptp(x) / 255, "the search should have something to do"
+        ours = library.quantize(x, "uint8", observer="mse")
+        if (ours.scales, ours.zero_points) == (pytest.approx(scale, rel=1e-5), zero):
+            agreements += 1
+        else:
+            theirs = error(x, "uint8", scale=scale, zero_point=zero)
+            assert k.accuracy(x, library.dequantize(ours)).mse < theirs
+    assert agreements >= 3
+
+
+@ours_and_the_reference
+@pytest.mark.parametrize(
+    ("format", "scale", "zero", "codes"),
+    [
+        ("int8", 7 / 127, 0, [-127, 0, 18, 54]),
+        ("uint8", 7 / 127, 128, [1, 128, 146, 182]),
+        ("int4", 1, 0, [0x09, 0x31]),
+    ],
+)
+def test_a_symmetric_scheme_gives_the_peak_the_highest_code(library, format, scale, zero, codes):
+    """PyTorch divides by 127.5 instead, so these were worked out by hand."""
+    found = library.quantize(np.float32([-7, 0, 1, 3]), format, symmetric=True)
+    assert (found.scales, found.zero_points) == (np.float32(scale), zero)
+    assert found.codes.tolist() == codes
+
+
+@ours_and_the_reference
+@pytest.mark.parametrize(("size", "budget"), [(1000, 10), (1001, 5), (10_000, 50), (10_001, 10)])
+def test_a_histogram_drops_a_tail_only_within_its_budget(library, size, budget):
+    """The 256 bins are one wide. The low tail just fits the budget, and the high one just fails."""
+    x = np.resize(np.float32([-20.5, 30.5]), size)
+    x[:budget], x[-budget - 1 :] = -128, 128
+    found = library.quantize(x, "uint8", observer="histogram")
+    assert found.scales == pytest.approx((128 + 21) / 255)
+
+
+@pytest.mark.parametrize(
+    ("size", "p", "low", "high"), [(10_000, 99.9, 10, 9990), (999, 90, 99, 899), (50, 100, 0, 49)]
+)
+def test_percentiles_are_the_values_at_their_ranks(size, p, low, high):
+    x = np.random.default_rng(0).permutation(size).astype(np.float32) - size // 2
+    wanted = pytest.approx((high - low) / 255)
+    assert fed(k.PercentileObserver(p), x).qparams("uint8")[0] == wanted
+    assert reference.qparams([x[None]], "percentile", TARGETS["uint8"], False, p=p)[0] == wanted

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from qrun.kernels.core.dtypes import INT64, DType
-from qrun.kernels.runtime.kernel.copy import move_singly
+from qrun.kernels.runtime.kernel.copy import copy_singly
 from qrun.kernels.runtime.kernel.frame import Frame
 from qrun.kernels.runtime.layout import AXIS_LENGTH, AXIS_STRIDE, COMPLAINT
 from qrun.kernels.vector.control import Variable, loop, scratch, unlikely, when
@@ -55,7 +55,7 @@ class GatherKernel:
             with when(~are_dense), loop(0, count) as row:
                 source = replace(x, start=x.at(top) + load(offsets + 8 * row, INT64))
                 target = replace(frame.out, start=frame.out.at(top + row))
-                move_singly(target, source, np.dtype(f"int{8 * size}"), constant(1), frame.columns)
+                copy_singly(target, source, np.dtype(f"int{8 * size}"), constant(1), frame.columns)
         is_shared = (indices.row_stride == 0) & (frame.columns <= BATCH)
         rows = where(is_shared, frame.rows, 1)
         batch = where(rows > 1, BATCH, UNSHARED_BATCH)

@@ -13,7 +13,7 @@ from qrun.kernels.loops.gemm.kernel import products as gemm_kernels
 from qrun.kernels.loops.gemm.kernel.packing import Packer, group_of
 from qrun.kernels.loops.reduce.kernel.folds import total_type
 from qrun.kernels.records.op import BuiltinOp
-from qrun.kernels.runtime.dispatcher import Dispatch, Facts, Options, array_facts, type_names
+from qrun.kernels.runtime.dispatcher import CallOptions, Dispatch, Facts, array_facts, type_names
 from qrun.kernels.runtime.layout import Status
 from qrun.kernels.vector.memory import has_masks
 from qrun.kernels.vector.trace import tracing
@@ -72,7 +72,9 @@ class GemmDispatch(Dispatch):
             traits[gemm.IS_WORDS + k] = dtype == word
         return ctypes.addressof(traits)
 
-    def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Options) -> Any:
+    def remedy(
+        self, status: Status, inputs: list[Any], out: Array | None, options: CallOptions
+    ) -> Any:
         alpha, beta = options.numbers
         if beta and out is None:
             raise ValueError(f"{self.name}: beta scales what out holds, so it needs an out")

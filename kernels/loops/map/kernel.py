@@ -6,7 +6,7 @@ from functools import cached_property
 
 from qrun.kernels.core.dtypes import FLOAT64, INT64, DType, OperandType, arithmetic_type
 from qrun.kernels.loops.reduce.kernel.chunks import GATHERED_LANES
-from qrun.kernels.runtime.kernel.frame import Frame, Grid
+from qrun.kernels.runtime.kernel.frame import Frame, StridedView
 from qrun.kernels.vector.control import Variable, loop, when
 from qrun.kernels.vector.convert import convert, widen
 from qrun.kernels.vector.memory import LINE, finish_stores, load, move_bytes, store_past_caches
@@ -67,7 +67,7 @@ class MapKernel:
             finish_stores()
 
     def _run_row(
-        self, compute: Callable[..., Vector], columns: Vector, lanes: int, out: Grid
+        self, compute: Callable[..., Vector], columns: Vector, lanes: int, out: StridedView
     ) -> None:
         def apply(column: Vector, width: int, count: Vector | None = None) -> None:
             result = compute(column, width, count)
@@ -105,17 +105,17 @@ class MapKernel:
             apply(tail, lanes, columns - tail)
 
     def _reader(
-        self, kind: OperandType, grid: Grid, step: Step, row: Vector
+        self, kind: OperandType, view: StridedView, step: Step, row: Vector
     ) -> Callable[..., Vector]:
         """The function that loads this input from a column on."""
         dtype = kind if not isinstance(kind, type) else FLOAT64 if kind is float else INT64
         if isinstance(kind, type) or step == 0:
-            repeated = widen(convert(load(grid.at(row), dtype), self.common))
+            repeated = widen(convert(load(view.at(row), dtype), self.common))
             return lambda column, lanes, count: repeated.spread(lanes)
-        grid = grid.with_step(step, dtype)
+        view = view.with_step(step, dtype)
         return lambda column, lanes, count: widen(
             convert(
-                load_stepped(grid.at(row, column), dtype, lanes, step, grid.step, count),
+                load_stepped(view.at(row, column), dtype, lanes, step, view.step, count),
                 self.common,
             )
         )

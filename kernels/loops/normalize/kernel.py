@@ -8,13 +8,13 @@ from qrun.kernels.core.dtypes import FLOAT64, INT64, DType, OperandType, arithme
 from qrun.kernels.loops.reduce.kernel.chunks import (
     ALONG_AHEAD,
     MOST_ROWS,
-    Place,
+    Chunk,
     Read,
     Widths,
     reader,
 )
-from qrun.kernels.loops.reduce.kernel.lines import Columns, Line, visit_rows
-from qrun.kernels.runtime.kernel.frame import Frame, Grid
+from qrun.kernels.loops.reduce.kernel.lines import ColumnGroup, Lines, visit_rows
+from qrun.kernels.runtime.kernel.frame import Frame, StridedView
 from qrun.kernels.runtime.layout import BUFFERED, BUFFERED_LENGTH, DOWN, REPEATED, STRIDED
 from qrun.kernels.vector.control import scratch
 from qrun.kernels.vector.convert import convert
@@ -22,7 +22,7 @@ from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.strided import store_stepped
 from qrun.kernels.vector.values import Vector, constant
 
-type Write = Callable[[Place, Vector], None]
+type Write = Callable[[Chunk, Vector], None]
 
 
 class Shelf(NamedTuple):
@@ -35,7 +35,7 @@ class Shelf(NamedTuple):
 def _buffer(dtype: DType) -> Shelf:
     start = scratch(BUFFERED_LENGTH * dtype.itemsize)
 
-    def address(at: Place) -> Vector:
+    def address(at: Chunk) -> Vector:
         return (
             start + (at.column + (at.member or 0) * BUFFERED_LENGTH // MOST_ROWS) * dtype.itemsize
         )
@@ -50,22 +50,22 @@ class Rewriter:
     The functions that it takes are given values, and then their share of each of `results`.
     """
 
-    line: Line
+    line: Lines
     _others: Sequence[Read]
     _write: Write
     _shelf: Shelf | None
 
-    def change(self, function: Callable[..., Vector], *results: Vector) -> Line:
+    def change(self, function: Callable[..., Vector], *results: Vector) -> Lines:
         """Replace the values. The line that this returns must be passed over before any other."""
         read, shelf = self.line.read, self._shelf
 
-        def changed(place: Place) -> Vector:
-            return function(read(place), *map(place.own, results))
+        def changed(chunk: Chunk) -> Vector:
+            return function(read(chunk), *map(chunk.share_of, results))
 
-        def kept(place: Place) -> Vector:
-            value = changed(place)
+        def kept(chunk: Chunk) -> Vector:
+            value = changed(chunk)
             if shelf:
-                shelf.write(place, value)
+                shelf.write(chunk, value)
             return value
 
         self.line = replace(self.line, read=shelf.read if shelf else changed)
@@ -74,9 +74,9 @@ class Rewriter:
     def finish(self, function: Callable[..., Vector], *results: Vector) -> None:
         """Write this function of the line's values and the other inputs' beside them."""
 
-        def apply(place: Place) -> None:
-            values = [read(place) for read in (self.line.read, *self._others)]
-            self._write(place, function(*values, *map(place.own, results)))
+        def apply(chunk: Chunk) -> None:
+            values = [read(chunk) for read in (self.line.read, *self._others)]
+            self._write(chunk, function(*values, *map(chunk.share_of, results)))
 
         self.line.visit(apply)
 
@@ -106,7 +106,7 @@ class NormalizeKernel:
         x, *others = (self._reader(i, frame.inputs[i]) for i in range(len(self.inputs)))
         given = {name: frame.param(i) for i, name in enumerate(self.params)}
 
-        def write(at: Place, value: Vector) -> None:
+        def write(at: Chunk, value: Vector) -> None:
             address = out.at(at.row, at.column)
             store_stepped(address, convert(value, self.out), step, out.step, at.count)
 
@@ -116,7 +116,7 @@ class NormalizeKernel:
         elif self.out == self._working:
             shelf = Shelf(write, reader(out, self.out, self.out, self._is_strided))
 
-        def rewrite(line: Line) -> None:
+        def rewrite(line: Lines) -> None:
             rewriter = Rewriter(line, others, write, shelf)
             if self.variant & BUFFERED and self._is_strided:  # gather each value only once
                 gathering = rewriter.change(lambda x: x)
@@ -125,7 +125,9 @@ class NormalizeKernel:
 
         def down(left: Vector, lanes: int, count: Vector | None) -> None:
             top, length = constant(0), frame.rows
-            rewrite(Columns(top=top, left=left, length=length, lanes=lanes, count=count, **shared))
+            rewrite(
+                ColumnGroup(top=top, left=left, length=length, lanes=lanes, count=count, **shared)
+            )
 
         shared: dict[str, Any] = {"read": x, "dtype": self._working}
         shared |= {"origin": constant(0), "index_step": constant(1)}
@@ -134,10 +136,10 @@ class NormalizeKernel:
         else:
             visit_rows(frame.rows, rewrite, widths, length=frame.columns, **shared)
 
-    def _reader(self, index: int, grid: Grid) -> Read:
+    def _reader(self, index: int, view: StridedView) -> Read:
         kind = self.inputs[index]
         dtype = kind if not isinstance(kind, type) else FLOAT64 if kind is float else INT64
         if index and self.variant & REPEATED << (index + 1):
-            return lambda place: convert(load(grid.at(place.row), dtype), self._working)
+            return lambda chunk: convert(load(view.at(chunk.row), dtype), self._working)
         ahead = 0 if index or self.variant & DOWN else ALONG_AHEAD
-        return reader(grid, dtype, self._working, self._is_strided, ahead)
+        return reader(view, dtype, self._working, self._is_strided, ahead)

@@ -4,70 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import FLOAT32, FLOAT64, INT64, Array, DType
-from qrun.kernels.quant.affine.kernel.formulas import Grid
+from qrun.kernels.core.dtypes import FLOAT32, FLOAT64, INT64, Array
+from qrun.kernels.quant.affine.kernel.histogram import MOST_BINS, count_in_bins
+from qrun.kernels.quant.affine.kernel.mse_search import EDGES_AT_ONCE, grid_errors, search_bins
 from qrun.kernels.quant.affine.observer import Observer
-from qrun.kernels.quant.affine.targets import Target
-from qrun.kernels.runtime.loading import LOADING
-from qrun.kernels.runtime.standalone import Share, load_as, parts_for, routine
-from qrun.kernels.vector.control import loop, scratch
-from qrun.kernels.vector.convert import INT32, convert
-from qrun.kernels.vector.memory import load, store
-from qrun.kernels.vector.values import Vector, add_pairwise, at_most, clamp, constant
-lazy from qrun.kernels.quant.affine.kernel.mse_search import GRID_ERRORS, SEARCH
+from qrun.kernels.quant.affine.qparams import qparams_for
+from qrun.kernels.quant.affine.targets import Scheme, Target
+from qrun.kernels.runtime.standalone import parts_for
 
-MOST_BINS = 16384
 PICOSECONDS_PER_VALUE = 250
-LANES = 16
-COPIES = 4  # of each counter, so that equal neighbours do not wait for one another
-RUN = 512  # values whose bins are found before they are counted
-VALUES_PER_SUBTOTAL = 2**30
 CLIPPED_SHARES = np.exp2(-8 * np.linspace(0, 1, 63, dtype=FLOAT32) ** 2)  # finest near 1
 NEARLY_BEST = 1.1
-
-
-@routine
-def _count_in_bins(
-    dtype: DType,
-    /,
-    share: Share,
-    x: Vector,
-    size: Vector,
-    low: Vector,
-    bins_per_unit: Vector,
-    bins: Vector,
-    counts: Vector,
-) -> None:
-    counters, offsets = scratch((MOST_BINS + LANES) * COPIES * 4), scratch(RUN * 4)
-
-    def find(index: Vector, lanes: int) -> Vector:
-        values = convert(load_as(FLOAT32, x, dtype, index, lanes), FLOAT64)
-        place = convert((values - low.view(FLOAT64)) * bins_per_unit.view(FLOAT64), INT32)
-        return clamp(place, 0, convert(bins - 1, INT32)) * (4 * COPIES)
-
-    def count(offset: Vector, copy: int) -> None:
-        at = counters + convert(offset.view("uint32"), INT64) + 4 * copy
-        store(at, load(at, INT32) + 1)
-
-    first, last = share.of(size)
-    with loop(first, last, VALUES_PER_SUBTOTAL) as start:
-        stop = at_most(start + VALUES_PER_SUBTOTAL, last)
-        tail = start + ((stop - start) & -LANES)
-        with loop(0, bins * COPIES, LANES) as counter:
-            store(counters + 4 * counter, constant(0, INT32, LANES))
-        with loop(start, tail, RUN) as index:
-            length = at_most(tail - index, RUN)
-            with loop(0, length, LANES) as i:
-                store(offsets + 4 * i, find(index + i, LANES))
-            with loop(0, length, LANES) as i:
-                for lane in range(LANES):
-                    count(load(offsets + 4 * (i + lane), INT32), lane % COPIES)
-        with loop(tail, stop) as index:
-            count(find(index, 1), 0)
-        with loop(0, bins) as place:
-            total = add_pairwise(load(counters + place * (4 * COPIES), INT32, COPIES).split(1))
-            at = counts + 8 * (share.part * bins + place)
-            store(at, load(at, INT64) + convert(total, INT64))
 
 
 class BinningObserver(Observer):
@@ -95,7 +42,7 @@ class BinningObserver(Observer):
         parts = parts_for(x.size * PICOSECONDS_PER_VALUE)
         counts = self._counts if parts == 1 else np.zeros((parts, self.bins), INT64)
         arguments = x, x.size, least, per_unit, self.bins, counts
-        _count_in_bins(x.dtype)(parts, arguments)
+        count_in_bins(x.dtype)(parts, arguments)
         if parts > 1:
             self._counts += np.add.reduce(counts)
 
@@ -149,6 +96,14 @@ def chosen_range(errors: Array) -> int:
     return 0 if errors[0] < min(errors[1], NEARLY_BEST * errors[best]) else best
 
 
+def _drops(counts: Array) -> Array:
+    """How far the count falls at each edge of a bin, with zeros after them to fill a vector."""
+    drops = np.zeros(counts.size + 1 + EDGES_AT_ONCE)
+    drops[1 : counts.size + 1] = counts
+    drops[: counts.size] -= counts
+    return drops
+
+
 class MseObserver(BinningObserver):
     """Narrows the range to lower the squared error.
 
@@ -163,15 +118,14 @@ class MseObserver(BinningObserver):
         least, most = self._low.item(), self._high.item()
         if least == most:
             return self._low, self._high
-        with LOADING:
-            search, grid_errors = SEARCH, GRID_ERRORS
-        ends, histogram = np.empty(2, INT64), (self._counts, self.bins, 2**target.bits)
-        search(1, (*histogram, ends))
+        ends = np.empty(2, INT64)
+        histogram = _drops(self._counts), self.bins, 2**target.bits
+        search_bins()(1, (*histogram, self._counts, ends))
         lows, highs = with_clipped_ranges(self._edges(*ends.tolist()), least, most)
-        scales, zeros = Grid(target, symmetric).qparams(lows, highs, lows.shape)
+        scales, zeros = qparams_for(Scheme(target, symmetric), lows, highs, lows.shape)
         per_unit = self.bins / (most - least)
         widths = scales.astype(FLOAT64) * per_unit
         errors = (target.lowest - 0.5 - zeros) * widths - least * per_unit
-        grid_errors(1, (*histogram, errors, widths, errors.size))
+        grid_errors()(1, (*histogram, errors, widths, errors.size))
         best = chosen_range(errors)
         return lows[best, None], highs[best, None]

@@ -9,8 +9,9 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from qrun.kernels.core.dtypes import FLOAT32, FLOAT64, Array
 from qrun.kernels.quant.affine.extremes import as_values, extremes
-from qrun.kernels.quant.affine.kernel.formulas import Grid, approach
-from qrun.kernels.quant.affine.targets import Target, find_target
+from qrun.kernels.quant.affine.kernel.formulas import approach
+from qrun.kernels.quant.affine.qparams import qparams_for
+from qrun.kernels.quant.affine.targets import Scheme, Target, find_target
 from qrun.kernels.quant.dense import dense_in_any_order
 
 
@@ -52,7 +53,7 @@ class Observer:
         """The scale and zero point for int8, uint8 or int4: numbers, or arrays by channel."""
         found, symmetric = find_target(target), bool(symmetric)
         low, high = self.range_for(found, symmetric)
-        scales, zeros = Grid(found, symmetric).qparams(low, high, low.shape)
+        scales, zeros = qparams_for(Scheme(found, symmetric), low, high, low.shape)
         if self.axis is None:
             return scales.item(), zeros.item()
         return scales, zeros.astype(np.int32)

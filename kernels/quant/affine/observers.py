@@ -16,7 +16,7 @@ OBSERVERS: dict[str, type[Observer]] = {
     "mse": MseObserver,
 }
 # Each one's own parameters, with their defaults.
-OWN_PARAMS = {
+OBSERVER_PARAMS = {
     name: {
         p.name: p.default for p in inspect.signature(kind).parameters.values() if p.name != "axis"
     }
@@ -38,7 +38,7 @@ def keeps_only_a_range(name: str) -> bool:
     return issubclass(OBSERVERS[name], MinMaxObserver)
 
 
-def make_observer(name: str, axis: int | None = None, **own: Any) -> Observer:
+def make_observer(name: str, axis: int | None = None, **params: Any) -> Observer:
     if axis is not None and not keeps_only_a_range(name):
         raise ValueError(f"the {name} observer gives one range, not one for each channel or group")
-    return OBSERVERS[name](**own, **({} if axis is None else {"axis": axis}))
+    return OBSERVERS[name](**params, **({} if axis is None else {"axis": axis}))

@@ -6,73 +6,29 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from qrun.kernels.core.dtypes import FLOAT32, Array, DType, Shape
+from qrun.kernels.quant.affine.encoding import (
+    Granularity,
+    Quantized,
+    checked_group,
+    code_dtype,
+    code_shape,
+    granularity,
+)
 from qrun.kernels.quant.affine.extremes import as_values, extremes, whole_qparams
 from qrun.kernels.quant.affine.kernel import formulas
+from qrun.kernels.quant.affine.kernel.qparams import SMALLEST_SCALE
 from qrun.kernels.quant.affine.observer import Observer
 from qrun.kernels.quant.affine.observers import keeps_only_a_range, make_observer, observer_name
-from qrun.kernels.quant.affine.targets import Target, find_target
-
-
-class Quantized(NamedTuple):
-    """A value is its scale times its code less its zero point."""
-
-    codes: Array  # int4 has two to a byte along the last axis, the first in the low bits
-    scales: Array
-    zero_points: Array
-    shape: Shape
-    format: str = "int8"
-    axis: int | None = None
-    group: int | None = None
-    symmetric: bool = False
-
-    @property
-    def nbytes(self) -> int:
-        """Symmetric zero points are one constant, and do not count."""
-        zeros = 0 if self.symmetric else self.zero_points.nbytes
-        return int(self.codes.nbytes + self.scales.nbytes + zeros)
-
-
-class Granularity(NamedTuple):
-    values: Shape  # the values' shape, with each group on an axis of its own
-    spread: Shape  # the scales' shape beside that
-    scales: Shape
-
-
-def checked_group(group: Any) -> int | None:
-    is_whole = isinstance(group, int | np.integer) and not isinstance(group, bool)
-    if group is not None and not (is_whole and group >= 1):
-        raise ValueError(f"group must be a whole number of values, not {group!r}")
-    return None if group is None else int(group)
-
-
-def granularity(shape: Shape, axis: Any, group: int | None) -> Granularity:
-    if group is not None:
-        if axis is not None:
-            raise ValueError("give an axis or a group, not both")
-        if not shape or shape[-1] % group:
-            length = shape[-1] if shape else 1
-            raise ValueError(f"a row of {length} values is not whole groups of {group}")
-        scales = (*shape[:-1], shape[-1] // group)
-        return Granularity((*scales, group), (*scales, 1), scales)
-    if axis is None:
-        return Granularity(shape, (), ())
-    if not isinstance(axis, int | np.integer):
-        raise ValueError(f"channels lie along one axis, not {axis!r}")
-    axis = normalize_axis_index(int(axis), len(shape))
-    return Granularity(shape, (shape[axis], *[1] * (len(shape) - 1 - axis)), (shape[axis],))
-
-
-def code_shape(shape: Shape, target: Target) -> Shape:
-    return shape if target.bits == 8 else (*shape[:-1], (math.prod(shape[-1:]) + 1) // 2)
+from qrun.kernels.quant.affine.qparams import qparams_for
+from qrun.kernels.quant.affine.targets import Scheme, Target, find_target
 
 
 def _given(scale: Any, zero_point: Any, target: Target, shape: Shape) -> tuple[Array, Array]:
     with np.errstate(over="ignore"):
         scales, zeros = np.array(scale, FLOAT32), np.asarray(zero_point)
-    if not ((scales >= formulas.SMALLEST_SCALE) & (scales < math.inf)).all():
+    if not ((scales >= SMALLEST_SCALE) & (scales < math.inf)).all():
         raise ValueError("a scale must be a positive, normal float32")
     if not ((zeros >= target.lowest) & (zeros <= target.highest) & (zeros % 1 == 0)).all():
         raise ValueError(f"a zero point must be a whole number that {target.name} holds")
@@ -81,7 +37,7 @@ def _given(scale: Any, zero_point: Any, target: Target, shape: Shape) -> tuple[A
     return np.full(shape, scales), np.full(shape, zeros, target.dtype)
 
 
-class _Plan(NamedTuple):
+class _CallPlan(NamedTuple):
     """What follows from a shape and a scheme, and would take a small call most of its time."""
 
     target: Target
@@ -91,27 +47,27 @@ class _Plan(NamedTuple):
     dtype: DType
     spreading: tuple[Any, ...]  # any index that lines the scales up with the values
     is_grouped: bool
-    grids: tuple[formulas.Grid, formulas.Grid]  # affine and symmetric
+    schemes: tuple[Scheme, Scheme]  # affine and symmetric
 
 
 @lru_cache(maxsize=1024, typed=True)
-def _plan(shape: Shape, format: str, axis: int | None, group: int | None) -> _Plan:
+def _plan(shape: Shape, format: str, axis: int | None, group: int | None) -> _CallPlan:
     target, layout = find_target(format), granularity(shape, axis, checked_group(group))
     added = [None] * (len(layout.spread) - len(layout.scales))
-    return _Plan(
+    return _CallPlan(
         target,
         layout,
         None if axis is None else int(axis) % len(shape),
         code_shape(shape, target),
-        target.dtype if target.bits == 8 else np.dtype(np.uint8),
+        code_dtype(target),
         (..., *added) if added else (),
         group is not None,
-        (formulas.Grid(target, False), formulas.Grid(target, True)),
+        (Scheme(target, False), Scheme(target, True)),
     )
 
 
 def _ranges(
-    x: Array, plan: _Plan, name: str, symmetric: bool, group: int | None
+    x: Array, plan: _CallPlan, name: str, symmetric: bool, group: int | None
 ) -> tuple[Array, Array]:
     x, axis = (x, plan.axis) if group is None else (x.reshape(-1, group), 0)
     if not x.size:
@@ -125,7 +81,7 @@ def _ranges(
 
 
 def _apply(
-    step: Callable[..., Any], plan: _Plan, x: Array, scales: Array, zeros: Array, out: Array
+    step: Callable[..., Any], plan: _CallPlan, x: Array, scales: Array, zeros: Array, out: Array
 ) -> None:
     if plan.spreading:
         scales, zeros = scales[plan.spreading], zeros[plan.spreading]
@@ -158,17 +114,17 @@ def quantize(
             raise ValueError(f"the observer's axis is {observer.axis}, not {axis}")
         axis = observer.axis
         scale, zero_point = observer.qparams(format, symmetric)
-    target, layout, axis, shape, dtype, _, _, grids = plan = _plan(x.shape, format, axis, group)
+    target, layout, axis, shape, dtype, _, _, schemes = plan = _plan(x.shape, format, axis, group)
     if scale is not None:
         zero_point = target.middle if zero_point is None else zero_point
         scales, zeros = _given(scale, zero_point, target, layout.scales)
     elif zero_point is not None:
         raise ValueError("a zero point needs its scale")
     elif observer == "minmax" and not layout.scales:
-        scales, zeros = whole_qparams(x, grids[symmetric])
+        scales, zeros = whole_qparams(x, schemes[symmetric])
     else:
         low, high = _ranges(x, plan, observer_name(observer), symmetric, group)
-        scales, zeros = grids[symmetric].qparams(low, high, layout.scales)
+        scales, zeros = qparams_for(schemes[symmetric], low, high, layout.scales)
     if out is None:
         out = np.empty_like(x, dtype) if target.bits == 8 else np.empty(shape, dtype)
     elif not isinstance(out, np.ndarray) or out.shape != shape or out.dtype != dtype:

@@ -6,53 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import FLOAT32, FLOAT64, INT64, Array, DType
+from qrun.kernels.core.dtypes import FLOAT32, INT64, Array
 from qrun.kernels.quant.affine.extremes import as_values, extremes
+from qrun.kernels.quant.affine.kernel.tails import copy_beyond
 from qrun.kernels.quant.affine.observer import Observer, checked_number
 from qrun.kernels.quant.affine.targets import Target
-from qrun.kernels.runtime.standalone import Share, load_as, parts_for, routine
-from qrun.kernels.vector.control import Variable, loop, when
-from qrun.kernels.vector.convert import convert
-from qrun.kernels.vector.memory import store
-from qrun.kernels.vector.values import Vector, constant, register_lanes, where
+from qrun.kernels.runtime.standalone import parts_for
 
 HELD = 100_000
 TAIL = HELD // 4  # past `HELD` values, so many are held from each end, and the rest is a sample
 LONGEST_RUN = 2**21
 PICOSECONDS_PER_VALUE = 60
 NARROWEST_QUARTILES = 1e-6
-
-
-@routine
-def _copy_beyond(
-    dtype: DType,
-    /,
-    share: Share,
-    x: Vector,
-    size: Vector,
-    low: Vector,
-    high: Vector,
-    found: Vector,
-    spans: Vector,
-) -> None:
-    """Each thread copies to the start of its own share of `found`, and notes the span."""
-    low, high = (convert(end.view(FLOAT64), FLOAT32) for end in (low, high))
-    lanes, (first, last) = register_lanes(FLOAT32), share.of(size)
-    tail, place = first + ((last - first) & -lanes), Variable(first)
-
-    def copy(start: Vector, stop: Vector) -> None:
-        with loop(start, stop) as index:
-            value = load_as(FLOAT32, x, dtype, index, 1)
-            store(found + 4 * place.get(), value)
-            place.add(where((value < low) | (value > high), constant(1), 0))
-
-    with loop(first, tail, lanes) as start:
-        values = load_as(FLOAT32, x, dtype, start, lanes)
-        with when(((values < low) | (values > high)).any()):
-            copy(start, start + lanes)
-    copy(tail, last)
-    store(spans + 16 * share.part, first)
-    store(spans + 16 * share.part + 8, place.get())
 
 
 def percentile_ranks(count: int, p: float) -> tuple[int, int]:
@@ -93,8 +58,8 @@ class PercentileObserver(Observer):
             self._keep_tails(self._sample.copy())
             self._sample = self._rng.permutation(self._sample)[: HELD - 2 * TAIL].copy()
         replaced = self._rng.binomial(self._sample.size, x.size / (self._count + x.size))
-        places = self._rng.choice(self._sample.size, replaced, replace=False, shuffle=False)
-        self._sample[places] = x[self._rng.integers(x.size, size=replaced)]
+        slots = self._rng.choice(self._sample.size, replaced, replace=False, shuffle=False)
+        self._sample[slots] = x[self._rng.integers(x.size, size=replaced)]
         while x.size:  # the tails' bounds tighten between runs
             run, x = np.split(x, [min(2 * self._count, LONGEST_RUN)])
             self._take_tails(run)
@@ -103,7 +68,7 @@ class PercentileObserver(Observer):
     def _take_tails(self, x: Array) -> None:
         parts = parts_for(x.size * PICOSECONDS_PER_VALUE)
         found, spans = np.empty(x.size, FLOAT32), np.empty((parts, 2), INT64)
-        _copy_beyond(x.dtype)(parts, (x, x.size, *self._bounds, found, spans))
+        copy_beyond(x.dtype)(parts, (x, x.size, *self._bounds, found, spans))
         if beyond := [found[start:stop] for start, stop in spans.tolist() if stop > start]:
             self._keep_tails(np.concatenate([self._tails, *beyond]))
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,16 @@ class Target:
     def dtype(self) -> DType:
         """Of codes that have a byte each, and of zero points."""
         return np.dtype(np.int8 if self.lowest < 0 else np.uint8)
+
+
+class Scheme(NamedTuple):
+    """The codes that a range of values is spread over, and whether zero lies in their middle."""
+
+    target: Target
+    symmetric: bool
+
+    def __str__(self) -> str:
+        return f"{self.target}_{'symmetric' if self.symmetric else 'affine'}"
 
 
 _ALL = [Target("int8", -128, 127, 8), Target("uint8", 0, 255, 8), Target("int4", -8, 7, 4)]

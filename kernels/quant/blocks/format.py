@@ -10,25 +10,25 @@ import numpy as np
 from qrun.kernels.core.dtypes import DType
 
 
-class Plane(NamedTuple):
+class BitPlane(NamedTuple):
     """Some bits of each of a list of numbers. Eight-bit numbers are in two's complement."""
 
     field: str
     bits: int
-    place: Callable[[int], tuple[int, int]]  # a number's byte in the field, and its shift
+    locate: Callable[[int], tuple[int, int]]  # a number's byte in the field, and its shift
 
 
-def interleaved(field: str, bits: int, width: int) -> Plane:
+def interleaved(field: str, bits: int, width: int) -> BitPlane:
     """`width` numbers fill the low bits of as many bytes, and the next ones the bits above."""
     run = width * (8 // bits)
-    return Plane(field, bits, lambda i: (i // run * width + i % width, i % run // width * bits))
+    return BitPlane(field, bits, lambda i: (i // run * width + i % width, i % run // width * bits))
 
 
 class Trits(NamedTuple):
     """Up to five base-3 digits to a byte, as a fraction of 256."""
 
     field: str
-    place: Callable[[int], tuple[int, int]]  # a number's byte, and its digit from the top
+    locate: Callable[[int], tuple[int, int]]  # a number's byte, and its digit from the top
 
 
 # How a block's scales are chosen. Each rule has a NumPy reference and a kernel.
@@ -117,11 +117,11 @@ class BlockFormat:
     fields: Mapping[str, str]  # NumPy types, in order and unpadded
     rule: Rule
     partner: str | None  # the format of the other operand of a dot product
-    codes: Sequence[Plane] | Trits = ()  # the lowest bits first
+    codes: Sequence[BitPlane] | Trits = ()  # the lowest bits first
     zero: int = 0
     levels: Sequence[int] = ()
     groups: int = 1
-    scales: Sequence[Plane] = ()  # one for each group, then with `dmin` one more for each
+    scales: Sequence[BitPlane] = ()  # one for each group, then with `dmin` one more for each
     scale_zero: int = 0
 
     @cached_property

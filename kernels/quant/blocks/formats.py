@@ -4,6 +4,7 @@ from difflib import get_close_matches
 
 from qrun.kernels.quant.affine.targets import TARGETS
 from qrun.kernels.quant.blocks.format import (
+    BitPlane,
     BlockFormat,
     CodeDescent,
     InversePeak,
@@ -11,7 +12,6 @@ from qrun.kernels.quant.blocks.format import (
     Magnitude,
     Peak,
     PeakSearch,
-    Plane,
     PowerOfTwo,
     Rounding,
     Span,
@@ -30,7 +30,7 @@ IQ4_LEVELS = (-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 8
 FP4_LEVELS = tuple(sign * size for sign in (1, -1) for size in (0, 1, 2, 3, 4, 6, 8, 12))
 
 
-def _six_bit_place(i: int, is_top: bool) -> tuple[int, int]:
+def _locate_six_bits(i: int, is_top: bool) -> tuple[int, int]:
     """Groups 0 to 3 have a byte each, whose top bits are those of the group four on."""
     kind, group = divmod(i, 8)
     if group < 4:
@@ -38,14 +38,14 @@ def _six_bit_place(i: int, is_top: bool) -> tuple[int, int]:
     return (4 * kind + group - 4, 6) if is_top else (group + 4, 4 * kind)
 
 
-def _trit_place(i: int) -> tuple[int, int]:
+def _locate_trit(i: int) -> tuple[int, int]:
     first, byte, width = (0, 0, 32) if i < 160 else (160, 32, 16) if i < 240 else (240, 48, 4)
     return byte + (i - first) % width, (i - first) // width
 
 
 SIX_BITS = (
-    Plane("scales", 4, lambda i: _six_bit_place(i, False)),
-    Plane("scales", 2, lambda i: _six_bit_place(i, True)),
+    BitPlane("scales", 4, lambda i: _locate_six_bits(i, False)),
+    BitPlane("scales", 2, lambda i: _locate_six_bits(i, True)),
 )
 
 # fmt: off
@@ -90,7 +90,7 @@ _ALL = [
     BlockFormat("mxfp4", 32, {"e": "u1", "codes": "16u1"}, PowerOfTwo(), "q8_0",
                 [NIBBLES], levels=FP4_LEVELS),
     BlockFormat("tq1_0", 256, {"codes": "52u1", "d": HALF}, Magnitude(1), "q8_K",
-                Trits("codes", _trit_place), zero=1),
+                Trits("codes", _locate_trit), zero=1),
     BlockFormat("tq2_0", 256, {"codes": "64u1", "d": HALF}, Magnitude(1), "q8_K", [PAIRS], zero=1),
 ]
 # fmt: on

@@ -18,7 +18,7 @@ from qrun.kernels.quant.blocks.format import (
 )
 from qrun.kernels.quant.blocks.formats import partner_of
 from qrun.kernels.quant.dense import copy, dense
-from qrun.kernels.runtime.dispatcher import Dispatch, Facts, Options, native_array, type_names
+from qrun.kernels.runtime.dispatcher import CallOptions, Dispatch, Facts, native_array, type_names
 from qrun.kernels.runtime.layout import DIRECT, FROM_PARTIALS, Status
 lazy from qrun.kernels.quant.blocks.kernel import convert as kernels
 lazy from qrun.kernels.quant.blocks.kernel import dot as dot_kernel
@@ -75,7 +75,9 @@ class BlockDispatch(Dispatch):
         name = f"{self.kind}_{self.format.name}_{type_names(*inputs)}_{variant}"
         return traced_address(name, writers[self.kind])
 
-    def remedy(self, status: Status, inputs: list[Any], out: Array | None, options: Options) -> Any:
+    def remedy(
+        self, status: Status, inputs: list[Any], out: Array | None, options: CallOptions
+    ) -> Any:
         inputs[:] = [dense(x) for x in inputs]
         if out is None or out.flags.c_contiguous:
             return None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qrun.kernels.core.dtypes import Array, storage
-from qrun.kernels.quant.blocks.format import BlockFormat, Plane, Rounding, Trits
+from qrun.kernels.quant.blocks.format import BitPlane, BlockFormat, Rounding, Trits
 from qrun.kernels.quant.blocks.formats import partner_of
 from qrun.kernels.quant.blocks.reference_rules import choose
 
@@ -15,17 +15,17 @@ CHUNK_VALUES = 2**16  # keeps the searches' temporaries in the cache
 TRIT_WEIGHTS = 3 ** np.arange(5)
 
 
-def _places(plane: Plane | Trits, count: int) -> Array:
-    return np.array([plane.place(i) for i in range(count)]).T
+def _locations(plane: BitPlane | Trits, count: int) -> Array:
+    return np.array([plane.locate(i) for i in range(count)]).T
 
 
-def _read(blocks: Array, planes: Sequence[Plane] | Trits, count: int) -> Array:
+def _read(blocks: Array, planes: Sequence[BitPlane] | Trits, count: int) -> Array:
     if isinstance(planes, Trits):
-        byte, digit = _places(planes, count)
+        byte, digit = _locations(planes, count)
         return np.asarray(blocks[planes.field][:, byte] * TRIT_WEIGHTS[digit] % 256 * 3 >> 8)
     numbers, low = np.zeros((blocks.size, count), np.uint8), 0
     for plane in planes:
-        byte, shift = _places(plane, count)
+        byte, shift = _locations(plane, count)
         numbers |= (
             blocks[plane.field][:, byte] >> shift.astype(np.uint8) & 2**plane.bits - 1
         ) << low
@@ -33,17 +33,17 @@ def _read(blocks: Array, planes: Sequence[Plane] | Trits, count: int) -> Array:
     return (numbers ^ 128 if low == 8 else numbers).astype(np.int16)
 
 
-def _write(blocks: Array, planes: Sequence[Plane] | Trits, numbers: Array) -> None:
+def _write(blocks: Array, planes: Sequence[BitPlane] | Trits, numbers: Array) -> None:
     numbers = numbers.astype(np.int32)
     if isinstance(planes, Trits):
-        byte, digit = _places(planes, numbers.shape[1])
+        byte, digit = _locations(planes, numbers.shape[1])
         totals = np.zeros(blocks[planes.field].shape, np.int32)
-        for place in range(5):
-            totals[:, byte[digit == place]] += numbers[:, digit == place] * TRIT_WEIGHTS[4 - place]
+        for power in range(5):
+            totals[:, byte[digit == power]] += numbers[:, digit == power] * TRIT_WEIGHTS[4 - power]
         blocks[planes.field] = -(-256 * totals // 243)
         return
     for plane in planes:
-        byte, shift = _places(plane, numbers.shape[1])
+        byte, shift = _locations(plane, numbers.shape[1])
         bits = ((numbers ^ 128 if plane.bits == 8 else numbers) & 2**plane.bits - 1).astype(
             np.uint8
         )
@@ -108,9 +108,14 @@ def _dot_terms(packed: Array, other: Array, format: BlockFormat) -> Array:
     """In float64, the terms whose sum along the last axis is the dot product."""
     partner = partner_of(format)
 
-    def by_block(array: Array, own: BlockFormat) -> list[Any]:
-        scales, levels, minima = _parts(array, own)
-        shape = (*array.shape[:-1], array.shape[-1] // own.bytes, own.groups, own.group)
+    def by_block(array: Array, array_format: BlockFormat) -> list[Any]:
+        scales, levels, minima = _parts(array, array_format)
+        shape = (
+            *array.shape[:-1],
+            array.shape[-1] // array_format.bytes,
+            array_format.groups,
+            array_format.group,
+        )
         parts = scales.astype(np.float64) * levels, minima
         return [p if p is None else np.broadcast_to(p, levels.shape).reshape(shape) for p in parts]
 

@@ -222,10 +222,10 @@ def _(rule: CodeDescent, x: Array, format: BlockFormat) -> Fields:
     levels = _centred(-format.zero / _peak(x) * x, format.zero)
     u, v = _total(x * x * x * levels), _total(x * x * levels * levels)
     for i in [*range(format.group)] * rule.passes:
-        own, old = x[..., i : i + 1], levels[..., i : i + 1]
-        rest_u, rest_v = u - own * own * own * old, v - own * own * old * old
-        new = _centred(own * rest_v / rest_u, format.zero)
-        new_u, new_v = rest_u + own * own * own * new, rest_v + own * own * new * new
+        value, old = x[..., i : i + 1], levels[..., i : i + 1]
+        rest_u, rest_v = u - value * value * value * old, v - value * value * old * old
+        new = _centred(value * rest_v / rest_u, format.zero)
+        new_u, new_v = rest_u + value * value * value * new, rest_v + value * value * new * new
         better = (rest_u > 0) & (new != old) & (new_v > 0) & (new_u * new_u * v > u * u * new_v)
         u, v, old[...] = (np.where(better, *pair) for pair in ((new_u, u), (new_v, v), (new, old)))
     return _with_signed_scales(x, np.where(v > 0, u / v, 0), levels, format, 0)

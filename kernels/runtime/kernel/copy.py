@@ -4,7 +4,7 @@ import numpy as np
 
 from qrun.kernels.core.dtypes import DType
 from qrun.kernels.loops.reduce.kernel.chunks import GATHERED_LANES
-from qrun.kernels.runtime.kernel.frame import Frame, Grid
+from qrun.kernels.runtime.kernel.frame import Frame, StridedView
 from qrun.kernels.vector.control import loop, when
 from qrun.kernels.vector.memory import has_masks, load, prefetch, store
 from qrun.kernels.vector.shuffles import transpose
@@ -24,13 +24,13 @@ SCALAR_RUN = 4
 INTERLEAVED = (2, 3, 4)  # so few columns have shuffles of their own
 
 
-def write_mover(item_size: int, address: Vector) -> None:
+def write_copy(item_size: int, address: Vector) -> None:
     """Blocks are transposed in registers, unless the plane is too thin to fill enough of one."""
     frame = Frame(address)
     dtype = np.dtype(f"int{8 * item_size}")
     is_backwards = frame.inputs[0].row_stride < 0
     frame.out, frame.inputs[0] = target, source = [
-        Grid(
+        StridedView(
             where(is_backwards, g.at(frame.rows - 1), g.start),
             where(is_backwards, -g.row_stride, g.row_stride),
             g.step,
@@ -56,7 +56,7 @@ def write_mover(item_size: int, address: Vector) -> None:
         with when(gathers):
             _gather(frame, dtype)
         with when(~gathers):
-            move_singly(target, source, dtype, frame.rows, frame.columns)
+            copy_singly(target, source, dtype, frame.rows, frame.columns)
 
 
 def _gather(frame: Frame, dtype: DType) -> None:
@@ -73,8 +73,8 @@ def _interleave(frame: Frame, dtype: DType, side: int, columns: int) -> None:
         row = at_most(top, frame.rows - side)
         lines = [load(frame.inputs[0].at(row, i), dtype, side) for i in range(columns)]
         low, high = join(lines[:2]), join((lines * 2)[2:4])
-        places = (column * side + i for i in range(side) for column in range(columns))
-        store(frame.out.at(row), low.pick(places, high))
+        order = (column * side + i for i in range(side) for column in range(columns))
+        store(frame.out.at(row), low.pick(order, high))
 
 
 def _transpose(frame: Frame, dtype: DType, side: int, is_thin: bool) -> None:
@@ -94,10 +94,14 @@ def _transpose(frame: Frame, dtype: DType, side: int, is_thin: bool) -> None:
                 store(target.at(row + i, column), line, width if is_thin else None)
 
 
-def move_singly(target: Grid, source: Grid, dtype: DType, rows: Vector, columns: Vector) -> None:
+def copy_singly(
+    target: StridedView, source: StridedView, dtype: DType, rows: Vector, columns: Vector
+) -> None:
     narrow = columns < rows  # the longer axis goes inside
     target, source = (
-        Grid(g.start, where(narrow, g.step, g.row_stride), where(narrow, g.row_stride, g.step))
+        StridedView(
+            g.start, where(narrow, g.step, g.row_stride), where(narrow, g.row_stride, g.step)
+        )
         for g in (target, source)
     )
     rows, columns = where(narrow, columns, rows), where(narrow, rows, columns)

@@ -9,7 +9,7 @@ from qrun.kernels.vector.values import Vector, VectorLike, constant
 
 
 @dataclass(frozen=True)
-class Grid:
+class StridedView:
     """Where an operand's rows and columns lie."""
 
     start: Vector
@@ -19,7 +19,7 @@ class Grid:
     def at(self, row: VectorLike, column: VectorLike = 0) -> Vector:
         return self.start + self.row_stride * row + self.step * column
 
-    def with_step(self, step: int | None, dtype: DType) -> Grid:
+    def with_step(self, step: int | None, dtype: DType) -> StridedView:
         """With its step as a constant, if that is known in elements."""
         return self if step is None else replace(self, step=constant(step * dtype.itemsize))
 
@@ -30,7 +30,9 @@ class Frame:
         self.rows = self.word(ROWS + LENGTH)
         self.columns = self.word(COLUMNS + LENGTH)
         self.out, *self.inputs = (
-            Grid(*(self.word(at + k) for at in (POINTERS, ROWS + STRIDES, COLUMNS + STRIDES)))
+            StridedView(
+                *(self.word(at + k) for at in (POINTERS, ROWS + STRIDES, COLUMNS + STRIDES))
+            )
             for k in range(OPERANDS)
         )
 

@@ -9,7 +9,7 @@ from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
 from qrun.kernels.runtime import layout
 from qrun.kernels.runtime.compiler import native_address, traced_address
-from qrun.kernels.runtime.kernel.copy import write_mover
+from qrun.kernels.runtime.kernel.copy import write_copy
 from qrun.kernels.runtime.native import pool
 from qrun.kernels.runtime.native.walk import walk
 
@@ -45,7 +45,7 @@ ADDRESS = ctypes.addressof(_runtime)
 
 
 def load_mover(item_size: int) -> None:
-    address = traced_address(f"move_{item_size}", partial(write_mover, item_size))
+    address = traced_address(f"move_{item_size}", partial(write_copy, item_size))
     _runtime[layout.MOVERS + item_size] = address
 
 

@@ -74,12 +74,12 @@ class Packer:
 
     def _put(self, frame: Frame, row: Vector, column: Vector, words: Vector) -> None:
         panel, size = panel_width(self.word), self.word.itemsize
-        place = frame.out.at(row) + column * size
+        address = frame.out.at(row) + column * size
         if self.to_panels:
-            place = (
+            address = (
                 frame.out.at(row, column >> panel.bit_length() - 1) + (column & panel - 1) * size
             )
-        store(place, words ^ BIAS_WORD if self.is_right and group_of(self.word) > 1 else words)
+        store(address, words ^ BIAS_WORD if self.is_right and group_of(self.word) > 1 else words)
 
     def _reader(self, across: bool) -> Callable[..., Vector]:
         return self._across_lines if across else self._along_depth

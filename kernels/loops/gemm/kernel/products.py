@@ -89,17 +89,17 @@ def _summing(sums: list[Variable], depth: Vector, step: int) -> Iterator[Vector]
             yield k
         return
     shelf = scratch(len(sums) * lanes * word.itemsize)
-    places = [shelf + i * lanes * word.itemsize for i in range(len(sums))]
+    addresses = [shelf + i * lanes * word.itemsize for i in range(len(sums))]
     with loop(0, depth, TERMS_PER_SUM * step) as first:
         with when(first > 0):
-            for place, total in zip(places, sums, strict=True):
-                store(place, total.get())
+            for address, total in zip(addresses, sums, strict=True):
+                store(address, total.get())
                 total.set(0)
         with loop(first, at_most(first + TERMS_PER_SUM * step, depth), step) as k:
             yield k
         with when(first > 0):
-            for place, total in zip(places, sums, strict=True):
-                total.add(load(place, word, lanes))
+            for address, total in zip(addresses, sums, strict=True):
+                total.add(load(address, word, lanes))
 
 
 def write_tiles(word: DType, source: DType, address: Vector) -> None:
@@ -136,16 +136,16 @@ def _tile(
     corner, panel = frame.out.at(top) + left * size, panel_width(word)
     heads = [right.at(0, left // panel + j // panel) + j % panel * source.itemsize for j in columns]
     sums = [[Variable(start.spread(lanes)) for _ in columns] for start in starts]
-    places = [
+    addresses = [
         [corner + frame.out.row_stride * i + j * size for j in columns] for i in range(len(rows))
     ]
-    for row in places:
-        for place in row:
-            prefetch(place)
+    for row in addresses:
+        for address in row:
+            prefetch(address)
     with _summing(list(chain(*sums)), frame.word(DEPTH_WORD), 1) as k:
         offset = k * frame.inputs[0].step
         *whole, end = (head + k * right.row_stride for head in heads)
-        loaded = [load(place, source, lanes) for place in whole]
+        loaded = [load(address, source, lanes) for address in whole]
         loaded.append(
             load_up_to(end, source, lanes, count) if has_masks(word) else load(end, source, lanes)
         )
@@ -156,9 +156,9 @@ def _tile(
                 total.set(_multiply_add(factor, vector, total.get()))
 
     def write(scaled: Callable[..., Vector]) -> None:
-        for (*whole, end), totals in zip(places, sums, strict=True):
-            for place, total in zip(whole, totals, strict=False):
-                store(place, scaled(total.get(), partial(load, place, word, lanes)))
+        for (*whole, end), totals in zip(addresses, sums, strict=True):
+            for address, total in zip(whole, totals, strict=False):
+                store(address, scaled(total.get(), partial(load, address, word, lanes)))
             result = scaled(totals[-1].get(), partial(load_up_to, end, word, lanes, count))
             store_up_to(end, result, count)
 
@@ -203,8 +203,8 @@ def _dots(
 
     def write(scaled: Callable[..., Vector]) -> None:
         for (i, j), dot in zip(pairs, dots, strict=True):
-            place = frame.out.at(top + i, left + j)
-            store(place, scaled(dot + starts[i], partial(load, place, word)))
+            address = frame.out.at(top + i, left + j)
+            store(address, scaled(dot + starts[i], partial(load, address, word)))
 
     _each_way_of_scaling(frame, word, write)
 
@@ -229,14 +229,14 @@ def write_finish(held: DType, out: DType, address: Vector) -> None:
     frame, word = Frame(address), promote([held, out])
     products, step, lanes = frame.inputs[0].with_step(1, held), frame.out.step, register_lanes(word)
 
-    def read(place: Vector, count: Vector) -> Vector:
-        return convert(load_apart(place, out, lanes, step, count), word)
+    def read(address: Vector, count: Vector) -> Vector:
+        return convert(load_apart(address, out, lanes, step, count), word)
 
     def write(scaled: Callable[..., Vector]) -> None:
         with loop(0, frame.rows) as row, loop(0, frame.columns, lanes) as column:
-            place, count = frame.out.at(row, column), at_most(frame.columns - column, lanes)
+            address, count = frame.out.at(row, column), at_most(frame.columns - column, lanes)
             product = convert(load(products.at(row, column), held, lanes), word)
-            result = scaled(product, partial(read, place, count))
-            store_apart(place, convert(result, out), step, count)
+            result = scaled(product, partial(read, address, count))
+            store_apart(address, convert(result, out), step, count)
 
     _each_way_of_scaling(frame, word, write)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from qrun.kernels.core.dtypes import DType
-from qrun.kernels.runtime.kernel.frame import Grid
+from qrun.kernels.runtime.kernel.frame import StridedView
 from qrun.kernels.vector.control import loop, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import LINE, prefetch
@@ -20,49 +20,53 @@ ALONG_AHEAD = 4096  # down columns, reading ahead gains nothing
 
 
 @dataclass(frozen=True)
-class Place:
+class Chunk:
     row: Vector
     column: Vector
     lanes: int
     count: Vector | None  # how many of the lanes exist, if not all do
     member: int | None = None  # which of several rows this is
 
-    def own(self, result: Vector) -> Vector:
+    def share_of(self, result: Vector) -> Vector:
         """What belongs here of the result of an earlier pass."""
         return result if self.member is None else result.pick([self.member])
 
 
-type Read = Callable[[Place], Vector]
+type Read = Callable[[Chunk], Vector]
 type Visit = Callable[[Vector, int, Vector | None], object]  # a position, lanes and a count
 
 
-def reader(grid: Grid, source: DType, working: DType, is_strided: bool, ahead: int = 0) -> Read:
+def reader(
+    view: StridedView, source: DType, working: DType, is_strided: bool, ahead: int = 0
+) -> Read:
     """Wide reads ask for what lies `ahead` bytes on, which then arrives during later passes."""
     step = None if is_strided else 1
-    grid = grid.with_step(step, source)
+    view = view.with_step(step, source)
 
-    def read(at: Place) -> Vector:
-        address = grid.at(at.row, at.column)
+    def read(at: Chunk) -> Vector:
+        address = view.at(at.row, at.column)
         if ahead and not is_strided:
             for line in range(at.lanes * source.itemsize // LINE):
                 prefetch(address + (ahead + line * LINE))
-        return convert(load_stepped(address, source, at.lanes, step, grid.step, at.count), working)
+        return convert(load_stepped(address, source, at.lanes, step, view.step, at.count), working)
 
     return read
 
 
-def streaming_reader(grid: Grid, source: DType, working: DType, length: Vector, wide: int) -> Read:
+def streaming_reader(
+    view: StridedView, source: DType, working: DType, length: Vector, wide: int
+) -> Read:
     """For dense rows whose order is free. Memory gives more to several streams than one."""
-    read, lanes = reader(grid, source, working, is_strided=False), wide // REGISTERS
+    read, lanes = reader(view, source, working, is_strided=False), wide // REGISTERS
     is_long = length * source.itemsize >= STREAMS_FROM_BYTES
     gap = where(is_long, (length & -wide) // REGISTERS, lanes)
     slowing = where(is_long, REGISTERS.bit_length() - 1, 0)
 
-    def read_streams(at: Place) -> Vector:
+    def read_streams(at: Chunk) -> Vector:
         if at.lanes != wide:
             return read(at)
         starts = ((at.column >> slowing) + gap * i for i in range(REGISTERS))
-        return join([read(Place(at.row, column, lanes, None)) for column in starts])
+        return join([read(Chunk(at.row, column, lanes, None)) for column in starts])
 
     return read_streams
 

@@ -7,8 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from qrun.kernels.core.dtypes import INT64, is_float
-from qrun.kernels.loops.reduce.kernel.chunks import Place
-from qrun.kernels.loops.reduce.kernel.lines import NOWHERE, Row, Rows, State, counter_beside
+from qrun.kernels.loops.reduce.kernel.chunks import Chunk
+from qrun.kernels.loops.reduce.kernel.lines import (
+    NOWHERE,
+    RowGroup,
+    SingleRow,
+    State,
+    counter_beside,
+)
 from qrun.kernels.vector.control import Variable, loop, loop_while, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.shuffles import first_lane, reduce_rows
@@ -30,7 +36,7 @@ type Order = Callable[[Vector, Vector], Vector]
 class FirstBest:
     """The rows are read a wide vector a turn, for 1 to 255 turns. The last may overlap."""
 
-    rows: Row | Rows
+    rows: SingleRow | RowGroup
     beats: Order
     worst: float
 
@@ -48,11 +54,11 @@ class FirstBest:
             where(self.beats(best.pick([i]), bests.get(i)), NOWHERE, turns.get(i)) for i in each
         ]
         turn = Spilled(convert(reduce_rows(winners, at_most), np.dtype("int32")))
-        wanted, places = Spilled(best), Spilled(constant(0, INT64, rows.results))
+        wanted, indices = Spilled(best), Spilled(constant(0, INT64, rows.results))
         with loop(0, rows.results) as row:
             start, values = self._read(row, convert(turn[row], INT64) * rows.widths.wide)
-            places.put(row, start + first_lane((values == wanted[row]) | values.is_nan()))
-        return [best, rows.origin + from_lanes([places[i] for i in each]) * rows.index_step]
+            indices.put(row, start + first_lane((values == wanted[row]) | values.is_nan()))
+        return [best, rows.origin + from_lanes([indices[i] for i in each]) * rows.index_step]
 
     def _better(self, x: Vector, y: Vector) -> Vector:
         return where(self.beats(y, x), y, x)
@@ -60,7 +66,7 @@ class FirstBest:
     def _read(self, row: Vector, position: Vector) -> tuple[Vector, Vector]:
         rows, wide = self.rows, self.rows.widths.wide
         start = at_most(position, rows.length - wide)
-        return start, rows.read(Place(rows.top + row, rows.left + start, wide, None))
+        return start, rows.read(Chunk(rows.top + row, rows.left + start, wide, None))
 
     def _by_lane(self, row: Vector) -> State:
         """Each lane's best value, and the turn that first saw it. A NaN takes all and ends it."""

@@ -11,9 +11,9 @@ from operator import gt, lt
 import numpy as np
 
 from qrun.kernels.core.dtypes import BOOL, FLOAT64, INT64, DType, arithmetic_type, is_float
-from qrun.kernels.loops.reduce.kernel.chunks import Place
+from qrun.kernels.loops.reduce.kernel.chunks import Chunk
 from qrun.kernels.loops.reduce.kernel.first_best import FirstBest
-from qrun.kernels.loops.reduce.kernel.lines import NOWHERE, Line, Row, Rows, State
+from qrun.kernels.loops.reduce.kernel.lines import NOWHERE, Lines, RowGroup, SingleRow, State
 from qrun.kernels.vector.control import Variable, Variables, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import exact_sum
@@ -48,7 +48,7 @@ def _rounded_total(total: State) -> Vector:
     return where(abs(total[0]) < math.inf, total[0] + total[1], total[0])
 
 
-def _itself(x: Vector, place: Place) -> State:
+def _itself(x: Vector, chunk: Chunk) -> State:
     return [x]
 
 
@@ -67,7 +67,7 @@ class Fold(ABC):
     def __init__(self, source: DType) -> None: ...
 
     @abstractmethod
-    def absorb(self, totals: State, run: Line) -> State: ...
+    def absorb(self, totals: State, run: Lines) -> State: ...
 
     @abstractmethod
     def merge(self, first: State, second: State) -> State:
@@ -88,14 +88,14 @@ class Fold(ABC):
         """As if the terms' indices had been this much larger."""
         return totals
 
-    def is_settled(self, totals: State, run: Line) -> Vector:
+    def is_settled(self, totals: State, run: Lines) -> Vector:
         """Whether this run cannot change the outcome."""
         return constant(False, BOOL)
 
     def start(self, lanes: int) -> State:
         return [constant(value, dtype, lanes) for dtype, value in self.fields]
 
-    def over(self, line: Line, start: State | None = None) -> State:
+    def over(self, line: Lines, start: State | None = None) -> State:
         totals = Variables(start or self.start(line.results))
         with line.runs(self.terms_per_lane) as run, when(~self.is_settled(totals.get(), run)):
             totals.set(self.absorb(totals.get(), run))
@@ -117,11 +117,11 @@ class Sum(Fold):
     def term(self, x: Vector) -> Vector:
         return x
 
-    def subtotal(self, run: Line) -> Vector:
+    def subtotal(self, run: Lines) -> Vector:
         wider = np.dtype(f"{self.working.kind}{max(self.working.itemsize, 4)}")
         return run.fold(lambda x, _: [self.term(x)], _add, [0], wider)[0]
 
-    def absorb(self, totals: State, run: Line) -> State:
+    def absorb(self, totals: State, run: Lines) -> State:
         return _add_totals(totals, [convert(self.subtotal(run), totals[0].dtype)])
 
     def merge(self, first: State, second: State) -> State:
@@ -172,7 +172,7 @@ class Largest(Fold):
             (keeping_x.bits() | keeping_y.bits()).view(x.dtype) if is_float(x.dtype) else keeping_x
         ]
 
-    def absorb(self, totals: State, run: Line) -> State:
+    def absorb(self, totals: State, run: Lines) -> State:
         return self.merge(totals, run.fold(_itself, self.merge, [self.fields[0][1]]))
 
 
@@ -180,7 +180,7 @@ class Smallest(Largest):
     beats = staticmethod(lt)
 
 
-class PlaceOfLargest(Fold):
+class IndexOfLargest(Fold):
     """Its totals are the value and its index. Of equal values, the lowest index wins."""
 
     needs_values = uses_indices = True
@@ -202,11 +202,11 @@ class PlaceOfLargest(Fold):
         wins = self._wins(second, first)
         return [where(wins, y, x) for x, y in zip(first, second, strict=True)]
 
-    def is_settled(self, totals: State, run: Line) -> Vector:
+    def is_settled(self, totals: State, run: Lines) -> Vector:
         return (totals[0].is_nan() & (totals[1] < run.origin)).all()
 
-    def absorb(self, totals: State, run: Line) -> State:
-        if not isinstance(run, Row | Rows):
+    def absorb(self, totals: State, run: Lines) -> State:
+        if not isinstance(run, SingleRow | RowGroup):
             return self._in_two_passes(totals, run)
         assert run.widths.wide <= NOWHERE + 1, "some lengths would suit neither way"
         result, is_short = (
@@ -220,14 +220,14 @@ class PlaceOfLargest(Fold):
             result.set(self.merge(totals, found))
         return result.get()
 
-    def _in_two_passes(self, totals: State, run: Line) -> State:
+    def _in_two_passes(self, totals: State, run: Lines) -> State:
         (best,) = self.extreme.absorb(self.extreme.start(run.results), run)
         result = Variables(totals)
         # Few runs of a long column hold a new best, so few are searched.
         with when(self._wins([best, run.origin], totals).any()):
             index = Variable(totals[1])
             with when(anywhere(lambda x: ~x.is_nan(), best)):
-                index.set(run.find(lambda x, place: x == place.own(best)))
+                index.set(run.find(lambda x, chunk: x == chunk.share_of(best)))
             with when(anywhere(Vector.is_nan, best)):
                 index.set(where(best.is_nan(), run.find(lambda x, _: x.is_nan()), index.get()))
             result.set(self.merge(totals, [best, index.get()]))
@@ -240,7 +240,7 @@ class PlaceOfLargest(Fold):
         return [totals[0], totals[1] + distance]
 
 
-class PlaceOfSmallest(PlaceOfLargest):
+class IndexOfSmallest(IndexOfLargest):
     of = Smallest
 
 
@@ -258,11 +258,11 @@ class Moments(Fold):
         self.degrees = [0, 1, 1, *SumOfSquares(source).degrees]
         self.fields = [(FLOAT64, 0)] * len(self.degrees)
 
-    def _of_run(self, run: Line, pivot: Vector) -> State:
+    def _of_run(self, run: Lines, pivot: Vector) -> State:
         count = convert(run.length, self.working)
 
-        def distances(x: Vector, place: Place) -> State:
-            distance = x - place.own(pivot)
+        def distances(x: Vector, chunk: Chunk) -> State:
+            distance = x - chunk.share_of(pivot)
             return [distance, distance * distance]
 
         drift, squares = run.fold(distances, _add, [0, 0])
@@ -274,7 +274,7 @@ class Moments(Fold):
         nothing_lost = self.start(pivot.lanes)[len(found) :]
         return [*(convert(x, FLOAT64).spread(pivot.lanes) for x in found), *nothing_lost]
 
-    def absorb(self, totals: State, run: Line) -> State:
+    def absorb(self, totals: State, run: Lines) -> State:
         has_terms = totals[0].pick([0]) > 0
         pivot = Variable(convert(totals[1] + totals[2], self.working))
         with when(~has_terms):

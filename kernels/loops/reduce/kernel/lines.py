@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 
 from qrun.kernels.core.dtypes import FLOAT64, INT64, DType
-from qrun.kernels.loops.reduce.kernel.chunks import Place, Read, Widths
+from qrun.kernels.loops.reduce.kernel.chunks import Chunk, Read, Widths
 from qrun.kernels.vector.control import Variables, loop
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import first_lanes
@@ -32,8 +32,8 @@ from qrun.kernels.vector.values import (
 
 type State = Sequence[Vector]
 type Combine = Callable[[State, State], State]
-type Terms = Callable[[Vector, Place], State]
-type Test = Callable[[Vector, Place], Vector]
+type Terms = Callable[[Vector, Chunk], State]
+type Test = Callable[[Vector, Chunk], Vector]
 
 SHORT_ROW_VECTORS = 32
 NOWHERE = 255  # the most that every counter holds
@@ -93,7 +93,7 @@ def _across_lanes(states: Sequence[State], combine: Combine, wider: DType | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Line(ABC):
+class Lines(ABC):
     read: Read
     dtype: DType
     top: Vector
@@ -108,7 +108,7 @@ class Line(ABC):
         """The lanes of what a pass gives."""
 
     @abstractmethod
-    def visit(self, visit: Callable[[Place], object]) -> None:
+    def visit(self, visit: Callable[[Chunk], object]) -> None:
         """Call it for each vector of the line."""
 
     @abstractmethod
@@ -128,8 +128,8 @@ class Line(ABC):
         """Whether any line's is zero, for a result that is never negative. NaN may hide a zero."""
         return self.anywhere(lambda x: x == 0, sizes)
 
-    def _positions(self, place: Place, dtype: DType) -> Vector:
-        return constants(range(place.lanes), dtype) + convert(place.column - self.left, dtype)
+    def _positions(self, chunk: Chunk, dtype: DType) -> Vector:
+        return constants(range(chunk.lanes), dtype) + convert(chunk.column - self.left, dtype)
 
     @contextmanager
     def runs(self, terms_per_lane: int) -> Iterator[Self]:
@@ -151,7 +151,7 @@ class Line(ABC):
         """The index of the first value that passes, if one does, of at most `NOWHERE`."""
         counter = counter_beside(self.dtype)
         (found,) = replace(self, dtype=counter).fold(
-            lambda x, place: [where(test(x, place), self._positions(place, counter), NOWHERE)],
+            lambda x, chunk: [where(test(x, chunk), self._positions(chunk, counter), NOWHERE)],
             lambda first, second: [at_most(first[0], second[0])],
             [NOWHERE],
         )
@@ -161,14 +161,14 @@ class Line(ABC):
         return Variables([constant(neutral, self.dtype, lanes) for neutral in identity])
 
     def _absorb(
-        self, held: Variables, place: Place, terms: Terms, combine: Combine, identity: Any
+        self, held: Variables, chunk: Chunk, terms: Terms, combine: Combine, identity: Any
     ) -> None:
-        new = _or_identity(terms(self.read(place), place), identity, place.count)
+        new = _or_identity(terms(self.read(chunk), chunk), identity, chunk.count)
         held.set(combine(held.get(), new))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rows(Line):
+class RowGroup(Lines):
     """Several at once. They share the cost of combining their lanes, and are as many streams."""
 
     widths: Widths
@@ -180,10 +180,10 @@ class Rows(Line):
     def _run_length(self, terms_per_lane: int) -> int:
         return self.widths.single * terms_per_lane
 
-    def visit(self, visit: Callable[[Place], object]) -> None:
+    def visit(self, visit: Callable[[Chunk], object]) -> None:
         def in_each_row(position: Vector, lanes: int, count: Vector | None) -> None:
             for member in range(self.results):
-                visit(Place(self.top + member, self.left + position, lanes, count, member))
+                visit(Chunk(self.top + member, self.left + position, lanes, count, member))
 
         self.widths.visit_singly(constant(0), self.length, in_each_row)
 
@@ -196,18 +196,18 @@ class Rows(Line):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row(Line):
+class SingleRow(Lines):
     widths: Widths
 
     @property
     def results(self) -> int:
         return 1
 
-    def _place(self, position: Vector, lanes: int, count: Vector | None) -> Place:
-        return Place(self.top, self.left + position, lanes, count)
+    def _chunk(self, position: Vector, lanes: int, count: Vector | None) -> Chunk:
+        return Chunk(self.top, self.left + position, lanes, count)
 
-    def visit(self, visit: Callable[[Place], object]) -> None:
-        self.widths.visit(self.length, lambda *piece: visit(self._place(*piece)))
+    def visit(self, visit: Callable[[Chunk], object]) -> None:
+        self.widths.visit(self.length, lambda *piece: visit(self._chunk(*piece)))
 
     def _run_length(self, terms_per_lane: int) -> int:
         return self.widths.wide * terms_per_lane
@@ -216,7 +216,7 @@ class Row(Line):
         self, terms: Terms, combine: Combine, identity: Sequence[float], wider: DType | None = None
     ) -> State:
         def absorb(position: Vector, lanes: int, count: Vector | None) -> None:
-            self._absorb(held[lanes], self._place(position, lanes, count), terms, combine, identity)
+            self._absorb(held[lanes], self._chunk(position, lanes, count), terms, combine, identity)
 
         wide, single = self.widths.wide, self.widths.single
         held = {lanes: self._start(identity, lanes) for lanes in (wide, single)}
@@ -227,7 +227,7 @@ class Row(Line):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Columns(Line):
+class ColumnGroup(Lines):
     lanes: int
     count: Vector | None
 
@@ -235,9 +235,9 @@ class Columns(Line):
     def results(self) -> int:
         return self.lanes
 
-    def visit(self, visit: Callable[[Place], object]) -> None:
+    def visit(self, visit: Callable[[Chunk], object]) -> None:
         with loop(0, self.length) as row:
-            visit(Place(self.top + row, self.left, self.lanes, self.count))
+            visit(Chunk(self.top + row, self.left, self.lanes, self.count))
 
     def _run_length(self, terms_per_lane: int) -> int:
         return terms_per_lane
@@ -249,7 +249,7 @@ class Columns(Line):
         self, terms: Terms, combine: Combine, identity: Sequence[float], wider: DType | None = None
     ) -> State:
         held = self._start(identity, self.lanes)
-        self.visit(lambda place: held.set(combine(held.get(), terms(self.read(place), place))))
+        self.visit(lambda chunk: held.set(combine(held.get(), terms(self.read(chunk), chunk))))
         state = _or_identity(held.get(), identity, self.count)
         return [convert(x, wider or x.dtype) for x in state]
 
@@ -262,13 +262,13 @@ class Columns(Line):
             sizes = reduce(at_most, sizes.split(lanes))
         return super().reaches_zero(sizes)
 
-    def _positions(self, place: Place, dtype: DType) -> Vector:
-        return convert(place.row - self.top, dtype)
+    def _positions(self, chunk: Chunk, dtype: DType) -> Vector:
+        return convert(chunk.row - self.top, dtype)
 
 
 def visit_rows(
     rows: Vector,
-    visit: Callable[[Line], None],
+    visit: Callable[[Lines], None],
     widths: Widths,
     grouped_vectors: int | None = SHORT_ROW_VECTORS,
     **line: Any,
@@ -281,6 +281,6 @@ def visit_rows(
     if grouped_vectors:
         grouped = where(line["length"] <= grouped_vectors * widths.single, grouped, 0)
     with loop(0, grouped, widths.rows) as top:
-        visit(Rows(top=top, left=constant(0), widths=widths, **line))
+        visit(RowGroup(top=top, left=constant(0), widths=widths, **line))
     with loop(grouped, rows) as top:
-        visit(Row(top=top, left=constant(0), widths=widths, **line))
+        visit(SingleRow(top=top, left=constant(0), widths=widths, **line))

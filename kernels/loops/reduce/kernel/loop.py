@@ -16,15 +16,15 @@ from qrun.kernels.loops.reduce.kernel.chunks import (
 )
 from qrun.kernels.loops.reduce.kernel.folds import Fold, Sum
 from qrun.kernels.loops.reduce.kernel.lines import (
-    Columns,
-    Line,
-    Rows,
+    ColumnGroup,
+    Lines,
+    RowGroup,
     State,
     anywhere_in_first,
     visit_rows,
 )
 from qrun.kernels.runtime import layout
-from qrun.kernels.runtime.kernel.frame import Frame, Grid
+from qrun.kernels.runtime.kernel.frame import Frame, StridedView
 from qrun.kernels.runtime.layout import PARTIAL_BYTES
 from qrun.kernels.vector.control import (
     Variable,
@@ -53,15 +53,15 @@ class Totals:
     start: Vector
     length: Vector | int
 
-    def _places(self, index: Vector) -> Iterator[tuple[Vector, DType]]:
+    def _addresses(self, index: Vector) -> Iterator[tuple[Vector, DType]]:
         for field, (dtype, _) in enumerate(self.fold.fields):
             yield self.start + self.length * (field * PARTIAL_BYTES) + index * dtype.itemsize, dtype
 
     def load(self, index: Vector, lanes: int, count: Vector | None = None) -> State:
-        return [load(address, dtype, lanes, count) for address, dtype in self._places(index)]
+        return [load(address, dtype, lanes, count) for address, dtype in self._addresses(index)]
 
     def store(self, index: Vector, state: State, count: Vector | None = None) -> None:
-        for (address, _), x in zip(self._places(index), state, strict=True):
+        for (address, _), x in zip(self._addresses(index), state, strict=True):
             store(address, x, count)
 
 
@@ -78,16 +78,16 @@ def _planes(frame: Frame) -> Iterator[Plane]:
     planes = frame.word(layout.PLANES)
     with loop(0, planes) as number:
         rest, axis = Variable(number), Variable(frame.word(layout.PLANE_AXES))
-        place = Variables([number * 0, frame.inputs[1].start])
+        reached = Variables([number * 0, frame.inputs[1].start])
         with loop_while(lambda: rest.get() > 0):
             words = layout.LENGTH, layout.STRIDES + 1, layout.STRIDES + 2
             length, *strides = (load(axis.get() + 8 * word, INT64) for word in words)
             outer = rest.get() // length
             position = rest.get() - outer * length
-            place.set([at + position * by for at, by in zip(place.get(), strides, strict=True)])
+            reached.set([at + position * by for at, by in zip(reached.get(), strides, strict=True)])
             rest.set(outer)
             axis.add(8 * layout.AXIS_WORDS)
-        offset, origin = place.get()
+        offset, origin = reached.get()
         yield Plane(offset, origin, number == 0, number == planes - 1)
 
 
@@ -120,31 +120,31 @@ class ReduceKernel:
             widths = replace(widths, rows=MOST_ROWS)  # more hide the long wait for each result
         with loop(0, frame.rows, STRIP) as first, _planes(frame) as plane:
 
-            def update(line: Line) -> None:
+            def update(line: Lines) -> None:
                 totals = self.fold.over(line, self._resume(held, line.top, line, plane.is_first))
                 with when(plane.is_last):
                     self._emit(frame, frame.rows, frame.out.row_stride, first + line.top, totals)
                 with when(~plane.is_last):
                     held.store(line.top, totals)
 
-            def update_or_finish(line: Line) -> None:
+            def update_or_finish(line: Lines) -> None:
                 """Short rows are spared the code that handles totals, which would be most of it."""
-                if not (isinstance(line, Rows) and self.fold.is_float_sum) or self.to_partials:
+                if not (isinstance(line, RowGroup) and self.fold.is_float_sum) or self.to_partials:
                     update(line)
                     return
                 is_short = line.length <= widths.single * self.fold.terms_per_lane
                 is_whole = plane.is_first & plane.is_last & is_short
                 with when(is_whole):
                     totals = self.fold.absorb(self.fold.start(line.results)[:1], line)
-                    place = frame.rows, frame.out.row_stride, first + line.top
-                    self._emit(frame, *place, totals, is_one_run=True)
+                    reached = frame.rows, frame.out.row_stride, first + line.top
+                    self._emit(frame, *reached, totals, is_one_run=True)
                 with when(~is_whole):
                     update(line)
 
-            grid = Grid(x.at(first) + plane.offset, x.row_stride, x.step)
-            read = self._reader(grid, ALONG_AHEAD)
+            view = StridedView(x.at(first) + plane.offset, x.row_stride, x.step)
+            read = self._reader(view, ALONG_AHEAD)
             if not (self.fold.uses_indices or self.is_strided):
-                read = streaming_reader(grid, self.source, working, frame.columns, widths.wide)
+                read = streaming_reader(view, self.source, working, frame.columns, widths.wide)
             visit_rows(
                 at_most(frame.rows - first, STRIP),
                 update_or_finish,
@@ -176,13 +176,13 @@ class ReduceKernel:
             rows = where(are_long, long_rows, frame.rows - first)
             with _planes(frame) as plane, loop(0, at_least(rows, 1), height) as top:
                 row = first + top * scale
-                grid = Grid(x.at(row, left) + plane.offset, x.row_stride * scale, x.step)
+                view = StridedView(x.at(row, left) + plane.offset, x.row_stride * scale, x.step)
                 is_first = plane.is_first & (row == 0)
                 is_last = plane.is_last & (top + height >= rows) & ~are_long
 
                 def update(column: Vector, lanes: int, count: Vector | None) -> None:
-                    run = Columns(
-                        read=self._reader(grid),
+                    run = ColumnGroup(
+                        read=self._reader(view),
                         dtype=self.fold.working,
                         top=constant(0),
                         left=column,
@@ -235,13 +235,13 @@ class ReduceKernel:
                 totals.set(self.fold.merge(totals.get(), of_part(part)))
             self._emit(frame, frame.columns, frame.out.step, column, totals.get(), count)
 
-    def _reader(self, grid: Grid, ahead: int = 0) -> Read:
-        return reader(grid, self.source, self.fold.working, self.is_strided, ahead)
+    def _reader(self, view: StridedView, ahead: int = 0) -> Read:
+        return reader(view, self.source, self.fold.working, self.is_strided, ahead)
 
     def _held_totals(self) -> Totals:
         return Totals(self.fold, scratch(len(self.fold.fields) * STRIP * PARTIAL_BYTES), STRIP)
 
-    def _resume(self, held: Totals, index: Vector, line: Line, is_first: Vector) -> State:
+    def _resume(self, held: Totals, index: Vector, line: Lines, is_first: Vector) -> State:
         totals = Variables(self.fold.start(line.results))
         with when(~is_first):
             totals.set(held.load(index, line.results))

@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from qrun.kernels.core.dtypes import FLOAT64, DType, is_float
-from qrun.kernels.loops.reduce.kernel.chunks import Place
+from qrun.kernels.loops.reduce.kernel.chunks import Chunk
 from qrun.kernels.loops.reduce.kernel.folds import Fold, total_type
-from qrun.kernels.loops.reduce.kernel.lines import Line, State
+from qrun.kernels.loops.reduce.kernel.lines import Lines, State
 from qrun.kernels.vector.control import Variable, Variables, unlikely, when
 from qrun.kernels.vector.floats import copysign, frexp, ldexp, precise_fma
 from qrun.kernels.vector.values import Vector, anywhere, at_most, clamp, constant, fma, where
@@ -42,7 +42,7 @@ def _is_absorbing(x: Vector) -> Vector:
     return ~((x + x < x) | (x + x > x))  # one comparison
 
 
-def _unwatched(x: Vector, place: Place) -> State:
+def _unwatched(x: Vector, chunk: Chunk) -> State:
     return [x, constant(math.inf, x.dtype, x.lanes)]
 
 
@@ -52,7 +52,7 @@ def _multiply_watching(first: State, second: State) -> State:
     return [product, at_most(at_most(first[1], second[1]), abs(product)), *_lost(first, second)]
 
 
-def _plain_product(run: Line, nothing_lost: list[float]) -> State:
+def _plain_product(run: Lines, nothing_lost: list[float]) -> State:
     """If it may have lost digits in the subnormals, it is spoilt, so that it is done again."""
     product, least, *lost = run.fold(_unwatched, _multiply_watching, [1, math.inf, *nothing_lost])
     product = where(least < float(np.finfo(FLOAT64).tiny), product * 0, product)
@@ -87,7 +87,7 @@ def _leaves_range(total: Vector, plain: Vector) -> Vector:
     return ~(_is_normal(total * plain) | _is_absorbing(total) | _is_absorbing(plain))
 
 
-def _is_wrong(run: Line, total: Vector, plain: Vector) -> Vector:
+def _is_wrong(run: Lines, total: Vector, plain: Vector) -> Vector:
     """A doubtful product is right if the absorbing factors alone give its size."""
     (alone,) = run.fold(lambda x, _: [where(_is_absorbing(x), x, 1)], _multiply, [1])
 
@@ -118,10 +118,10 @@ class Product(Fold):
         mantissa, exponent, *lost = _absorbed(_times_scaled(*factors))
         return [mantissa, exponent + first[1] + second[1], *lost]
 
-    def is_settled(self, totals: State, run: Line) -> Vector:
+    def is_settled(self, totals: State, run: Lines) -> Vector:
         return (totals[0].is_nan() if self.is_real else totals[0] == 0).all()
 
-    def absorb(self, totals: State, run: Line) -> State:
+    def absorb(self, totals: State, run: Lines) -> State:
         if not self.is_real:
             return self.merge(totals, run.fold(lambda x, _: [x], _multiply, [1]))
         part = Variables(_plain_product(run, self.nothing_lost))

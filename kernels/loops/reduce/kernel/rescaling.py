@@ -11,7 +11,7 @@ import numpy as np
 
 from qrun.kernels.core.dtypes import FLOAT64, DType
 from qrun.kernels.loops.reduce.kernel.folds import Fold, Largest, Sum
-from qrun.kernels.loops.reduce.kernel.lines import Line, State
+from qrun.kernels.loops.reduce.kernel.lines import Lines, State
 from qrun.kernels.vector.control import Variables, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.values import Vector, at_least, clamp, constant, where
@@ -26,12 +26,12 @@ def least_safe_squares(dtype: DType) -> float:
     return float(_tiny(dtype) ** (2 / 3))
 
 
-def sizes(line: Line) -> Line:
-    return replace(line, read=lambda place: abs(line.read(place)))
+def sizes(line: Lines) -> Lines:
+    return replace(line, read=lambda chunk: abs(line.read(chunk)))
 
 
-def scaled(line: Line, factor: Vector) -> Line:
-    return replace(line, read=lambda place: line.read(place) * place.own(factor))
+def scaled(line: Lines, factor: Vector) -> Lines:
+    return replace(line, read=lambda chunk: line.read(chunk) * chunk.share_of(factor))
 
 
 def unit_for(size: Vector) -> Vector:
@@ -54,7 +54,7 @@ class Watched(_Wrapper):
         super().__init__(inner)
         self.is_float_sum = inner.is_float_sum
 
-    def absorb(self, totals: State, run: Line) -> State:
+    def absorb(self, totals: State, run: Lines) -> State:
         """Squares that all underflowed become NaN, so that true zeros need not be doubted."""
         totals = self.inner.absorb(totals, run)
         if 2 not in self.inner.degrees:
@@ -89,12 +89,12 @@ class Rescaled(_Wrapper):
         self.result_degree = result_degree
 
     def _in_units_of(self, unit: Vector, totals: State) -> State:
-        *own, old_unit = totals
+        *inner_totals, old_unit = totals
         ratio = old_unit / unit
-        pairs = zip(own, self.inner.degrees, strict=True)
+        pairs = zip(inner_totals, self.inner.degrees, strict=True)
         return [math.prod([ratio] * degree, start=total) for total, degree in pairs]
 
-    def absorb(self, totals: State, run: Line) -> State:
+    def absorb(self, totals: State, run: Lines) -> State:
         largest = Largest(FLOAT64)
         (top,) = largest.absorb([totals[-1]], sizes(run))
         unit = unit_for(top)

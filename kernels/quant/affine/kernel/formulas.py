@@ -2,32 +2,25 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import FLOAT32, Array, DType, OperandType, Shape
+from qrun.kernels.core.dtypes import FLOAT32, DType, OperandType
 from qrun.kernels.quant.affine.targets import Target
 from qrun.kernels.records.elementwise import Elementwise
-from qrun.kernels.runtime.standalone import Share, routine
-from qrun.kernels.vector.control import loop
 from qrun.kernels.vector.convert import INT16, INT32, convert
-from qrun.kernels.vector.memory import load, store
-from qrun.kernels.vector.small_integers import INT8, UINT8
+from qrun.kernels.vector.small_integers import UINT8
 from qrun.kernels.vector.values import (
     ROUNDER,
     Vector,
     VectorLike,
-    at_least,
     at_most,
     clamp,
-    constant,
-    register_lanes,
     where,
 )
 
-SMALLEST_SCALE = float(np.finfo(FLOAT32).tiny)  # whose inverse is finite
 LARGEST = float(np.finfo(FLOAT32).max)
 
 
@@ -60,70 +53,6 @@ def _step(common: DType, result: DType) -> Callable[[Any], Callable[..., Any]]:
         return step.function
 
     return make
-
-
-class Grid(NamedTuple):
-    """The levels that a range is spread over."""
-
-    target: Target
-    symmetric: bool
-
-    def __str__(self) -> str:
-        return f"{self.target}_{'symmetric' if self.symmetric else 'affine'}"
-
-    def write(
-        self, low: Vector, high: Vector, index: Vector, scales: Vector, zeros: Vector
-    ) -> None:
-        target, symmetric = self
-        steps = target.highest - (target.middle if symmetric else target.lowest)
-        below, above = -at_most(low, 0), at_least(high, 0)
-        # Halving rounds nothing, and keeps the widest range finite.
-        scale = (
-            at_least(below, above) / steps
-            if symmetric
-            else (below * 0.5 + above * 0.5) / (steps / 2)
-        )
-        scale = where(scale == 0, 1, at_least(scale, SMALLEST_SCALE))
-        store(scales + 4 * index, scale)
-        if not symmetric:
-            zero = at_most(below / scale + ROUNDER - ROUNDER, steps) + target.lowest
-            store(zeros + index, convert(convert(zero, INT32), INT8))
-
-    def blanks(self, shape: Shape) -> tuple[Array, Array]:
-        """Room for scales and zero points. Symmetric zero points take up no memory."""
-        zeros = (
-            _middles(self.target, shape) if self.symmetric else np.empty(shape, self.target.dtype)
-        )
-        return np.empty(shape, FLOAT32), zeros
-
-    def qparams(self, low: Array, high: Array, shape: Shape) -> tuple[Array, Array]:
-        """A scale and a zero point for each range."""
-        scales, zeros = self.blanks(shape)
-        _ranges_to_qparams(self)(1, (low.size, low, high, scales, zeros))
-        return scales, zeros
-
-
-@routine
-def _ranges_to_qparams(
-    grid: Grid,
-    /,
-    share: Share,
-    size: Vector,
-    lows: Vector,
-    highs: Vector,
-    scales: Vector,
-    zeros: Vector,
-) -> None:
-    wide = register_lanes(FLOAT32)
-    for start, end, lanes in ((constant(0), size & -wide, wide), (size & -wide, size, 1)):
-        with loop(start, end, lanes) as index:
-            low, high = (load(ends + 4 * index, FLOAT32, lanes) for ends in (lows, highs))
-            grid.write(low, high, index, scales, zeros)
-
-
-@lru_cache(maxsize=256)
-def _middles(target: Target, shape: Shape) -> Array:
-    return np.broadcast_to(np.array(target.middle, target.dtype), shape)
 
 
 @_step(FLOAT32, FLOAT32)

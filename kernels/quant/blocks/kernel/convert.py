@@ -9,12 +9,11 @@ from qrun.kernels.quant.blocks.kernel import search_rules  # noqa: F401 (registe
 from qrun.kernels.quant.blocks.kernel.direct_rules import quantize_tile
 from qrun.kernels.quant.blocks.kernel.dot_terms import per_lane
 from qrun.kernels.quant.blocks.kernel.packing import Blocks
-from qrun.kernels.quant.blocks.kernel.tile import LANES, Tile
+from qrun.kernels.quant.blocks.kernel.tile import LANES, BlockTile
 from qrun.kernels.runtime.kernel.frame import Frame
-from qrun.kernels.runtime.standalone import load_as
 from qrun.kernels.vector.control import loop, scratch
 from qrun.kernels.vector.convert import convert
-from qrun.kernels.vector.memory import store
+from qrun.kernels.vector.memory import load_as, store
 from qrun.kernels.vector.trace import has_avx512, register_bytes
 from qrun.kernels.vector.values import Vector, at_most, fma, register_lanes
 
@@ -55,7 +54,9 @@ def write_quantize(format: BlockFormat, source: DType, address: Vector) -> None:
         count = at_most(frame.columns - first, blocks)
         start = frame.inputs[0].at(row, first)
         values = _as_float32(start, source, count * format.values, blocks * format.values)
-        quantize_tile(format.rule, Tile(format, values, frame.out.at(row, first), count, lanes))
+        quantize_tile(
+            format.rule, BlockTile(format, values, frame.out.at(row, first), count, lanes)
+        )
     return None
 
 

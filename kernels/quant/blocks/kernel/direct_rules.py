@@ -8,7 +8,7 @@ import numpy as np
 
 from qrun.kernels.core.dtypes import FLOAT16, FLOAT32
 from qrun.kernels.quant.blocks.format import InversePeak, Magnitude, Peak, PowerOfTwo, Span
-from qrun.kernels.quant.blocks.kernel.tile import Tile
+from qrun.kernels.quant.blocks.kernel.tile import BlockTile
 from qrun.kernels.vector.convert import INT16, INT32, convert
 from qrun.kernels.vector.floats import frexp, round_half_away
 from qrun.kernels.vector.shuffles import reduce_rows, step_function
@@ -27,7 +27,7 @@ from qrun.kernels.vector.values import (
 
 
 @singledispatch
-def quantize_tile(rule: object, tile: Tile) -> None:
+def quantize_tile(rule: object, tile: BlockTile) -> None:
     raise NotImplementedError(rule)
 
 
@@ -43,16 +43,16 @@ def _inverse(d: Vector) -> tuple[Vector, Vector]:
     return where(is_finite, inverse, 0), ~is_finite & (d != 0)
 
 
-def _peak(tile: Tile) -> Vector:
+def _peak(tile: BlockTile) -> Vector:
     most, least = tile.reduce(at_least), tile.reduce(at_most)
     return tile.first_of_size(where(most > -least, most, least), (most == -least) & (most > 0)) + 0
 
 
-def _largest(tile: Tile) -> Vector:
+def _largest(tile: BlockTile) -> Vector:
     return tile.reduce(at_least, abs)
 
 
-def _write(tile: Tile, encode: Callable[[Vector, Vector], Vector], **fields: Vector) -> None:
+def _write(tile: BlockTile, encode: Callable[[Vector, Vector], Vector], **fields: Vector) -> None:
     """`encode` gives a block's codes from its values and its index."""
     format = tile.format
     stored = {name: Spilled(convert(value, format.layout[name])) for name, value in fields.items()}
@@ -68,7 +68,7 @@ def _write(tile: Tile, encode: Callable[[Vector, Vector], Vector], **fields: Vec
 
 
 @quantize_tile.register
-def _(rule: Peak, tile: Tile) -> None:
+def _(rule: Peak, tile: BlockTile) -> None:
     format = tile.format
     d = _peak(tile) / -format.zero
     inverse, overflows = _inverse(d)
@@ -84,7 +84,7 @@ def _(rule: Peak, tile: Tile) -> None:
 
 
 @quantize_tile.register
-def _(rule: Span, tile: Tile) -> None:
+def _(rule: Span, tile: BlockTile) -> None:
     least = tile.reduce(at_most)
     least = tile.first_of_size(least, least == 0)
     top = tile.format.largest_code
@@ -99,7 +99,7 @@ def _(rule: Span, tile: Tile) -> None:
 
 
 @quantize_tile.register
-def _(rule: Magnitude, tile: Tile) -> None:
+def _(rule: Magnitude, tile: BlockTile) -> None:
     format = tile.format
     d = _largest(tile) / rule.top
     multipliers = Spilled(_inverse(d)[0])
@@ -123,7 +123,7 @@ def _(rule: Magnitude, tile: Tile) -> None:
 
 
 @quantize_tile.register
-def _(rule: InversePeak, tile: Tile) -> None:
+def _(rule: InversePeak, tile: BlockTile) -> None:
     peak = _peak(tile)
     multiplier = -rule.top / peak
     multipliers = Spilled(where(abs(multiplier) < math.inf, multiplier, 0))
@@ -137,7 +137,7 @@ def _(rule: InversePeak, tile: Tile) -> None:
 
 
 @quantize_tile.register
-def _(rule: PowerOfTwo, tile: Tile) -> None:
+def _(rule: PowerOfTwo, tile: BlockTile) -> None:
     largest = _largest(tile)
     mantissa, exponent = frexp(largest)
     # Just below a power of two, a float32 logarithm rounds up to the whole number.

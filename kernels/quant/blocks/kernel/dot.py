@@ -76,7 +76,7 @@ def _dot_rows_together(format: BlockFormat, out: DType, frame: Frame, height: in
                 for chain, (values, factors) in zip(chains, terms, strict=True):
                     chain.set(fma(values, factors, chain.get()))
             if by_row:
-                by_lane.add(reduce_rows([own.get() for own in by_row], add))
+                by_lane.add(reduce_rows([chain.get() for chain in by_row], add))
             totals.add(convert(by_lane.get(), FLOAT64))
         store_apart(frame.out.at(top), convert(totals.get(), out), frame.out.row_stride, None)
 
@@ -99,14 +99,16 @@ def _dot_each_row(format: BlockFormat, out: DType, frame: Frame) -> None:
             for count in counts:
                 start, done = done, done + ((stop - done) & -count)
                 with loop(start, done, count) as column:
-                    x, y = (grid.at(row, column) for grid in frame.inputs[:2])
+                    x, y = (view.at(row, column) for view in frame.inputs[:2])
                     if isinstance(format.rule, Rounding):
                         terms = plain_terms(storage(format.rule.dtype), x, y, count)
                     else:
                         terms = block_terms(Blocks(format, x, count), Blocks(partner, y, count))
                     _accumulate(terms, sums, odd)
             total.add(
-                convert(add_lanes(add_pairwise([own.get() for own in sums])) + odd.get(), FLOAT64)
+                convert(
+                    add_lanes(add_pairwise([chain.get() for chain in sums])) + odd.get(), FLOAT64
+                )
             )
         store(frame.out.at(row), convert(total.get(), out))
 

@@ -90,15 +90,17 @@ def _whole_totals(x: Blocks, y: Blocks) -> list[Vector]:
     pairs = [dot_pairs(levels(indices), y.levels(indices)) for indices in chunks]
     sums = y.array("sums")
     if format.scales:
-        scales, *minima = (per_lane(own, format.group, runs) for own in x.stored_scales(INT16))
+        scales, *minima = (
+            per_lane(stored, format.group, runs) for stored in x.stored_scales(INT16)
+        )
         # Each half of a register holds the scales that it needs, so no shuffle crosses the middle.
         table = opaque(scales.pick([*range(0, len(runs), 2), *range(1, len(runs), 2)]))
         total = add_pairwise(
-            [dot_words(own, table.pick([n] * 8 + [n + 8] * 8)) for n, own in enumerate(pairs)]
+            [dot_words(run, table.pick([n] * 8 + [n + 8] * 8)) for n, run in enumerate(pairs)]
         )
         if _lifts_late(format):
             total -= dot_words(sums, scales * format.lift)
-        return [total, *(dot_words(sums, own) for own in minima)]
+        return [total, *(dot_words(sums, minimum) for minimum in minima)]
     # The codes are so small that all their products fit in 16 bits.
     return [dot_words(add_pairwise(pairs) - sums * format.lift, constant(1, INT16, len(runs)))]
 
@@ -109,9 +111,9 @@ def _long_blocks_in_pairs(x: Blocks, y: Blocks) -> Terms:
         blank = constant(0, INT32, register_lanes(INT32))
         held = [Spilled(blank, x.count) for _ in range(1 + ("dmin" in x.format.fields))]
         with loop(0, x.count) as i:
-            for own, total in zip(held, _whole_totals(x.nth(i), y.nth(i)), strict=True):
-                own.put(i, total)
-        totals = [reduce_rows([own.get(i) for i in range(x.count)], add) for own in held]
+            for spilled, total in zip(held, _whole_totals(x.nth(i), y.nth(i)), strict=True):
+                spilled.put(i, total)
+        totals = [reduce_rows([each.get(i) for i in range(x.count)], add) for each in held]
     else:
         totals = _whole_totals(x, y)
     factors = [x.floats("d"), *(-x.floats("dmin") for _ in totals[1:])]

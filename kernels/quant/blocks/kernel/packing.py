@@ -7,7 +7,7 @@ from itertools import groupby, zip_longest
 import numpy as np
 
 from qrun.kernels.core.dtypes import FLOAT32, Array, DType
-from qrun.kernels.quant.blocks.format import BlockFormat, Plane, Trits
+from qrun.kernels.quant.blocks.format import BitPlane, BlockFormat, Trits
 from qrun.kernels.vector.convert import INT32, convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.shuffles import bytes_mask, gather, mask_bytes, opaque
@@ -32,8 +32,8 @@ from qrun.kernels.vector.values import (
 SIGN_BIT = 0x80
 
 
-def _is_bit_string(plane: Plane) -> bool:
-    return plane.bits == 1 and plane.place(1) == (0, 1)
+def _is_bit_string(plane: BitPlane) -> bool:
+    return plane.bits == 1 and plane.locate(1) == (0, 1)
 
 
 class Blocks:
@@ -55,8 +55,8 @@ class Blocks:
         """A lane for each block."""
         format = self.format
         if isinstance(self._stride, Vector):
-            places = (self._at(name, block) for block in range(self.count))
-            return from_lanes([load(place, format.layout[name].base) for place in places])
+            addresses = (self._at(name, block) for block in range(self.count))
+            return from_lanes([load(at, format.layout[name].base) for at in addresses])
         offsets = [block * format.bytes + format.offset(name) for block in range(self.count)]
         return gather(self.address, offsets, format.layout[name].base, self.count * format.bytes)
 
@@ -75,17 +75,17 @@ class Blocks:
     def set(self, name: str, value: Vector) -> None:
         store(self._at(name), convert(value, self.format.layout[name].base))
 
-    def _bytes(self, plane: Plane | Trits, indices: Sequence[int], per_block: int) -> Vector:
+    def _bytes(self, plane: BitPlane | Trits, indices: Sequence[int], per_block: int) -> Vector:
         """The byte that holds each of these numbers."""
         pieces = []
-        for block, own in groupby(indices, lambda i: i // per_block):
-            places = [plane.place(i % per_block)[0] for i in own]
-            first, last = min(places), max(places)
+        for block, in_block in groupby(indices, lambda i: i // per_block):
+            offsets = [plane.locate(i % per_block)[0] for i in in_block]
+            first, last = min(offsets), max(offsets)
             span = load(self._at(plane.field, block) + first, UINT8, last - first + 1)
-            pieces.append(span.pick(place - first for place in places))
+            pieces.append(span.pick(offset - first for offset in offsets))
         return join(pieces)
 
-    def _plane(self, plane: Plane, low: int, indices: Sequence[int]) -> Vector:
+    def _plane(self, plane: BitPlane, low: int, indices: Sequence[int]) -> Vector:
         values = self.format.values
         if _is_bit_string(plane):
             words = [
@@ -96,13 +96,13 @@ class Blocks:
         held = self._bytes(plane, indices, values)
         if plane.bits == 8:
             return held ^ SIGN_BIT
-        amounts = [low - plane.place(i % values)[1] for i in indices]
+        amounts = [low - plane.locate(i % values)[1] for i in indices]
         return shift_bits(held, amounts, (2**plane.bits - 1) << low)
 
     def codes(self, indices: Sequence[int]) -> Vector:
         planes = self.format.codes
         if isinstance(planes, Trits):
-            digits = [planes.place(i % self.format.values)[1] for i in indices]
+            digits = [planes.locate(i % self.format.values)[1] for i in indices]
             return leading_trits(self._bytes(planes, indices, self.format.values), digits)
         codes, low = constant(0, UINT8, len(indices)), 0
         for plane in planes:
@@ -129,7 +129,7 @@ class Blocks:
             held = self._bytes(plane, range(count), count)
             if plane.bits == 8:
                 return [convert(held.view(INT8), dtype)]
-            shifts = constants([plane.place(i)[1] for i in range(count)], dtype)
+            shifts = constants([plane.locate(i)[1] for i in range(count)], dtype)
             numbers |= (convert(held, dtype) >> shifts & 2**plane.bits - 1) << low
             low += plane.bits
         return (numbers - format.scale_zero).split(format.groups)
@@ -148,10 +148,10 @@ class Blocks:
             return d * stored[0], None
         return d * stored[0], -self.floats("dmin") * stored[1]
 
-    def write(self, planes: Sequence[Plane] | Trits, numbers: Vector) -> None:
+    def write(self, planes: Sequence[BitPlane] | Trits, numbers: Vector) -> None:
         """Pack one block's codes or scales, given as int32."""
         if isinstance(planes, Trits):
-            parts = [(*planes.place(i), i) for i in range(numbers.lanes)]
+            parts = [(*planes.locate(i), i) for i in range(numbers.lanes)]
             terms = [
                 numbers.pick(i) * constants(3 ** (4 - digit) * used, INT32)
                 for digit, i, used in _layers(parts)
@@ -166,7 +166,7 @@ class Blocks:
             elif plane.bits == 8:
                 self._store_bytes(plane.field, numbers - SIGN_BIT, INT8)
             else:
-                parts = [(*plane.place(i), i) for i in range(numbers.lanes)]
+                parts = [(*plane.locate(i), i) for i in range(numbers.lanes)]
                 size = self.format.layout[plane.field].itemsize
                 for shift, i, used in _layers(parts, size):
                     by_field[plane.field].append(
@@ -189,8 +189,8 @@ def _layers(
     """
     size = size or 1 + max(byte for byte, _, _ in parts)
     by_byte = [
-        sorted((position, i, 1) for byte, position, i in parts if byte == own)
-        for own in range(size)
+        sorted((position, i, 1) for byte, position, i in parts if byte == target)
+        for target in range(size)
     ]
     layers = (np.array(layer).T for layer in zip_longest(*by_byte, fillvalue=(0, 0, 0)))
     return [(positions, numbers, used) for positions, numbers, used in layers]

@@ -18,7 +18,7 @@ from qrun.kernels.quant.blocks.format import (
 )
 from qrun.kernels.quant.blocks.kernel.direct_rules import nearest, quantize_tile
 from qrun.kernels.quant.blocks.kernel.packing import Blocks
-from qrun.kernels.quant.blocks.kernel.tile import Tile
+from qrun.kernels.quant.blocks.kernel.tile import BlockTile
 from qrun.kernels.vector.control import Variable, loop, when
 from qrun.kernels.vector.convert import INT32, convert
 from qrun.kernels.vector.floats import sqrt
@@ -41,7 +41,7 @@ LEVEL_CELL = 8.0  # less than the closest two edges between levels are apart
 
 @dataclass
 class Search:
-    tile: Tile
+    tile: BlockTile
 
     def __post_init__(self) -> None:
         self.format, self.x = self.tile.format, self.tile.columns()
@@ -73,9 +73,9 @@ class Search:
         """`encode` is given a group's values, its place in the block and its lane."""
         format = self.format
         codes = Spilled(constant(0, INT32, format.group), format.groups)
-        with loop(0, format.groups) as place:
-            lane = index * format.groups + place
-            codes.put(place, convert(encode(self.tile.group(lane), place, lane), INT32))
+        with loop(0, format.groups) as group:
+            lane = index * format.groups + group
+            codes.put(group, convert(encode(self.tile.group(lane), group, lane), INT32))
         block.write(format.codes, codes.get(0, format.values))
 
 
@@ -106,7 +106,7 @@ def _unless_zero(step: Vector, recoded: Vector, searched: Callable[[], Vector]) 
 
 
 @quantize_tile.register
-def _(rule: SpanSearch, tile: Tile) -> None:
+def _(rule: SpanSearch, tile: BlockTile) -> None:
     search, format, top = Search(tile), tile.format, tile.format.largest_code
     weights, levels = search.table(), search.table()
     base = (
@@ -189,10 +189,10 @@ def _(rule: SpanSearch, tile: Tile) -> None:
         block.write(format.scales, join([a, b]))
         steps, shifts = Spilled(d * convert(a, FLOAT32)), Spilled(dmin * convert(b, FLOAT32))
 
-        def encode(x: Vector, place: Vector, lane: Vector) -> Vector:
-            recoded = clamp(nearest((x + shifts[place]) / steps[place]), 0, top)
+        def encode(x: Vector, group: Vector, lane: Vector) -> Vector:
+            recoded = clamp(nearest((x + shifts[group]) / steps[group]), 0, top)
             return _unless_zero(
-                steps[place], recoded, lambda: code(x, multipliers[lane], origins[lane])
+                steps[group], recoded, lambda: code(x, multipliers[lane], origins[lane])
             )
 
         search.write_codes(index, block, encode)
@@ -230,11 +230,11 @@ def _write_signed(
     format, peaks = search.format, Spilled(peak)
     scales = Spilled(where(abs(peak) < NEGLIGIBLE, 0, scale))
     with search.tile.each_block() as (index, block):
-        own = scales.get(index, format.groups)
-        largest = _peak_of_lanes(own)
+        block_scales = scales.get(index, format.groups)
+        largest = _peak_of_lanes(block_scales)
         is_blank, multiplier = abs(largest) <= least_peak, -format.scale_zero / largest
         d = where(is_blank, 0, 1 / multiplier)
-        a = convert(at_most(nearest(multiplier * own), format.scale_zero - 1), INT32)
+        a = convert(at_most(nearest(multiplier * block_scales), format.scale_zero - 1), INT32)
         a = at_least(convert(convert(a, INT8), INT32), -format.scale_zero)
         block.set("d", d)
         block.write(
@@ -242,12 +242,12 @@ def _write_signed(
         )
         steps = Spilled(_as_half(d) * convert(a, FLOAT32))
 
-        def encode(x: Vector, place: Vector, lane: Vector) -> Vector:
+        def encode(x: Vector, group: Vector, lane: Vector) -> Vector:
             is_empty = (abs(peaks[lane]) < NEGLIGIBLE) | (is_blank & (least_peak > 0))
-            recoded = _centred(x / steps[place], format.zero)
+            recoded = _centred(x / steps[group], format.zero)
             return (
                 _unless_zero(
-                    steps[place], recoded, lambda: where(is_empty, -format.zero, searched(x, lane))
+                    steps[group], recoded, lambda: where(is_empty, -format.zero, searched(x, lane))
                 )
                 + format.zero
             )
@@ -256,7 +256,7 @@ def _write_signed(
 
 
 @quantize_tile.register
-def _(rule: PeakSearch, tile: Tile) -> None:
+def _(rule: PeakSearch, tile: BlockTile) -> None:
     search, zero = Search(tile), tile.format.zero
     peak = search.peak()
 
@@ -277,7 +277,7 @@ def _(rule: PeakSearch, tile: Tile) -> None:
 
 
 @quantize_tile.register
-def _(rule: CodeDescent, tile: Tile) -> None:
+def _(rule: CodeDescent, tile: BlockTile) -> None:
     search, format = Search(tile), tile.format
     peak, levels = search.peak(), search.table()
     multiplier = -format.zero / peak
@@ -308,7 +308,7 @@ def _(rule: CodeDescent, tile: Tile) -> None:
 
 
 @quantize_tile.register
-def _(rule: LevelSearch, tile: Tile) -> None:
+def _(rule: LevelSearch, tile: BlockTile) -> None:
     search, format = Search(tile), tile.format
     peak, table, lowest = search.peak(), np.array(format.levels, np.float32), format.levels[0]
     edges = ((table[1:] + table[:-1]) / 2).tolist()
@@ -328,17 +328,17 @@ def _(rule: LevelSearch, tile: Tile) -> None:
     scales = Spilled(where(abs(peak) < NEGLIGIBLE, 0, scale))
     peaks, firsts = Spilled(peak), Spilled(first)
     with tile.each_block() as (index, block):
-        own = scales.get(index, format.groups)
+        block_scales = scales.get(index, format.groups)
         if not format.scales:
-            block.set("d", own)
+            block.set("d", block_scales)
             codes = where(
                 abs(peaks[index]) < NEGLIGIBLE, 0, code(firsts[index] * tile.group(index))
             )
             block.write(format.codes, convert(codes, INT32))
             return
-        d = -_peak_of_lanes(own) / format.scale_zero
-        a = _centred(where(d == 0, 0, 1 / d) * own, format.scale_zero)
+        d = -_peak_of_lanes(block_scales) / format.scale_zero
+        a = _centred(where(d == 0, 0, 1 / d) * block_scales, format.scale_zero)
         block.set("d", d)
         block.write(format.scales, convert(a, INT32) + format.scale_zero)
         multipliers = Spilled(where((d * a) == 0, 0, 1 / (d * a)))
-        search.write_codes(index, block, lambda x, place, lane: code(multipliers[place] * x))
+        search.write_codes(index, block, lambda x, group, lane: code(multipliers[group] * x))

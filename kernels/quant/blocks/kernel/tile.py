@@ -25,7 +25,7 @@ from qrun.kernels.vector.values import (
 LANES = 16
 
 
-class Tile:
+class BlockTile:
     def __init__(
         self, format: BlockFormat, source: Vector, target: Vector, blocks: Vector, lanes: int
     ) -> None:
