@@ -1,22 +1,24 @@
 """Vectorized, threaded array ops with NumPy's conventions: `k.exp(x, out=z)`, `k.sum(x, axis=0)`.
 
-Every op in `OPS` is a function here under its own name. Kernels compile on first use.
+Every op is a function here under its name, and `OPS` has its benchmark record. Kernels compile on
+first use. Where they cannot, as without numba, a call raises `Unsupported`.
 """
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from qrun.kernels import ops as ops
+from qrun.kernels.core.errors import Unsupported
 from qrun.kernels.core.thread_limit import threads
+from qrun.kernels.ops.catalogue import FUNCTIONS as _FUNCTIONS
+from qrun.kernels.ops.catalogue import OPS
 from qrun.kernels.quant.accuracy import accuracy
 from qrun.kernels.quant.affine.encoding import Quantized
 from qrun.kernels.quant.affine.histograms import HistogramObserver, MseObserver
 from qrun.kernels.quant.affine.observer import MinMaxObserver, MovingAverageObserver
 from qrun.kernels.quant.affine.ranks import PercentileObserver, remove_outliers
-from qrun.kernels.records.op import BUILT_IN, OPS
 
-BUILT_IN.update(OPS.values())
-globals().update({name: op.function for name, op in OPS.items()})
+globals().update({name: library.function for name, library in _FUNCTIONS.items()})
 __all__ = [
     "OPS",
     "HistogramObserver",
@@ -25,6 +27,7 @@ __all__ = [
     "MseObserver",
     "PercentileObserver",
     "Quantized",
+    "Unsupported",
     "accuracy",
     "remove_outliers",
     "threads",

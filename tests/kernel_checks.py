@@ -6,6 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from qrun import kernels as k
 from qrun.kernels import OPS
 from qrun.kernels.core.dtypes import FLOAT32, arithmetic_type, is_float, storage
 from qrun.kernels.records.elementwise import Elementwise
@@ -30,6 +31,10 @@ LAYOUTS = {
         x.shape
     ),
 }
+
+
+def function_of(op):
+    return getattr(k, op.name)
 
 
 def affordable(everything, usual, on_other_cpus):

@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+# A call whose arguments are bound. It does its work so many times, and returns the result.
+type Repeater = Callable[[int], Any]
+
 
 @dataclass(frozen=True)
 class Call:

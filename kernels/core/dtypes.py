@@ -22,6 +22,8 @@ INTEGERS = ("int8", "uint8", "int16", "int32", "int64")
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 NUMBERS = INTEGERS + FLOATS
 SIGNED = tuple(name for name in NUMBERS if name != "uint8")
+# All that kernels can load and store. Suites have no use for the wider unsigned types.
+LOADABLE = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", *FLOATS)
 QUANTIZED = ("qint8", "qint32")
 
 
@@ -58,6 +60,16 @@ def is_number(dtype: DType) -> bool:
 def arithmetic_type(dtype: DType) -> DType:
     """16-bit floats are computed in float32 and rounded once."""
     return FLOAT32 if is_short_float(dtype) else dtype
+
+
+def real_type(dtype: DType) -> DType:
+    """Of a mean or a norm."""
+    return dtype if is_float(dtype) else FLOAT64
+
+
+def total_type(dtype: DType) -> DType:
+    """The 8-byte type that long sums are kept in."""
+    return FLOAT64 if is_float(dtype) else np.dtype(f"{dtype.kind}8")
 
 
 def promote(operands: Iterable[OperandType]) -> DType:

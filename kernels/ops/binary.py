@@ -4,7 +4,7 @@ import numpy as np
 
 from qrun.kernels.core.dtypes import FLOAT64, FLOATS, NUMBERS, SIGNED
 from qrun.kernels.ops import references
-from qrun.kernels.records.elementwise import elementwise, smallest_float
+from qrun.kernels.ops.declare import elementwise
 from qrun.kernels.vector import math
 from qrun.kernels.vector.power import power
 from qrun.kernels.vector.values import Vector, at_least, at_most, where
@@ -29,19 +29,16 @@ def mul(x: Vector, y: Vector) -> Vector:
 
 
 @elementwise(
-    FLOATS,
-    np.divide,
-    flops=1,
-    slow_flops=10,
-    domain=lambda: [None, (0.5, 2.0)],
-    integers_become=lambda _: FLOAT64,
+    FLOATS, np.divide, flops=1, domain=[None, (0.5, 2.0)], integers_become=lambda _: FLOAT64
 )
 def div(x: Vector, y: Vector) -> Vector:
     """x / y"""
     return x / y
 
 
-@elementwise(FLOATS, np.power, flops=70, ulps=2, domain=lambda: [(0.1, 4.0), (-2.0, 2.0)])
+@elementwise(
+    FLOATS, np.power, flops=70, ulps=2, domain=[(0.1, 4.0), (-2.0, 2.0)], integers_become=None
+)
 def pow(x: Vector, y: Vector) -> Vector:
     """x to the power y"""
     return power(x, y)
@@ -72,14 +69,13 @@ def fuse_add_relu(x: Vector, y: Vector) -> Vector:
     ulps=4,
     # Rounding the sum moves a small result by up to |x + y| ULP.
     terms=lambda x, y: references.sigmoid(x + y) * np.clip(-(x + y), 1, 1000),
-    integers_become=smallest_float,
 )
 def fuse_add_sigmoid(x: Vector, y: Vector) -> Vector:
     """sigmoid(x + y)"""
     return math.sigmoid(x + y)
 
 
-@elementwise(FLOATS, lambda x, y: np.tanh(x + y), flops=29, ulps=4, integers_become=smallest_float)
+@elementwise(FLOATS, lambda x, y: np.tanh(x + y), flops=29, ulps=4)
 def fuse_add_tanh(x: Vector, y: Vector) -> Vector:
     """tanh(x + y)"""
     return math.tanh(x + y)

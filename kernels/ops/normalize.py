@@ -7,11 +7,12 @@ import numpy as np
 
 from qrun.kernels.core.dtypes import FLOAT64, Array
 from qrun.kernels.loops.normalize.kernel import Rewriter
+from qrun.kernels.loops.normalize.plan import NormalizeDispatcher
 from qrun.kernels.loops.reduce.kernel.folds import Largest, Moments, Sum
 from qrun.kernels.loops.reduce.kernel.lines import Lines
 from qrun.kernels.loops.reduce.kernel.rescaling import least_safe_squares, scaled, sizes, unit_for
+from qrun.kernels.ops.catalogue import register
 from qrun.kernels.records.normalizing import Normalizing
-from qrun.kernels.records.op import register
 from qrun.kernels.vector.control import Variable, Variables, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import sqrt
@@ -41,7 +42,7 @@ def _softmax_formula(rewriter: Rewriter) -> None:
 
 
 def softmax(x: Any, axis: Any = -1, *, out: Any = None) -> Any:
-    return SOFTMAX.repeater([x], out, {"axis": axis})(1)
+    return _softmax.repeater([x], out, {"axis": axis})(1)
 
 
 SOFTMAX = Normalizing(
@@ -49,13 +50,13 @@ SOFTMAX = Normalizing(
     summary="exp(x) over its sum along an axis, by default the last",
     inputs=1,
     reference=_softmax_reference,
-    formula=_softmax_formula,
-    public=softmax,
     flops=26,
     ulps=16,
     # Rounding the distance from the top moves a small result by up to that many ULP.
     terms=lambda x, axis=-1: _softmax_reference(x, axis) * np.clip(-_below_top(x, axis), 1, 1000),
 )
+_softmax = NormalizeDispatcher(SOFTMAX, _softmax_formula, softmax)
+register(SOFTMAX, _softmax)
 
 
 def _standardized(x: Array, axis: int, eps: float) -> Any:
@@ -116,7 +117,7 @@ def layer_norm(
     x: Any, weight: Any = 1.0, bias: Any = 0.0, *, axis: Any = -1, eps: Any = EPS, out: Any = None
 ) -> Any:
     inputs = x, 1.0 if weight is None else weight, 0.0 if bias is None else bias
-    return LAYER_NORM.repeater(inputs, out, {"axis": axis, "eps": eps})(1)
+    return _layer_norm.repeater(inputs, out, {"axis": axis, "eps": eps})(1)
 
 
 LAYER_NORM = Normalizing(
@@ -126,12 +127,9 @@ LAYER_NORM = Normalizing(
     params={"eps": EPS},
     positive_params=True,
     reference=_layer_norm_reference,
-    formula=_layer_norm_formula,
-    public=layer_norm,
     flops=10,
     ulps=16,
     terms=_layer_norm_terms,
 )
-
-register(SOFTMAX)
-register(LAYER_NORM)
+_layer_norm = NormalizeDispatcher(LAYER_NORM, _layer_norm_formula, layer_norm)
+register(LAYER_NORM, _layer_norm)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import INT64, Array, DType, is_float
+from qrun.kernels.core.arguments import reduced_axes, term_count
+from qrun.kernels.core.dtypes import INT64, Array, DType, is_float, real_type, total_type
 from qrun.kernels.loops.reduce.kernel import folds
-from qrun.kernels.loops.reduce.kernel.folds import real_type, total_type
 from qrun.kernels.loops.reduce.kernel.products import Product
-from qrun.kernels.records.reduction import reduced_axes, reduction, term_count
+from qrun.kernels.ops.declare import reduction
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import sqrt
 from qrun.kernels.vector.values import Vector, VectorLike, at_least
@@ -61,7 +61,7 @@ def mean(total: Vector, count: Vector) -> Vector:
     flops=1,
     ulps=16,
     terms=lambda x, axis=None: np.abs(np.prod(x, axis)) * term_count(x.shape, axis) ** 0.5,
-    domain=lambda: [(0.999, 1.001)],  # millions of these neither overflow nor vanish
+    domain=[(0.999, 1.001)],  # millions of these neither overflow nor vanish
 )
 def prod(product: Vector, count: Vector) -> Vector:
     """The product"""

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from qrun.kernels.core.dtypes import QUANTIZED, Array
+from qrun.kernels.core.interface import described
 from qrun.kernels.ops import references
-from qrun.kernels.records.elementwise import Requantizing, elementwise
-from qrun.kernels.records.op import BuiltinOp, Interval
+from qrun.kernels.ops.declare import Declaration, register_elementwise
+from qrun.kernels.records.elementwise import Requantizing
+from qrun.kernels.records.op import Interval
 from qrun.kernels.vector.floats import round_half_away
 from qrun.kernels.vector.values import Vector, VectorLike, at_least, clamp
 
 
-def _requantizing(
-    function: Callable[..., Any], flops: int
-) -> Callable[[Callable[..., Vector]], BuiltinOp]:
+def _requantizing(function: Callable[..., Any], flops: int) -> Declaration:
     def reference(*codes: Array, scale_in: float, scale_out: float) -> Any:
         values = [np.asarray(q, np.float32) * np.float32(scale_in) for q in codes]
         scaled = np.clip(function(*values) / np.float32(scale_out), -128, 127).astype(np.float64)
@@ -26,9 +26,18 @@ def _requantizing(
         reach = max(2.0, 150 * scale_out / scale_in)
         return [(-reach, reach)] * 2
 
-    return elementwise(
-        QUANTIZED, reference, Requantizing, flops=flops, domain=domain, positive_params=True
-    )
+    def declare(formula: Callable[..., Vector]) -> Callable[..., Any]:
+        record = Requantizing(
+            **described(formula),
+            dtypes=QUANTIZED,
+            reference=reference,
+            flops=flops,
+            domain=domain,
+            positive_params=True,
+        )
+        return register_elementwise(record, formula)
+
+    return declare
 
 
 def _quantize(value: Vector, scale: VectorLike) -> Vector:

@@ -1,15 +1,15 @@
 """For kernels that take only dense arrays. qrun's own copy is several times as quick as NumPy's."""
 
-from typing import Any
-
 import numpy as np
 
 from qrun.kernels.core.dtypes import Array
-from qrun.kernels.records.op import OPS
+from qrun.kernels.loops.map.plan import map_function
+from qrun.kernels.vector.values import Vector
 
 
-def copy(x: Array, out: Array) -> Any:
-    return OPS["copy"].function(x, out)
+@map_function(flops=0)
+def copy(x: Vector) -> Vector:
+    return x
 
 
 def dense(x: Array) -> Array:

@@ -1,22 +1,19 @@
 """The op record: all that the planner, the checks, the docs and the tests know about an op."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from qrun.kernels.core.call import Call
-from qrun.kernels.core.dtypes import Array, DType, OperandType, Shape, is_float
+from qrun.kernels.core.dtypes import Array, Shape, is_float
+from qrun.kernels.core.interface import Interface, Params
 
-type Params = Mapping[str, Any]
 type Interval = tuple[float, float]
-
-
-type Repeater = Callable[[int], Any]
 REQUIRED = "required"  # in place of a parameter's default
+# A result of more than HUGE values is checked at SAMPLE random ones, and EDGE at each end.
 HUGE, SAMPLE, EDGE = 2**21, 2**18, 2**12
 
 
@@ -35,10 +32,6 @@ class RoundTrip(NamedTuple):
     yardsticks: Callable[[], Sequence[Array]]  # what good encodings decode to, at `pick`
     pick: Any = ...
     run: int = 256  # errors are compared over so many values at a time
-
-
-class Unsupported(Exception):
-    """An implementation cannot take this case, which is no fault of its own."""
 
 
 def sample_of(shape: Shape) -> Any:
@@ -101,36 +94,14 @@ class Op:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class BuiltinOp(Op, ABC):
+class BuiltinOp(Op, Interface):
     """An op whose result, reference and cost are known before it runs."""
 
-    name: str
-    summary: str
-    inputs: int
-    dtypes: Sequence[str]
+    dtypes: Sequence[str]  # those that a suite may ask for
     reference: Callable[..., Any]  # the definition, in plain NumPy
-    flops: int  # per element, as the kernel's algorithm takes them in float32
-    slow_flops: int = 0  # as many as take as long, where one is a division or a root
-    positive_params: bool = False
     # The size of the terms that make up each result, where those can cancel.
     terms: Callable[..., Any] | None = None
     ulps: float = 0.5  # the kernel's error bound in float32 and float64, on the result or its terms
-
-    @property
-    @abstractmethod
-    def function(self) -> Callable[..., Any]:
-        """The public function."""
-
-    @abstractmethod
-    def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
-        """The public function on these arguments, doing its work many times in a compiled loop.
-
-        If a part of that work is Python's, any count but 1 raises Unsupported.
-        """
-
-    @abstractmethod
-    def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
-        """Raises TypeError for types that the op does not take."""
 
     @abstractmethod
     def result_shape(self, shapes: Sequence[Shape], params: Params) -> Shape:
@@ -142,18 +113,14 @@ class BuiltinOp(Op, ABC):
     ) -> Exact | RoundTrip:
         """The reference in float64 or exact integers; if it may, on a sample of a huge result."""
 
-    @property
-    def is_built_in(self) -> bool:
-        return self in BUILT_IN
-
     def variant(self, params: Params) -> BuiltinOp:
         """The record that holds for these parameters."""
         return self
 
-    def bind(self, inputs: Sequence[Any], out: Any, params: Params) -> Call:
-        """The call that a suite times, as a user would write it."""
+    def keywords(self, out: Any, params: Params) -> Params:
+        """Those of the call that a suite times, as a user would write it: without the defaults."""
         written = {n: v for n, v in params.items() if n == "axis" or v != self.params[n]}
-        return Call(self.function, inputs, {"out": out, **written} if self.takes_out else written)
+        return {"out": out, **written} if self.takes_out else written
 
     def operand_dtypes(self, written: Sequence[str]) -> Sequence[str]:
         for dtype in written:
@@ -170,31 +137,3 @@ class BuiltinOp(Op, ABC):
             cancels = self.terms and is_float(values.dtype)
             terms = self.terms(*inputs, **params) if self.terms and cancels else 0
             return Exact(values, np.fmax(np.abs(values), terms))
-
-    def published(self, function: Any) -> Callable[..., Any]:
-        """`function` under the op's name, for help() and pickle."""
-        function.__name__ = function.__qualname__ = self.name
-        function.__module__, function.__doc__ = "qrun.kernels", self.summary
-        return cast(Callable[..., Any], function)
-
-    def checked_params(self, given: Params) -> dict[str, Any]:
-        """All the parameters that apply, in the op's order."""
-        for name, value in given.items():
-            if name not in self.params:
-                raise TypeError(f"{self.name} has no parameter {name!r}")
-            if isinstance(value, bool) or not isinstance(
-                value, int | float | np.integer | np.floating
-            ):
-                raise TypeError(f"{self.name}: {name} must be a number, not {value!r}")
-            if self.positive_params and not 0 < value < np.inf:
-                raise ValueError(f"{self.name}: {name} must be positive and finite, not {value}")
-        return {name: float(value) for name, value in {**self.params, **given}.items()}
-
-
-OPS: dict[str, BuiltinOp] = {}
-BUILT_IN: set[BuiltinOp] = set()  # those that were registered when the package was imported
-
-
-def register(op: BuiltinOp) -> BuiltinOp:
-    OPS[op.name] = op
-    return op

@@ -14,19 +14,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import llvmlite
-import numba
-from llvmlite import ir
-from numba import types
-from numba.core.compiler import CompileResult
-from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
-from numba.extending import intrinsic
+lazy import llvmlite
+lazy import numba
+lazy from llvmlite import ir
+lazy from numba.core.compiler import CompileResult
+lazy from numba.core.compiler_lock import global_compiler_lock
+lazy from numba.core.registry import cpu_target
+lazy from numba.extending import intrinsic
 
 from qrun.kernels.core.cache_folder import cache_folder, source_hash
 from qrun.kernels.core.dtypes import INT64
 from qrun.kernels.core.files import read_verified, write_verified
 from qrun.kernels.runtime.loading import LOADING
+from qrun.kernels.runtime.requirements import require_numba
 from qrun.kernels.vector.memory import align_stack
 from qrun.kernels.vector.trace import tracing
 from qrun.kernels.vector.values import Vector
@@ -35,12 +35,16 @@ OPTIONS = {"_nrt": False, "error_model": "numpy", "boundscheck": False}
 # What these names imply when NUMBA_CPU_FEATURES is empty. Other names get the portable code.
 AVX2_CPUS = ("haswell", "broadwell", "skylake", "x86-64-v3", "znver1", "znver2", "znver3")
 
-_loaded: dict[str, CompileResult] = {}  # dropping a result would unload its code
+LONGEST_NAME = 80  # of a kernel, since it names a file
+
+_loaded: dict[str, Any] = {}  # dropping a result would unload its code
 
 
 @cache
 def _target() -> tuple[str, str, str]:
-    triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
+    require_numba()
+    with LOADING:
+        triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
     return triple, cpu, features
 
 
@@ -51,11 +55,14 @@ def cpu_features() -> frozenset[str]:
     return frozenset(flag[1:] for flag in features.split(",") if flag.startswith("+"))
 
 
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
 @cache
 def _folder() -> Path:
     tools = numba.__version__, llvmlite.__version__, sys.version, repr(numba.config.OPT)
-    digest = hashlib.sha256(repr((source_hash(), tools, _target())).encode()).hexdigest()
-    return cache_folder() / "kernels" / digest[:16]
+    return cache_folder() / "kernels" / _digest(repr((source_hash(), tools, _target())))
 
 
 def _compiled(name: str, function: Callable[..., Any], signature: Any, **options: bool) -> Any:
@@ -82,43 +89,52 @@ def python_entry(function: Callable[..., Any], signature: Any) -> Callable[..., 
 
 
 def native_address(function: Callable[..., Any], signature: Any, name: str = "") -> int:
-    """The address of `function` as a C function. A number stands for a procedure of integers."""
+    """The address of `function` as a C function.
+
+    An integer `signature` stands for so many integer arguments, and no result.
+    """
     if isinstance(signature, int):
-        signature = types.void(*[types.int64] * signature)
+        signature = numba.types.void(*[numba.types.int64] * signature)
     result = _compiled(name or function.__name__, function, signature, no_cpython_wrapper=True)
     return int(result.library.get_pointer_to_function(result.fndesc.llvm_cfunc_wrapper_name))
 
 
-def _hash_of_trace(write: Callable[[Vector], None]) -> str:
+def traced_text(write: Callable[[Vector], object]) -> str:
+    """The LLVM code that `write` traces to, without compiling it."""
+    triple, _, _ = _target()
     module = ir.Module()
-    module.triple = _target()[0]
+    module.triple = triple
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [ir.IntType(64)]), "kernel")
     with tracing(ir.IRBuilder(function.append_basic_block()), cpu_features()):
         write(Vector(function.args[0], INT64))
-    return hashlib.sha256(str(module).encode()).hexdigest()[:16]
+    return str(module)
 
 
 def traced_address(name: str, write: Callable[[Vector], None], is_built_in: bool = True) -> int:
-    """The address of the kernel that `write` traces, given the address of the kernel's frame.
+    """The address of the kernel that `write` traces. A kernel's one argument is an address.
 
-    The folder's hash covers the built-in formulas. Any other kernel is also named by the code that
-    it traces to, which costs several times as much as loading it.
+    The cache folder's name covers the built-in formulas, so their kernels are found by name. Any
+    other kernel is also named by its traced code, and tracing takes longer than loading does.
     """
+    require_numba()
     if not is_built_in:
-        name = f"{name}_{_hash_of_trace(write)}"
+        name = f"{name}_{_digest(traced_text(write))}"
+    if len(name) > LONGEST_NAME:
+        name = f"{name[:LONGEST_NAME]}_{_digest(name)}"
 
-    def typer(typing_context: Any, frame: Any) -> Any:
+    def typer(typing_context: Any, address: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             with tracing(builder, cpu_features()):
                 align_stack()
                 write(Vector(arguments[0], INT64))
             return context.get_dummy_value()
 
-        return types.void(types.int64), emit
+        return numba.types.void(numba.types.int64), emit
 
-    body = intrinsic(typer)
+    with LOADING:
+        body = intrinsic(typer)
 
-    def kernel(frame: int) -> None:
-        body(frame)
+    def kernel(address: int) -> None:
+        body(address)
 
     return native_address(kernel, 1, name)

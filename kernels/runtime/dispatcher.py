@@ -1,15 +1,17 @@
-"""The slow path of a public function: whatever its compiled front hands back to Python."""
+"""The Python side of a call: compiling what is missing, and acting on a driver's status.
 
-import ctypes
-import importlib
-import operator
+Compiled code never raises an error or compiles anything. It returns a status, Python removes the
+cause or raises the error, and the call starts again.
+"""
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
+from qrun.kernels.core.arguments import native_array, operand_type
+from qrun.kernels.core.call import Repeater
 from qrun.kernels.core.dtypes import (
     INT64,
     Array,
@@ -21,13 +23,23 @@ from qrun.kernels.core.dtypes import (
     is_short_float,
     promote,
 )
+from qrun.kernels.core.errors import Unsupported
+from qrun.kernels.core.interface import Interface
 from qrun.kernels.core.thread_limit import LIMIT
-from qrun.kernels.records.op import BuiltinOp, Repeater, Unsupported
-from qrun.kernels.runtime import layout
-from qrun.kernels.runtime.layout import Status
+from qrun.kernels.runtime.compiler import cpu_features
+from qrun.kernels.runtime.layout import (
+    ANY_STEP,
+    CompiledKernel,
+    DispatchTable,
+    Nest,
+    Overload,
+    Stage,
+    Status,
+)
 from qrun.kernels.runtime.loading import LOADING
-lazy from qrun.kernels.runtime.compiler import cpu_features
-lazy from qrun.kernels.runtime.native import addresses as runtime
+from qrun.kernels.runtime.requirements import require_kernels
+from qrun.kernels.runtime.structs import Struct
+lazy from qrun.kernels.runtime.native.addresses import ADDRESSES
 lazy from qrun.kernels.runtime.native.entry import enter
 
 # A rough model of one core, good enough to decide when threads pay.
@@ -35,145 +47,118 @@ PICOSECONDS_PER_BYTE, PICOSECONDS_PER_FLOP = 6, 6
 CONVERSION_FLOPS = 4  # of a 16-bit float, on its way in or out
 
 
-def operand_type(operand: Any) -> OperandType:
-    return operand.dtype if isinstance(operand, np.ndarray) else type(operand)
+class CallOptions(NamedTuple):
+    numbers: Iterable[float] = ()  # the op's numeric parameters, in its order
+    axis: int | tuple[int, ...] | None = None
+    keepdims: bool = False
+
+
+class OverloadFacts(NamedTuple):
+    """What a driver must know of an op for one combination of operand types."""
+
+    out: DType
+    cost: int  # picoseconds for each element or block
+    integers: DType = INT64  # the type that a Python integer must fit
+    block_lengths: Sequence[int] = ()
+    only_copies: bool = False
+    traits: Struct | None = None
+
+
+class KernelRequest(NamedTuple):
+    """The kernel that a driver found missing."""
+
+    inputs: Sequence[OperandType]
+    out: DType
+    variant: int
+    stage: Stage
+    steps: Sequence[int | None]  # the output's, then each input's; None for any step
 
 
 def type_names(*types: OperandType) -> str:
     return "_".join(f"py{kind.__name__}" if isinstance(kind, type) else kind.name for kind in types)
 
 
-def native_array(value: Any) -> Array:
-    if type(value) is not np.ndarray and np.ma.isMaskedArray(value):
-        raise TypeError("masked arrays are not supported: their mask would be ignored")
-    array = np.asarray(value)
-    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
-
-
-def as_operand(value: Any) -> Any:
-    """A Python number stays one, and anything else becomes an array."""
-    if type(value) in (int, float):
-        return value
-    return int(value) if isinstance(value, bool) else native_array(value)
-
-
-def one_axis(axis: Any, rank: int) -> int:
-    if axis is None or isinstance(axis, tuple):
-        raise ValueError(f"this op takes one axis, not {'all' if axis is None else axis}")
-    return int(normalize_axis_index(operator.index(axis), rank))
-
-
-class CallOptions(NamedTuple):
-    numbers: Iterable[float] = ()  # the op's parameters, in its order
-    axis: int | tuple[int, ...] | None = None
-    keepdims: bool = False
-
-
-class Facts(NamedTuple):
-    """What the driver must know of a kernel besides its address."""
-
-    out: DType
-    cost: int  # picoseconds for each element or block
-    integers: DType = INT64  # the type that a Python integer must fit
-    block_lengths: Sequence[int] = ()
-    only_moves: bool = False
-
-
-def array_facts(
-    op: BuiltinOp, inputs: Sequence[OperandType], out: DType | None, output_share: int
-) -> Facts:
-    """For an op on plain arrays, which writes `output_share` values for each that it reads."""
-    result, common = op.result_dtype(inputs), promote(inputs)
-    if out is not None and not can_store(result, out):
-        raise TypeError(f"{op.name}: cannot store a {result} result in {out} out")
-    stored = result if out is None else out
-    moved = output_share * stored.itemsize + sum(map(_item_size, inputs))
-    flops = max(op.flops, op.slow_flops)
-    if flops and is_short_float(common):
-        flops += CONVERSION_FLOPS * (op.inputs + output_share)
-    width = arithmetic_type(common).itemsize
-    cost = max(moved * PICOSECONDS_PER_BYTE, flops * PICOSECONDS_PER_FLOP * width // 4)
-    return Facts(
-        stored, cost * _slowness(), INT64 if is_float(result) or is_float(common) else common
-    )
-
-
-def _slowness() -> int:
-    """The costs are those of a CPU with the widest registers."""
-    return 1 if "avx512f" in cpu_features() else 2
-
-
 def _item_size(kind: OperandType) -> int:
     return 0 if isinstance(kind, type) else kind.itemsize
 
 
-class Dispatch(ABC):
-    """An op's compiled kernels. numba is first imported when one is needed."""
+def array_facts(
+    op: Interface, inputs: Sequence[OperandType], out: DType | None, flops: int, writes: int = 1
+) -> OverloadFacts:
+    """For an op on plain arrays that writes so many values for each position that it reads."""
+    result, common = op.result_dtype(inputs), promote(inputs)
+    if out is not None and not can_store(result, out):
+        raise TypeError(f"{op.name}: cannot store a {result} result in {out} out")
+    stored = result if out is None else out
+    moved = writes * stored.itemsize + sum(map(_item_size, inputs))
+    if flops and is_short_float(common):
+        flops += CONVERSION_FLOPS * (op.inputs + writes)
+    width = arithmetic_type(common).itemsize
+    cost = max(moved * PICOSECONDS_PER_BYTE, flops * PICOSECONDS_PER_FLOP * width // 4)
+    cost *= 1 if "avx512f" in cpu_features() else 2  # the model is of the widest registers
+    return OverloadFacts(stored, cost, INT64 if is_float(result) or is_float(common) else common)
 
-    front: str  # the compiled front is `loops.{front}_driver.{front}_front`
+
+class Dispatcher(ABC):
+    """Owns one op's `DispatchTable`. Each loop shape's `plan` module has a subclass."""
+
     array_inputs = 0  # so many first inputs may not be Python numbers
 
-    def __init__(self, name: str, inputs: int) -> None:
+    def __init__(self, name: str, inputs: int, numbers: int = 0) -> None:
         self.name = name
-        self._table = (ctypes.c_int64 * layout.TABLE_WORDS)()
-        self._table[layout.INPUTS], self._table[layout.ARRAY_INPUTS] = inputs, self.array_inputs
-        self.table = ctypes.addressof(self._table)
+        self.table = DispatchTable.new(
+            inputs=inputs, array_inputs=self.array_inputs, numbers=numbers
+        )
+        self._is_loaded = False
         self._alive: list[object] = []  # what the table points to
+        self._facts: dict[int, OverloadFacts] = {}  # by the overload's address
 
     @abstractmethod
-    def facts(self, inputs: Sequence[OperandType], out: DType | None) -> Facts:
+    def driver(self) -> int:
+        """The address of the loop shape's driver, which is compiled when it is first imported."""
+
+    @abstractmethod
+    def facts(self, inputs: Sequence[OperandType], out: DType | None) -> OverloadFacts:
         """Raises TypeError for types that the op does not take."""
 
     @abstractmethod
-    def compile(self, inputs: Sequence[OperandType], out: DType, variant: int) -> int:
-        """The address of the kernel for these types."""
+    def compile(self, request: KernelRequest) -> int:
+        """The address of that kernel."""
 
     def remedy(
         self, status: Status, inputs: list[Any], out: Array | None, options: CallOptions
     ) -> Any:
-        """Remove the cause of a status that only this loop shape gives, or return the result."""
-        raise RuntimeError(f"{self.name}: its front gave the unexpected status {status.name}")
+        """For a status that only this loop shape gives: remove its cause, or return the result."""
+        raise RuntimeError(f"{self.name}: its driver gave the unexpected status {status.name}")
 
-    def misfit(self, inputs: list[Any], out: Array | None) -> str:
+    def shape_mismatch(self, inputs: list[Any], out: Array | None) -> str:
         shapes = " ".join(str(np.shape(x)) for x in inputs)
         target = "" if out is None else f" and an out of shape {out.shape}"
         return f"inputs of shape {shapes}{target} do not fit together"
 
-    def repeater(self, inputs: list[Any], out: Any, options: CallOptions) -> Repeater:
+    def bound(self, inputs: list[Any], out: Any, options: CallOptions) -> Repeater:
         """`inputs` are native arrays or Python numbers."""
-        if not self._table[layout.FRONT]:
-            self._load_front()
+        if not self._is_loaded:
+            require_kernels()
+            with LOADING:
+                self._enter, self.table.addresses = enter, ADDRESSES
+                self.table.driver, self._is_loaded = self.driver(), True
         if out is not None and not isinstance(out, np.ndarray):
             raise TypeError(f"{self.name}: out must be a NumPy array, not {type(out).__name__}")
         return lambda repeats: self._call(list(inputs), out, options, repeats)
-
-    def _load_front(self) -> None:
-        with LOADING:
-            self._enter, self._table[layout.RUNTIME] = enter, runtime.ADDRESS
-            module = importlib.import_module(
-                "qrun.kernels."
-                + {
-                    "map": "loops.map.driver.elementwise",
-                    "permute": "loops.map.driver.permute",
-                    "gemm": "loops.gemm.driver.matmul",
-                    "block": "quant.blocks.driver",
-                }.get(self.front, f"loops.{self.front}.driver")
-            )
-            self._table[layout.FRONT] = getattr(module, f"{self.front}_front")
 
     def _call(
         self, inputs: list[Any], out: Array | None, options: CallOptions, repeats: int
     ) -> Any:
         target = None if out is None else native_array(out)
-        unused = [None] * (layout.OPERANDS - 1 - len(inputs))
-        rest = *unused, options.axis, options.keepdims, None, *options.numbers
-        while (
-            type(result := self._enter(self.table, (target, *inputs, *rest), LIMIT.get(), repeats))
-            is int
-        ):
-            if result < 0:
+        while True:
+            arguments = options.axis, options.keepdims, None, target, *inputs, *options.numbers
+            result = self._enter(self.table.address, arguments, LIMIT.get(), repeats)
+            if type(result) is bytes:
                 with LOADING:
-                    self._add_entry(-result, inputs, target)
+                    self._add_missing(Nest.from_bytes(result), inputs, target)
+            elif type(result) is not int:
+                break
             elif repeats != 1 and result in (Status.OVERLAP, Status.NOT_CONTIGUOUS):
                 raise Unsupported(
                     f"{self.name} needs Python to copy strided or overlapping operands"
@@ -184,33 +169,59 @@ class Dispatch(ABC):
             out[...] = result
         return result if out is None else out
 
-    def _add_entry(self, key: int, inputs: list[Any], out: Array | None) -> None:
+    def _add_missing(self, nest: Nest, inputs: list[Any], out: Array | None) -> None:
         types = [operand_type(x) for x in inputs]
-        facts = self.facts(types, None if out is None else out.dtype)
-        stored, cost, integers, lengths, only_moves = facts
-        limits = np.iinfo(integers)
-        entry = (ctypes.c_int64 * layout.ENTRY_WORDS)()
-        entry[layout.KEY], entry[layout.DESCRIPTOR], entry[layout.COST] = key, id(stored), cost
-        entry[layout.KERNEL] = self.compile(types, stored, key % 2**layout.VARIANT_BITS)
-        entry[layout.SMALLEST], entry[layout.LARGEST] = limits.min, min(limits.max, 2**63 - 1)
-        entry[layout.ONLY_MOVES] = only_moves
-        for k, kind in enumerate((stored, *types)):
-            entry[layout.ITEM_SIZES + k] = _item_size(kind)
-            entry[layout.BLOCK_LENGTHS + k] = lengths[k] if lengths else 0
-        self._alive += [entry, stored]
-        entry[layout.NEXT] = self._table[layout.FIRST_ENTRY]
-        self._table[layout.FIRST_ENTRY] = ctypes.addressof(entry)
+        if nest.overload:
+            self._add_kernel(nest, types, self._facts[nest.overload.address].out)
+        else:
+            self._add_overload(nest, types, self.facts(types, None if out is None else out.dtype))
 
-    def _large(self, number: int, facts: Facts) -> Any:
+    # Other threads may be reading these lists, so an item is complete before it is linked in.
+    def _add_overload(self, nest: Nest, types: list[OperandType], facts: OverloadFacts) -> None:
+        limits = np.iinfo(facts.integers)
+        overload = Overload.new(
+            nest.operand_count,
+            next=self.table.first_overload,
+            out_dtype=id(facts.out),
+            cost=facts.cost,
+            smallest_integer=limits.min,
+            largest_integer=min(limits.max, 2**63 - 1),
+            only_copies=facts.only_copies,
+            traits=facts.traits.address if facts.traits else 0,
+        )
+        for k, kind in enumerate((facts.out, *types)):
+            operand = overload.operands[k]
+            operand.type_code, operand.item_size = nest.operands[k].type_code, _item_size(kind)
+            operand.block_length = facts.block_lengths[k] if facts.block_lengths else 0
+        self._alive.append(overload)
+        self._facts[overload.address] = facts
+        self.table.first_overload = overload
+
+    def _add_kernel(self, nest: Nest, types: list[OperandType], out: DType) -> None:
+        steps = [nest.operands[k].step for k in range(nest.operand_count)]
+        known_steps = [None if step == ANY_STEP else step for step in steps]
+        code = self.compile(KernelRequest(types, out, nest.variant, Stage(nest.stage), known_steps))
+        kernel = CompiledKernel.new(
+            len(steps),
+            next=nest.overload.first_kernel,
+            code=code,
+            variant=nest.variant,
+            stage=nest.stage,
+        )
+        for k, step in enumerate(steps):
+            kernel.steps[k] = step
+        self._alive.append(kernel)
+        nest.overload.first_kernel = kernel
+
+    def _as_large_number(self, number: int, facts: OverloadFacts, is_alone: bool) -> Any:
         """Compiled code reads a Python integer as an int64, which this one need not fit."""
         if is_float(facts.out):
             return float(number)
-        limits = np.iinfo(facts.integers)
-        if not limits.min <= number <= limits.max:
-            raise OverflowError(
-                f"{self.name}: a Python integer is out of bounds for {limits.dtype}"
-            )
-        return np.array(number, facts.integers)
+        # As in NumPy, an integer with no other input beside it may also become a uint64.
+        dtype = np.dtype(np.uint64) if is_alone and number > 0 else facts.integers
+        if not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
+            raise OverflowError(f"{self.name}: a Python integer is out of bounds for {dtype}")
+        return np.array(number, dtype)
 
     def _handle(
         self, status: Status, inputs: list[Any], out: Array | None, options: CallOptions
@@ -221,9 +232,12 @@ class Dispatch(ABC):
                 inputs[:] = [x.copy("K") if np.may_share_memory(x, out) else x for x in inputs]
             case Status.NUMBER_TOO_LARGE:
                 facts = self.facts([operand_type(x) for x in inputs], None)
-                inputs[:] = [self._large(x, facts) if type(x) is int else x for x in inputs]
+                inputs[:] = [
+                    self._as_large_number(x, facts, len(inputs) == 1) if type(x) is int else x
+                    for x in inputs
+                ]
             case Status.SHAPES_DIFFER:
-                raise ValueError(f"{name}: {self.misfit(inputs, out)}")
+                raise ValueError(f"{name}: {self.shape_mismatch(inputs, out)}")
             case Status.READ_ONLY:
                 raise ValueError(f"{name}: out is read-only")
             case Status.NO_MEMORY:

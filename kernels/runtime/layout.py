@@ -1,120 +1,176 @@
-"""The arrays of 64-bit words through which Python, the driver and the kernels talk."""
+"""The structs that every loop shares. An `int` also stands for a flag or an untyped address."""
 
 from enum import IntEnum
+from typing import Annotated
 
-OPERANDS = 4  # the output, which is operand 0, and up to three inputs
-MAX_PARAMS = 4
+from qrun.kernels.runtime.structs import Inline, Pointer, Struct
+
 MAX_AXES = 64  # NumPy's limit
-
-# A frame describes one call of a kernel: addresses, float64 parameters, then two axes.
-POINTERS = 0
-PARAMS = POINTERS + OPERANDS
-AXES = PARAMS + MAX_PARAMS
-# An axis, innermost first: its length, each operand's stride in bytes, and its place in the shape.
-LENGTH, STRIDES, SOURCE = 0, 1, 1 + OPERANDS
-AXIS_WORDS = SOURCE + 1
-COLUMNS, ROWS = AXES, AXES + AXIS_WORDS
-FRAME_WORDS = AXES + 2 * AXIS_WORDS
-
-# An entry describes a compiled kernel. The entries of an op form a linked list.
-(
-    NEXT,
-    KEY,  # the operands' type codes and the variant, as the driver computes them
-    KERNEL,
-    DESCRIPTOR,  # NumPy's dtype object for a new output
-    COST,  # estimated picoseconds per element
-    SMALLEST,  # the range that a Python integer must lie in
-    LARGEST,
-    ONLY_MOVES,  # whether the output is the input, bit for bit
-    ITEM_SIZES,
-) = range(9)
-BLOCK_LENGTHS = ITEM_SIZES + OPERANDS  # each operand's elements in a block, for packed formats
-ENTRY_WORDS = BLOCK_LENGTHS + OPERANDS
-
-# A key's low bits name a variant of the kernel. A map's variant has a field for each operand:
-# its step's place in `STEPS`, or one more for any other step.
-STEPS = (1, 0, -1, 2, 3, 4)
-PAST_CACHES = len(STEPS) + 1  # in the output's field: its step is 1, and it bypasses the caches
-STEP_BITS = 3
-VARIANT_BITS = OPERANDS * STEP_BITS
-# A reduction's variants go straight to the output, to 8-byte partial results, and on from those.
-DIRECT, TO_PARTIALS, FROM_PARTIALS = range(3)
-PARTIAL_BYTES, MOST_TOTALS = 8, 6
-# Further bits say how lines of terms lie, and whether the kernel's columns are apart in memory.
-ALONG, DOWN, STRIDED = 4, 8, 16
-RESCALED = 32  # a reduction's second attempt, after a sum may have left the range
-REPEATED = 8  # shifted by an operand's number, from 2: it is the same in all the kernel's columns
-BUFFERED = 128  # a line is short enough to hold in its working type
-BUFFERED_LENGTH = 4096
-# A reduction has one parameter. The other words hold the terms of each result, the planes that
-# they lie in, and the address of the axes that lead from plane to plane.
-TERMS, PLANES, PLANE_AXES = range(PARAMS + 1, PARAMS + 4)
-DOUBT = POINTERS + 3  # in place of a third input: where to ask for the second attempt
-
-# A gather's parameters: the axis that indices pick from, and where to report one outside it.
-AXIS_LENGTH, AXIS_STRIDE, COMPLAINT = range(PARAMS, PARAMS + 3)
-ONLY_CHECKS = 1  # its variant that reads the indices, and writes nothing
-
-# The runtime is one per process: addresses that cached code cannot hold as constants.
-(
-    ARRAY_TYPE,
-    FLOAT_TYPE,
-    INT_TYPE,
-    TUPLE_TYPE,
-    NONE,
-    NEW_ARRAY,
-    UNWRAP_SCALAR,
-    WALK,
-    POOL,
-    MOVERS,  # indexed by item size
-) = range(10)
-RUNTIME_WORDS = MOVERS + 9
-
-# An op's table is what the driver is given.
-(
-    RUNTIME,
-    FRONT,  # the compiled function that plans a call of this loop shape
-    FIRST_ENTRY,
-    INPUTS,
-    ARRAY_INPUTS,  # so many first inputs may not be Python numbers
-    NEEDS_VALUES,  # a reduction that has no result for an empty axis
-    USES_INDICES,
-    TABLE_WORDS,
-) = range(8)
-
-# A call's arguments are Python objects in these slots, after the operands', or else zero.
-AXIS, KEEPDIMS, FORMAT, NUMBERS = range(OPERANDS, OPERANDS + 4)
-SLOTS = NUMBERS + MAX_PARAMS
-
-# A public function's description, from which compiled code binds its arguments.
-(
-    TABLE,
-    TABLES,  # or else a dict of their addresses, by format
-    IN_PYTHON,  # the function that takes every call that is out of the ordinary
-    THREAD_LIMIT,
-    AS_ARRAY,
-    SCALAR_TYPE,
-    BOOL_TYPE,
-    POSITIVE,  # whether its numbers must be positive and finite
-    POSITIONAL,  # how many parameters may be given by position
-    PARAMETER_COUNT,
-    PARAMETERS,
-) = range(11)
-NAME, SLOT, DEFAULT, PARAMETER_WORDS = range(4)
+COLUMNS, ROWS = 0, 1  # the two innermost axes of a nest, which a kernel loops over itself
+ANY_STEP = 99  # instead of a step, where the kernel reads the stride at run time
+PARTIAL_BYTES = 8  # of each total that a thread leaves for the others
+MOST_TOTALS = 6  # for one result
 
 
 class Status(IntEnum):
-    """Why the driver did nothing. A negative status is minus a key that has no entry yet."""
+    """What a driver returns. With any but DONE, Python must remove the cause or raise an error."""
 
     DONE = 0
-    UNUSUAL_ARGUMENTS = 1
-    SHAPES_DIFFER = 2
-    READ_ONLY = 3
-    OVERLAP = 4
-    NUMBER_TOO_LARGE = 5
-    NO_MOVER = 6
-    NO_VALUES = 7
-    NOT_CONTIGUOUS = 8
-    NO_MEMORY = 9
-    BAD_INDEX = 10
-    BAD_PARAMETER = 11
+    NOT_COMPILED = 1
+    UNUSUAL_ARGUMENTS = 2
+    SHAPES_DIFFER = 3
+    READ_ONLY = 4
+    OVERLAP = 5
+    NUMBER_TOO_LARGE = 6
+    NO_COPY_KERNEL = 7
+    NO_VALUES = 8
+    NOT_CONTIGUOUS = 9
+    NO_MEMORY = 10
+    BAD_INDEX = 11
+    BAD_PARAMETER = 12
+
+
+class Stage(IntEnum):
+    """Threads that share a reduced axis each write partial results, which a last kernel joins."""
+
+    DIRECT = 0
+    TO_PARTIALS = 1
+    FROM_PARTIALS = 2
+
+
+class Addresses(Struct):
+    """One for each process. Machine code is cached, so it cannot hold these as constants."""
+
+    array_type: int
+    float_type: int
+    int_type: int
+    tuple_type: int
+    none: int
+    new_array: int
+    unwrap_scalar: int
+    walk: int
+    pool: int
+    copy_kernels: Annotated[Pointer[int], Inline(9)]  # by item size; zero until compiled
+
+
+class CompiledKernel(Struct):
+    """An inner kernel, and the case that it was compiled for."""
+
+    next: CompiledKernel
+    code: int
+    variant: int  # each loop shape has its own
+    stage: int
+    steps: Annotated[Pointer[int], Inline()]  # by operand
+
+
+class OverloadOperand(Struct):
+    type_code: int
+    item_size: int
+    block_length: int  # its elements in one block, for packed formats
+
+
+class Overload(Struct):
+    """An op for one combination of operand types, with the kernels compiled for it so far."""
+
+    next: Overload
+    first_kernel: CompiledKernel
+    out_dtype: int  # NumPy's object, for a new output
+    cost: int  # estimated picoseconds for each element
+    smallest_integer: int  # the range that a Python integer must lie in
+    largest_integer: int
+    only_copies: int  # whether the output is the input, bit for bit
+    traits: int  # a struct of whatever else this loop shape's driver must know
+    operands: Annotated[Pointer[OverloadOperand], Inline()]
+
+
+class DispatchTable(Struct):
+    """One for each op: all that compiled code knows of it."""
+
+    addresses: Addresses
+    driver: int  # zero until it is loaded
+    first_overload: Overload
+    inputs: int
+    array_inputs: int  # so many first inputs may not be Python numbers
+    numbers: int  # how many numeric parameters it has
+
+
+class CallArguments(Struct):
+    """Python objects, or zero for an option that the function lacks."""
+
+    axis: int
+    keepdims: int
+    format: int
+    values: Annotated[Pointer[int], Inline()]  # `out`, each input, each numeric parameter
+
+
+class NestOperand(Struct):
+    data: int
+    array: int  # NumPy's object, or zero for a Python number and for an `out` that was not given
+    type_code: int
+    item_size: int
+    step: int  # the elements from column to column that the kernel may assume, or ANY_STEP
+    is_staged: int  # whether it goes through a contiguous buffer, a tile at a time
+    number: Annotated[Pointer[int], Inline(1)]  # a Python number's bits, which `data` points to
+    strides: Annotated[Pointer[int], Inline(MAX_AXES + 2)]  # in bytes, by axis
+
+
+class Nest(Struct):
+    """One call as nested loops, the innermost first. It is the argument of drivers and kernels."""
+
+    addresses: Addresses
+    arguments: CallArguments
+    overload: Overload
+    threads: int  # the most that it may use
+    repeats: int  # how often the work is done, for timing without Python
+    result: int  # a new reference, once there is an output
+    variant: int  # with `stage` and the operands' steps, this names a kernel
+    stage: int
+    kernel: int
+    params: Pointer[float]
+    job: int  # a struct of whatever else this loop shape's kernel must know
+    staged_count: int
+    split_axis: int  # the axis that threads share out
+    part_offset: int  # the bytes from each thread's output to the next one's
+    weight: int  # the elements of work behind each position of the nest
+    operand_count: int
+    depth: int  # the number of axes
+    lengths: Annotated[Pointer[int], Inline(MAX_AXES + 2)]
+    out_axes: Annotated[Pointer[int], Inline(MAX_AXES + 2)]  # which axis of the output each one is
+    operands: Annotated[Pointer[NestOperand], Inline()]  # the output, then the inputs
+
+
+MOST_STANDALONE_ARGUMENTS = 12
+
+
+class StandaloneCall(Struct):
+    """The argument of a standalone kernel. Each thread has a copy."""
+
+    kernel: int
+    part: int
+    parts: int
+    flag: int
+    arguments: Annotated[Pointer[int], Inline(MOST_STANDALONE_ARGUMENTS)]
+
+
+class BoundParameter(Struct):
+    name: int  # an interned string, or zero if it cannot be given by name
+    slot: int  # the word of `CallArguments` that it fills
+    default: int  # zero if it has none
+
+
+class BoundFunction(Struct):
+    """What the binder knows of a public function."""
+
+    table: int  # its `DispatchTable`, or zero if that depends on the format
+    tables_by_format: int  # then a dict of their addresses
+    in_python: int  # the function that takes every call that the binder does not
+    thread_limit: int  # the context variable
+    as_array: int
+    scalar_type: int
+    bool_type: int
+    inputs: int
+    numbers: int
+    needs_positive: int  # whether its numeric parameters must be positive and finite
+    positional_count: int
+    parameter_count: int
+    parameters: Annotated[Pointer[BoundParameter], Inline()]

@@ -9,6 +9,7 @@ from qrun.kernels.vector.memory import has_masks, load, load_up_to, store, store
 from qrun.kernels.vector.values import Vector, constant, constants, from_lanes, lanewise
 
 type Step = int | None
+GATHERED_LANES = 8  # where lanes are loaded one by one, wider vectors gain nothing
 
 
 def load_stepped(

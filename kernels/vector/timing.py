@@ -1,11 +1,13 @@
-"""Instructions that measurement needs. The counter and the flush are x86's: callers test for it."""
+"""Instructions for measuring and waiting. The counter and the flush exist only on x86."""
 
 lazy from llvmlite import ir
 
 from qrun.kernels.core.dtypes import INT64
 from qrun.kernels.vector.memory import pointer
-from qrun.kernels.vector.trace import builder, call, has
-from qrun.kernels.vector.values import Vector, llvm_type
+from qrun.kernels.vector.trace import builder, call, has, is_arm, is_x86
+from qrun.kernels.vector.values import Vector, int32, llvm_type
+
+FULL_SYSTEM = 15  # the only scope of Arm's instruction barrier
 
 
 def timestamp() -> Vector:
@@ -19,6 +21,14 @@ def flush_line(address: Vector) -> None:
 
 def wait_for_memory() -> None:
     call("llvm.x86.sse2.mfence", ir.VoidType())
+
+
+def pause() -> None:
+    """Wait some tens of nanoseconds. Arm's `yield` takes no time, but its full barrier does."""
+    if is_x86():
+        call("llvm.x86.sse2.pause", ir.VoidType())
+    elif is_arm():
+        call("llvm.aarch64.isb", ir.VoidType(), int32(FULL_SYSTEM))
 
 
 def call_address(function: Vector, words: list[Vector]) -> None:

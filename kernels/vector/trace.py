@@ -38,6 +38,10 @@ def is_arm() -> bool:
     return str(builder().module.triple).startswith(("aarch64", "arm64"))
 
 
+def is_x86() -> bool:
+    return str(builder().module.triple).startswith("x86")
+
+
 def register_bytes() -> int:
     return 64 if has_avx512() else 32 if has("avx2") else 16
 

@@ -1,7 +1,6 @@
 """A case in a worker: its values, fresh buffers, and each implementation bound to those."""
 
 import copy
-import importlib
 import itertools
 import random
 from collections.abc import Callable, Sequence
@@ -12,7 +11,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from qrun.runner.backends.returned import digest, finished
-from qrun.runner.core.kernels import Array, Call, storage
+from qrun.runner.core.kernels import (
+    Array,
+    Call,
+    kernel_call,
+    kernel_repeater,
+    require_kernels,
+    storage,
+)
 from qrun.runner.peers import PEERS
 from qrun.runner.peers.tensors import as_tensor
 from qrun.runner.plan.case import Case
@@ -129,10 +135,10 @@ class Fixture:
         out = outputs[0] if outputs else None
         params = case.op_arguments
         if impl.target == KERNELS:
-            importlib.import_module("numba")
+            require_kernels()  # imports numba, which the watch needs
             self.watch.install(for_user=False)
-            repeat = op.repeater(inputs, out, params) if is_native else None
-            return BoundCall(op.bind(inputs, out, params), op.takes_out, repeat)
+            repeat = kernel_repeater(op, inputs, out, params) if is_native else None
+            return BoundCall(kernel_call(op, inputs, out, params), op.takes_out, repeat)
         if impl.target in PEERS:
             peer = PEERS[str(impl.target)]
             call = peer.bind(op.name, inputs, out, params)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from kernel_checks import ELEMENTWISE, assert_matches_oracle
+from kernel_checks import ELEMENTWISE, assert_matches_oracle, function_of
 
 from qrun import kernels as k
 
@@ -16,7 +16,7 @@ def test_float32_is_within_its_bound_over_the_whole_range(op):
     rng = np.random.default_rng(0)
     dense = np.concatenate([rng.uniform(-reach, reach, 100_000) for reach in (1, 7, 110)])
     for x in (everywhere, dense.astype(np.float32)):
-        assert_matches_oracle(op, op.function(x), [x])
+        assert_matches_oracle(op, function_of(op)(x), [x])
     assert op.ulps <= 4
 
 
@@ -25,7 +25,7 @@ def test_float64_is_within_its_bound(op):
     rng = np.random.default_rng(0)
     any_size = rng.integers(0, 2**64, 50_000, np.uint64).view(np.float64)
     x = np.concatenate([any_size, *(rng.uniform(-reach, reach, 50_000) for reach in (1, 7, 700))])
-    assert_matches_oracle(op, op.function(x), [x])
+    assert_matches_oracle(op, function_of(op)(x), [x])
 
 
 @pytest.mark.parametrize(("dtype", "reach"), [(np.float32, 105), (np.float64, 746)])

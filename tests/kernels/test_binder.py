@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from kernel_checks import function_of
 
 from qrun import kernels as k
 
@@ -43,8 +44,8 @@ def test_an_ordinary_call_runs_no_python_and_agrees_with_it(name, monkeypatch):
     compiled, names = python_modules_run_by(call)
     assert not [name for name in names if name.startswith("qrun")]
     for op in k.OPS.values():
-        if inspect.isbuiltin(op.function):
-            monkeypatch.setattr(k, op.name, op.function.__self__.in_python)
+        if inspect.isbuiltin(function_of(op)):
+            monkeypatch.setattr(k, op.name, getattr(k, op.name).__self__.in_python)
     np.testing.assert_array_equal(compiled, call(), strict=True)
 
 

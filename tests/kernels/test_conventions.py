@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
+from kernel_checks import function_of
 
 from qrun import kernels as k
 
@@ -197,7 +198,7 @@ def test_every_op_refuses_a_dtype_that_it_cannot_load_or_store(dtype):
     for name, op in k.OPS.items():
         options = {"format": "q4_0"} if "format" in op.params else {}
         with pytest.raises(TypeError, match=r"takes?|expected real"):
-            op.function(*[odd] * op.inputs, **options)
+            function_of(op)(*[odd] * op.inputs, **options)
         if op.has_plain_operands and "float32" in op.dtypes:
             with pytest.raises(TypeError, match=name):
-                op.function(*[usual] * op.inputs, out=odd)
+                function_of(op)(*[usual] * op.inputs, out=odd)

@@ -10,6 +10,7 @@ from kernel_checks import (
     LAYOUTS,
     assert_matches_oracle,
     every_op_and_dtype,
+    function_of,
     inputs_for,
 )
 
@@ -35,7 +36,7 @@ def assert_same(actual, expected):
 @every_op_and_dtype
 def test_every_length_matches_the_oracle_and_writes_nothing_else(op, dtype):
     inputs = inputs_for(op, dtype, 1400)
-    whole = op.function(*inputs)
+    whole = function_of(op)(*inputs)
     assert whole.dtype == op.result_dtype([dtype] * op.inputs)
     assert_matches_oracle(op, whole, inputs)
     for length in [*range(70), 127, 128, 129, 255, 256, 257, 321, 1023, 1100, 1337]:
@@ -44,20 +45,20 @@ def test_every_length_matches_the_oracle_and_writes_nothing_else(op, dtype):
         expected = padded.copy()
         part = slice(start, start + length)
         expected[part] = whole[part]
-        op.function(*(x[part] for x in inputs), out=padded[part])
+        function_of(op)(*(x[part] for x in inputs), out=padded[part])
         assert_same(padded, expected)
 
 
 @every_op_and_dtype
 def test_every_layout_gives_the_same_bits(op, dtype):
     inputs = inputs_for(op, dtype, (37, 133))
-    expected = op.function(*inputs)
+    expected = function_of(op)(*inputs)
     for arrange in LAYOUTS.values():
         out = arrange(np.zeros_like(expected))
-        assert_same(op.function(*map(arrange, inputs), out=out), expected)
-    assert_same(op.function(*inputs, out=np.zeros_like(expected, order="F")), expected)
+        assert_same(function_of(op)(*map(arrange, inputs), out=out), expected)
+    assert_same(function_of(op)(*inputs, out=np.zeros_like(expected, order="F")), expected)
     if expected.dtype == dtype:
-        assert_same(op.function(*inputs, out=inputs[0]), expected)
+        assert_same(function_of(op)(*inputs, out=inputs[0]), expected)
 
 
 @pytest.mark.parametrize("name", ["sub", "fuse_add_tanh"])
@@ -65,10 +66,10 @@ def test_every_layout_gives_the_same_bits(op, dtype):
 def test_operands_may_differ_in_layout(name, dtype):
     op = k.OPS[name]
     x, y = inputs_for(op, np.dtype(dtype), (37, 133))
-    expected = op.function(x, y)
+    expected = function_of(op)(x, y)
     for arrange in LAYOUTS.values():
-        assert_same(op.function(x, arrange(y)), expected)
-        assert_same(op.function(x, y, out=arrange(np.zeros_like(x))), expected)
+        assert_same(function_of(op)(x, arrange(y)), expected)
+        assert_same(function_of(op)(x, y, out=arrange(np.zeros_like(x))), expected)
 
 
 @every_op_and_dtype
@@ -80,7 +81,7 @@ def test_special_values_follow_the_reference(op, dtype):
             np.abs(specials.astype(np.float64)) != float(ml_dtypes.finfo(dtype).max)
         ]
     inputs = list(np.array(list(itertools.product(specials, repeat=op.inputs)), dtype).T.copy())
-    assert_matches_oracle(op, op.function(*inputs), inputs)
+    assert_matches_oracle(op, function_of(op)(*inputs), inputs)
 
 
 @pytest.mark.parametrize("op", [op for op in ELEMENTWISE if op.inputs > 1], ids=lambda op: op.name)
@@ -90,7 +91,7 @@ def test_any_input_may_be_a_number_or_broadcast(op):
         for position, x in enumerate(full):
             for small in (x[0, 0, 0].item(), x[:1, :1, :1], x[:1, :, :1], x[0, 0], x[:, :1]):
                 inputs = [*full[:position], small, *full[position + 1 :]]
-                assert_matches_oracle(op, op.function(*inputs), inputs)
+                assert_matches_oracle(op, function_of(op)(*inputs), inputs)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])

@@ -12,14 +12,13 @@ import numpy as np
 import pytest
 
 from qrun import kernels as k
-from qrun.kernels.runtime import builtin as public
-from qrun.kernels.runtime import layout
-from qrun.kernels.runtime.native import addresses as runtime
-from qrun.kernels.runtime.native import binder, objects
+from qrun.kernels.runtime import builtin, layout
+from qrun.kernels.runtime.native import addresses, binder, objects
 
 INCLUDES = sysconfig.get_path("include"), np.get_include()
 HEADERS = "Python.h", "stddef.h", "numpy/arrayobject.h"
 PROTOTYPES = {
+    "PyBytes_FromStringAndSize": "PyObject *(const char *, Py_ssize_t)",
     "PyCFunction_NewEx": "PyObject *(PyMethodDef *, PyObject *, PyObject *)",
     "PyCapsule_GetPointer": "void *(PyObject *, const char *)",
     "PyContextVar_Get": "int (PyObject *, PyObject *, PyObject **)",
@@ -53,25 +52,25 @@ NUMPY_PROTOTYPES = {
 # Each field's offset and size, as the kernels read or write it.
 FIELDS = {
     ("PyObject", "ob_type"): (objects.HEAD - 8, 8),
-    ("PyArrayObject_fields", "data"): (8 * objects.DATA, 8),
-    ("PyArrayObject_fields", "nd"): (8 * objects.RANK, 4),
-    ("PyArrayObject_fields", "dimensions"): (8 * objects.SHAPE, 8),
-    ("PyArrayObject_fields", "strides"): (8 * objects.STRIDES, 8),
-    ("PyArrayObject_fields", "descr"): (8 * objects.DTYPE, 8),
-    ("PyArrayObject_fields", "flags"): (8 * objects.FLAGS, 4),
-    ("PyArray_Descr", "byteorder"): (objects.BYTE_ORDER, 1),
-    ("PyArray_Descr", "type_num"): (objects.TYPE_NUMBER, 4),
-    ("PyMethodDef", "ml_name"): (public._Method.name.offset, 8),
-    ("PyMethodDef", "ml_meth"): (public._Method.code.offset, 8),
-    ("PyMethodDef", "ml_flags"): (public._Method.flags.offset, 4),
-    ("PyMethodDef", "ml_doc"): (public._Method.doc.offset, 8),
+    ("PyArrayObject_fields", "data"): (objects.ArrayOffset.DATA, 8),
+    ("PyArrayObject_fields", "nd"): (objects.ArrayOffset.RANK, 4),
+    ("PyArrayObject_fields", "dimensions"): (objects.ArrayOffset.SHAPE, 8),
+    ("PyArrayObject_fields", "strides"): (objects.ArrayOffset.STRIDES, 8),
+    ("PyArrayObject_fields", "descr"): (objects.ArrayOffset.DTYPE, 8),
+    ("PyArrayObject_fields", "flags"): (objects.ArrayOffset.FLAGS, 4),
+    ("PyArray_Descr", "byteorder"): (objects.DtypeOffset.BYTE_ORDER, 1),
+    ("PyArray_Descr", "type_num"): (objects.DtypeOffset.TYPE_NUMBER, 4),
+    ("PyMethodDef", "ml_name"): (builtin._Method.name.offset, 8),
+    ("PyMethodDef", "ml_meth"): (builtin._Method.code.offset, 8),
+    ("PyMethodDef", "ml_flags"): (builtin._Method.flags.offset, 4),
+    ("PyMethodDef", "ml_doc"): (builtin._Method.doc.offset, 8),
 }
 CONSTANTS = {
     "sizeof(npy_intp)": 8,
-    "sizeof(PyMethodDef)": ctypes.sizeof(public._Method),
-    "(METH_FASTCALL | METH_KEYWORDS)": public.FASTCALL_WITH_KEYWORDS,
-    "NPY_ARRAY_C_CONTIGUOUS": objects.C_CONTIGUOUS,
-    "NPY_ARRAY_WRITEABLE": objects.WRITEABLE,
+    "sizeof(PyMethodDef)": ctypes.sizeof(builtin._Method),
+    "(METH_FASTCALL | METH_KEYWORDS)": builtin.FASTCALL_WITH_KEYWORDS,
+    "NPY_ARRAY_C_CONTIGUOUS": objects.ArrayFlag.C_CONTIGUOUS,
+    "NPY_ARRAY_WRITEABLE": objects.ArrayFlag.WRITEABLE,
     "NPY_OPPBYTE": objects.SWAPPED,
     "NPY_MAXDIMS": layout.MAX_AXES,
 }
@@ -99,8 +98,8 @@ def test_structs_constants_and_prototypes_are_those_of_the_headers():
 
 def test_numpys_functions_lie_where_its_header_says():
     *_, expanded = run_compiler("-E", ["MARK", *NUMPY_PROTOTYPES]).rpartition("MARK")
-    places = list(map(int, re.findall(r"PyArray_API\[(\d+)\]", expanded)))
-    assert places == [runtime.PYARRAY_RETURN, runtime.PYARRAY_NEW_FROM_DESCR]
+    positions = list(map(int, re.findall(r"PyArray_API\[(\d+)\]", expanded)))
+    assert positions == [addresses.PYARRAY_RETURN, addresses.PYARRAY_NEW_FROM_DESCR]
 
 
 def test_every_function_that_the_kernels_call_is_checked():
@@ -112,7 +111,7 @@ def test_every_function_that_the_kernels_call_is_checked():
 
 def test_a_subclass_keeps_its_slot_where_the_binder_reads_it():
     owner = k.add.__self__
-    slot = ctypes.py_object.from_address(id(owner) + 8 * binder.DESCRIPTION)
+    slot = ctypes.py_object.from_address(id(owner) + binder.DESCRIPTION_SLOT)
     assert slot.value is owner.description
 
 
@@ -134,7 +133,7 @@ x = np.ones(32, np.float32)
 for call in (k.exp, k.exp, k.sum, k.MinMaxObserver().update, lambda x: k.quantize(x, "q4_0")):
     try:
         call(x)
-    except k.records.op.Unsupported as reason:
+    except k.Unsupported as reason:
         print(reason)
 """
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)

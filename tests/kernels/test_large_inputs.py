@@ -6,8 +6,8 @@ import pytest
 
 from qrun import kernels as k
 from qrun.kernels.loops.map.driver.elementwise import LARGEST_CACHE_BYTES
+from qrun.kernels.loops.normalize.layout import BUFFERED_LENGTH
 from qrun.kernels.loops.reduce.kernel.chunks import STREAMS_FROM_BYTES
-from qrun.kernels.runtime.layout import BUFFERED_LENGTH
 
 
 def counting(size, dtype):

@@ -4,7 +4,14 @@ import itertools
 
 import numpy as np
 import pytest
-from kernel_checks import LAYOUTS, assert_matches_oracle, inputs_for, over_dtypes, values
+from kernel_checks import (
+    LAYOUTS,
+    assert_matches_oracle,
+    function_of,
+    inputs_for,
+    over_dtypes,
+    values,
+)
 
 from qrun import kernels as k
 from qrun.kernels.core.dtypes import FLOAT32, FLOATS, NUMBERS
@@ -20,7 +27,7 @@ def check(op, x, axis, out=None, **params):
     """The other inputs, if the op has any, span the last axis."""
     inputs = [x, *inputs_for(op, x.dtype, x.shape[-1:])[1:]]
     before = [each.copy() for each in inputs]
-    result = op.function(*inputs, axis=axis, out=out, **params)
+    result = function_of(op)(*inputs, axis=axis, out=out, **params)
     assert result.dtype == x.dtype
     assert_matches_oracle(op, result, before, axis=axis, **params)
 
@@ -83,7 +90,7 @@ def test_large_offsets_and_spreads_lose_nothing(op):
 @by_name
 def test_empty_input_gives_an_empty_result(op):
     for shape in [(0, 5), (5, 0)]:
-        assert op.function(np.empty(shape, np.float32)).shape == shape
+        assert function_of(op)(np.empty(shape, np.float32)).shape == shape
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,6 @@ import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -77,14 +76,12 @@ def test_the_largest_frames_fit_a_thread_of_the_default_size_on_macos():
 
 
 def test_a_caller_that_sleeps_on_a_slow_helper_is_woken():
-    from qrun.kernels.runtime import layout
     from qrun.kernels.runtime.compiler import native_address
     from qrun.kernels.runtime.native import addresses as runtime
     from qrun.kernels.runtime.native import pool
-    from qrun.kernels.runtime.native.primitives import words
 
     def run_two_parts(pool_address, function):
-        pool.run_parts(words(pool_address), function, 0, 2)
+        pool.run_parts(pool_address, function, 0, 2)
 
     started, finished = threading.Event(), []
 
@@ -99,7 +96,7 @@ def test_a_caller_that_sleeps_on_a_slow_helper_is_woken():
     run = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)(native_address(run_two_parts, 2))
     for turn in range(1, 4):
         started.clear()
-        run(runtime._runtime[layout.POOL], work)
+        run(runtime.ADDRESSES.pool, work)
         assert sorted(finished) == [0] * turn + [1] * turn
 
 
@@ -161,17 +158,6 @@ def test_damaged_cache_entries_are_rebuilt(tmp_path):
         entry.write_bytes(damaged)
         assert run_python(program, QRUN_CACHE_DIR=str(tmp_path)) == ["0x1122334455"]
         assert read_verified(entry)
-
-
-def test_ops_of_one_name_and_other_formulas_have_other_kernels():
-    x = np.float32([1, 2])
-    assert k.neg(x).tolist() == [-1, -2]
-    assert k.sum(x) == 3
-    for factor in (2, 3):
-        scale = replace(k.OPS["neg"], formula=lambda x, by=factor: x * by)
-        assert scale.repeater([x], None, {})(1).tolist() == [factor, 2 * factor]
-        total = replace(k.OPS["sum"], finish=lambda total, count, by=factor: total * by)
-        assert total.function(x) == 3 * factor
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from kernel_checks import affordable, assert_matches_oracle, values
+from kernel_checks import affordable, assert_matches_oracle, function_of, values
 
 from qrun import kernels as k
 from qrun.kernels.core.dtypes import is_float, storage
@@ -51,11 +51,11 @@ def terms_for(op, dtype, shape):
 
 
 def check(op, x, axis, **params):
-    if op.fold.needs_values and 0 in (x.shape if axis is None else np.take(x.shape, axis).flat):
+    if op.needs_values and 0 in (x.shape if axis is None else np.take(x.shape, axis).flat):
         with pytest.raises(ValueError, match="an empty axis has no"):
-            op.function(x, axis)
+            function_of(op)(x, axis)
         return
-    result = op.function(x, axis=axis, **params)
+    result = function_of(op)(x, axis=axis, **params)
     assert result.dtype == op.result_dtype([x.dtype])
     with warnings.catch_warnings(action="ignore"):  # NumPy's, for a mean of nothing
         assert_matches_oracle(op, result, [x], axis=axis, **params)
@@ -70,7 +70,7 @@ def test_result_dtypes_are_numpys(op):
 
 def test_definitions_have_their_known_values():
     x = np.float32([[3, -4, 4, -4, 1, 6]])
-    found = {op.name: op.function(x).item() for op in REDUCTIONS}
+    found = {op.name: function_of(op)(x).item() for op in REDUCTIONS}
     known = {"sum": 6, "mean": 1, "prod": 1152, "min": -4, "max": 6, "argmin": 1, "argmax": 5}
     known |= {"var": 88 / 6, "std": (88 / 6) ** 0.5, "norm1": 22, "norm2": 94**0.5}
     assert found == pytest.approx(known)
@@ -137,7 +137,7 @@ def test_the_first_of_equal_values_wins(op, dtype):
                 check(op, x, axis)
     extremes = [-np.inf, np.inf] if is_float(dtype) else [np.iinfo(dtype).min, np.iinfo(dtype).max]
     for extreme, axis in itertools.product(extremes, (0, 1)):
-        assert not op.function(np.full((70, 70), extreme, dtype), axis).any()
+        assert not function_of(op)(np.full((70, 70), extreme, dtype), axis).any()
 
 
 def test_the_first_tie_and_the_first_nan_win_across_threads_and_in_reverse():

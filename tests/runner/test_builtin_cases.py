@@ -12,9 +12,9 @@ from made_up_results import MACHINE
 from suite_tools import by_impl, measure, one, plan, write
 
 from qrun.kernels import OPS
+from qrun.kernels.core.errors import Unsupported
 from qrun.kernels.quant.blocks.formats import FORMATS
 from qrun.kernels.records.elementwise import Elementwise
-from qrun.kernels.records.op import Unsupported
 from qrun.kernels.records.reduction import Reduction
 from qrun.runner.core.records import PATTERNS, Limits, Rates
 from qrun.runner.peers import ggml_peer, numpy_peer

@@ -11,7 +11,7 @@ import pytest
 from safetensors.numpy import save_file
 from suite_tools import complaint, measure, one, plan, write
 
-from qrun.kernels.records.op import Unsupported
+from qrun.kernels.core.errors import Unsupported
 from qrun.runner import run
 from qrun.runner.suite.tensors.files import read_tensor, tensor_shapes
 

@@ -7,7 +7,7 @@ import pytest
 from suite_tools import measure, one, plan
 
 from qrun.kernels import OPS
-from qrun.kernels.records.op import Unsupported
+from qrun.kernels.core.errors import Unsupported
 from qrun.runner.peers import PEERS
 
 CHECK_ONLY = "settings: {time: 0, memory: false}\n"

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from qrun.kernels.core.dtypes import INT64, DType
+from qrun.kernels.loops.gather.layout import GatherJob
 from qrun.kernels.runtime.kernel.copy import copy_singly
 from qrun.kernels.runtime.kernel.frame import Frame
-from qrun.kernels.runtime.layout import AXIS_LENGTH, AXIS_STRIDE, COMPLAINT
 from qrun.kernels.vector.control import Variable, loop, scratch, unlikely, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import LINE, load, move_bytes, prefetch, store
@@ -43,8 +43,8 @@ class GatherKernel:
     index_type: DType
 
     def write(self, address: Vector) -> None:
-        frame, size = Frame(address), self.item_size
-        (x, indices, _), offsets = frame.inputs, scratch(8 * BATCH)
+        frame, size = Frame(address, inputs=2), self.item_size
+        (x, indices), offsets = frame.inputs, scratch(8 * BATCH)
         are_rows = indices.step == 0
         are_dense = (x.step == size) & (frame.out.step == size)
         with when(are_rows), loop(0, frame.rows, BATCH) as top:
@@ -70,8 +70,12 @@ class GatherKernel:
 
     def write_check(self, address: Vector) -> None:
         """The frame's axes are those of the indices alone."""
-        frame, kind = Frame(address), self.index_type
-        indices, length, wide = frame.inputs[1], frame.word(AXIS_LENGTH), 4 * register_lanes(kind)
+        frame, kind = Frame(address, inputs=2), self.index_type
+        indices, length, wide = (
+            frame.inputs[1],
+            frame.job(GatherJob).length,
+            4 * register_lanes(kind),
+        )
         whole = where(indices.step == kind.itemsize, frame.columns & -wide, 0)
         for start, stop, lanes in ((constant(0), whole, wide), (whole, frame.columns, 1)):
             with when(start < stop):
@@ -83,7 +87,7 @@ class GatherKernel:
                 low = convert(across_lanes(at_most, least.get()), INT64)
                 high = convert(across_lanes(at_least, most.get()), UINT64)
                 with when((low < -length) | (high >= length.view(UINT64))):
-                    store(frame.word(COMPLAINT), constant(1))
+                    store(frame.job(GatherJob).address_of("has_bad_index"), constant(1))
 
     def _locate(
         self,
@@ -95,7 +99,8 @@ class GatherKernel:
         count: Vector,
     ) -> None:
         """Turn indices into offsets in x, along which each also moves `drift` from the last."""
-        length, stride, complaint = map(frame.word, (AXIS_LENGTH, AXIS_STRIDE, COMPLAINT))
+        job = frame.job(GatherJob)
+        length, stride = job.length, job.stride
 
         def locate(first: Vector, lanes: int) -> None:
             index = convert(load(start + first * step, self.index_type, lanes), INT64)
@@ -103,7 +108,7 @@ class GatherKernel:
                 index = where(index < 0, index + length, index)
             is_inside = index.view(UINT64) < length.view(UINT64)
             with when(unlikely(~is_inside.all())):
-                store(complaint, constant(1))
+                store(job.address_of("has_bad_index"), constant(1))
             spread = constants(range(lanes), INT64) * drift if lanes > 1 else 0
             store(offsets + 8 * first, where(is_inside, index, 0) * stride + spread + first * drift)
 

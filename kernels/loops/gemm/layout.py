@@ -1,52 +1,69 @@
-"""The words through which a matrix product's front, its blocking and its kernels talk.
+"""What the matrix product's plan, driver and kernels agree on.
 
-A product's frame has the result's rows and columns. The depth is the axis that is summed over.
-Operands are multiplied as words: one float, or four int8 values that are neighbours in depth.
+A product's nest has the result's columns, its rows, and then the batches. The depth is the axis
+that is summed over. Operands are multiplied as words: a word is one float, or four int8 values
+that are neighbours in depth.
 """
 
-from qrun.kernels.runtime.layout import PARAMS
+from enum import IntEnum
+from typing import Annotated
 
-# The kernels, by their variant. Another bit says that the inputs have changed places.
-PACK_LEFT, PACK_PANELS, PACK_COLUMNS, TILES, CONVERTING_TILES, DOTS, FINISH = range(1, 8)
-CARRY, FINISH_TOTALS = 8, 9  # a deep product's sums are carried into totals of 8 bytes
-SWAPPED = 16
+from qrun.kernels.runtime.structs import Inline, Pointer, Struct
 
-# The parameters in a kernel's frame. The depth counts words.
-ALPHA, BETA = range(2)
-DEPTH_WORD = PARAMS + 2
-
-# Traits are what the front must know of the dtypes and the CPU. Variant 0 is their address.
-(
-    BLOCKING,  # the address of the loop over blocks
-    WORD_BYTES,
-    GROUP,  # elements in a word
-    LANES,
-    PANEL,  # the columns of a full tile
-    READS_RAGGED,  # whether tiles can read rows that end inside a vector
-    IS_WORDS,  # by operand: whether it needs no converting
-) = range(7)
-TRAIT_WORDS = IS_WORDS + 3
-
-# A job is the plan of one call. A step that is not needed has no kernel.
-(
-    TRAITS,
-    SCALES,  # alpha, then beta
-    _,
-    DEPTH_LENGTH,
-    DEPTH_STRIDES,  # the left input's, then the right one's
-    _,
-    LEFT_PACKER,
-    RIGHT_PACKER,
-    MULTIPLIER,
-    CARRIER,
-    FINISHER,
-    USES_DOTS,
-    BLOCK_ROWS,
-    BLOCK_COLUMNS,
-    BLOCK_DEPTH,
-    BLOCKS_PER_CARRY,
-    WORKSPACES,  # the address of theirs, each of which is zero while a thread has it
-    WORKSPACE_COUNT,  # zero if the stack is enough
-    JOB_WORDS,
-) = range(19)
 TILE_ROWS, MOST_DOT_COLUMNS, TOTAL_BYTES = 6, 4, 8
+SWAPPED = 16  # added to a variant when the inputs have changed sides
+
+
+class GemmVariant(IntEnum):
+    """Each step of a product is a kernel of its own."""
+
+    PACK_LEFT = 0
+    PACK_PANELS = 1
+    PACK_COLUMNS = 2
+    TILES = 3
+    CONVERTING_TILES = 4
+    DOTS = 5
+    FINISH = 6
+    CARRY = 7  # a deep product's sums are carried into totals of 8 bytes
+    FINISH_TOTALS = 8
+
+
+class GemmTraits(Struct):
+    """What the driver must know of the dtypes and the CPU."""
+
+    multiply: int  # the address of the loop over blocks
+    word_bytes: int
+    group: int  # the elements in a word
+    lanes: int
+    panel: int  # the columns of a full tile
+    reads_ragged: int  # whether tiles can read rows that end inside a vector
+    holds_words: Annotated[Pointer[int], Inline(3)]  # by operand: whether it needs no converting
+
+
+class GemmJob(Struct):
+    """The strategy for one call. A step that is not needed has zero for its kernel."""
+
+    traits: GemmTraits
+    depth: int
+    left_depth_stride: int
+    right_depth_stride: int
+    left_packer: int
+    right_packer: int
+    multiplier: int
+    carrier: int
+    finisher: int
+    uses_dots: int
+    block_rows: int
+    block_columns: int
+    block_depth: int
+    blocks_per_carry: int
+    workspaces: Pointer[int]  # their addresses, each replaced by zero while a thread has it
+    workspace_count: int  # zero if the stack is enough
+
+
+class GemmBlock(Struct):
+    """The job of a kernel, which leaves alpha times its product plus beta times the output."""
+
+    alpha: float
+    beta: float
+    depth: int  # in words

@@ -3,14 +3,21 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from qrun.kernels.core.dtypes import FLOAT64, INT64, DType, OperandType, arithmetic_type
-from qrun.kernels.loops.reduce.kernel.chunks import GATHERED_LANES
+from qrun.kernels.runtime.compiler import traced_text
 from qrun.kernels.runtime.kernel.frame import Frame, StridedView
 from qrun.kernels.vector.control import Variable, loop, when
 from qrun.kernels.vector.convert import convert, widen
 from qrun.kernels.vector.memory import LINE, finish_stores, load, move_bytes, store_past_caches
-from qrun.kernels.vector.strided import Step, load_stepped, store_stepped, stores_whole_vectors
+from qrun.kernels.vector.strided import (
+    GATHERED_LANES,
+    Step,
+    load_stepped,
+    store_stepped,
+    stores_whole_vectors,
+)
 from qrun.kernels.vector.trace import has_avx512
 from qrun.kernels.vector.values import Vector, at_most, register_lanes, where
 
@@ -20,6 +27,31 @@ ALIGN_FROM_VECTORS = 16
 LONG_FORMULA_FLOPS = 24
 # From here the C library's copy is faster: it overwrites cache lines without reading them.
 LIBRARY_COPY_BYTES = 16 * 1024
+# An instruction that takes as long as so many multiplications.
+SLOW_INSTRUCTIONS = {" fdiv ": 10, "llvm.sqrt": 16}
+
+
+class FormulaSurvey(NamedTuple):
+    flops: int  # as many as would take as long as the formula does
+    is_identity: bool
+
+
+def survey(
+    formula: Callable[..., Vector], inputs: int, params: Sequence[str], common: DType, flops: int
+) -> FormulaSurvey:
+    """Trace a short formula once, to learn what its declared `flops` do not tell."""
+    if flops >= max(SLOW_INSTRUCTIONS.values()):
+        return FormulaSurvey(flops, is_identity=False)
+    is_identity = False
+
+    def write(address: Vector) -> None:
+        nonlocal is_identity
+        x = load(address, arithmetic_type(common), register_lanes(arithmetic_type(common)))
+        is_identity = formula(*[x] * inputs, **dict.fromkeys(params, x.pick([0]))) is x
+
+    code = traced_text(write)
+    slow = [cost for instruction, cost in SLOW_INSTRUCTIONS.items() if instruction in code]
+    return FormulaSurvey(max([flops, *slow]), is_identity and inputs == 1)
 
 
 @dataclass(frozen=True)
@@ -33,14 +65,15 @@ class MapKernel:
     out: DType
     steps: Sequence[Step]  # the output's, then each input's
     bypasses_caches: bool = False
+    is_identity: bool = False  # whether the formula returns its one input
 
     @cached_property
     def _is_dense(self) -> bool:
         return self.steps[0] == 1 and all(step in (0, 1) for step in self.steps)
 
     def write(self, address: Vector) -> None:
-        frame = Frame(address)
-        is_copy = self.flops == 0 and list(self.inputs) == [self.out] and set(self.steps) == {1}
+        frame = Frame(address, len(self.inputs))
+        is_copy = self.is_identity and list(self.inputs) == [self.out] and set(self.steps) == {1}
         if is_copy and not self.bypasses_caches:
             size = frame.columns * self.out.itemsize
             with when(size >= LIBRARY_COPY_BYTES), loop(0, frame.rows) as row:
@@ -54,7 +87,7 @@ class MapKernel:
             lanes = min(lanes, GATHERED_LANES)
 
         with loop(0, frame.rows) as row:
-            operands = zip(self.inputs, frame.inputs, self.steps[1:], strict=False)
+            operands = zip(self.inputs, frame.inputs, self.steps[1:], strict=True)
             readers = [self._reader(*operand, row) for operand in operands]
             out = frame.out.with_step(self.steps[0], self.out)
 

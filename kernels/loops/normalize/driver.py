@@ -1,107 +1,88 @@
-"""The compiled front of the ops that rescale each line along one axis."""
+"""The driver of the ops that rescale each line along one axis."""
 
-from qrun.kernels.runtime.layout import (
-    ALONG,
-    AXIS,
-    AXIS_WORDS,
-    BUFFERED,
-    BUFFERED_LENGTH,
-    COLUMNS,
-    DOWN,
-    INPUTS,
-    LENGTH,
-    OPERANDS,
-    REPEATED,
-    SOURCE,
-    STRIDED,
-    STRIDES,
-    Status,
-)
-from qrun.kernels.runtime.native import running as driver
+from qrun.kernels.loops.normalize.layout import BUFFERED_LENGTH, NormalizeVariant
+from qrun.kernels.runtime.layout import COLUMNS, ROWS, Nest, Status
+from qrun.kernels.runtime.native import objects, outputs, running
 from qrun.kernels.runtime.native.axes import (
-    DEPTH,
-    RUNTIME,
-    SPLIT_AXIS,
     append_axis,
-    axis_at,
     axis_to_split,
-    copy_words,
+    copy_axis,
     element_count,
     join_axes,
     move_inwards,
+    new_nest,
     sort_axes,
 )
-from qrun.kernels.runtime.native.broadcasting import broadcast, is_unsafe
-from qrun.kernels.runtime.native.primitives import Words, jitted, words
+from qrun.kernels.runtime.native.objects import new_shape
+from qrun.kernels.runtime.native.primitives import jitted
 
 
 @jitted
-def _take_out(nest: Words, source: int, line: Words) -> None:
-    """Move that axis from the nest to `line`. The nest has none of length one."""
-    for i in range(AXIS_WORDS):
-        line[i] = i == LENGTH
-    kept = 0
-    for depth in range(nest[DEPTH]):
-        axis = axis_at(nest, depth)
-        is_line = axis[SOURCE] == source
-        copy_words(line if is_line else axis_at(nest, kept), axis, 0, AXIS_WORDS)
-        kept += not is_line
-    nest[DEPTH] = kept
+def _set_line_aside(nest: Nest, out_axis: int, aside: Nest) -> None:
+    """Move the normalized axis to `aside`. If its length is one, the nest does not have it."""
+    aside.operand_count, aside.depth, kept = nest.operand_count, 0, 0
+    append_axis(aside, 1)
+    for axis in range(nest.depth):
+        if nest.out_axes[axis] == out_axis:
+            copy_axis(aside, 0, nest, axis)
+        else:
+            copy_axis(nest, kept, nest, axis)
+            kept += 1
+    nest.depth = kept
 
 
 @jitted
-def _steps(nest: Words, inputs: int) -> int:
-    variant = 0
-    for k in range(inputs + 1):
-        step = nest[COLUMNS + STRIDES + k]
-        if k > 1 and not step:
-            variant |= REPEATED << k
-        elif step != driver.item_sizes(nest)[k] and nest[COLUMNS + LENGTH] > 1:
-            variant |= STRIDED
-    return variant
+def _set_steps(nest: Nest) -> bool:
+    """An input after the first gets the step 0 if it repeats. Returns whether any is strided."""
+    is_strided = False
+    for k in range(nest.operand_count):
+        operand = nest.operands[k]
+        if k > 1 and not operand.strides[COLUMNS]:
+            operand.step = 0
+        elif operand.strides[COLUMNS] != operand.item_size and nest.lengths[COLUMNS] > 1:
+            is_strided = True
+    return is_strided
 
 
 @jitted
-def _run(table: Words, nest: Words, source: int, threads: int, repeats: int) -> int:
-    parts, line = driver.part_count(nest, threads), driver.shape_space()
-    _take_out(nest, source, line)
+def _run(nest: Nest, out_axis: int) -> int:
+    parts, aside = running.part_count(nest), new_nest(nest.operand_count)
+    _set_line_aside(nest, out_axis, aside)
     join_axes(nest, 0)
-    if not nest[DEPTH]:
+    if not nest.depth:
         append_axis(nest, 1)
     split = max(axis_to_split(nest, parts, False), 0)
-    parts = min(parts, axis_at(nest, split)[LENGTH])
-    between, along = abs(nest[COLUMNS + STRIDES + 1]), abs(line[STRIDES + 1])
-    is_down = nest[COLUMNS + LENGTH] > 1 and (between < along or line[LENGTH] == 1)
-    copy_words(append_axis(nest, 1), line, 0, AXIS_WORDS)
-    move_inwards(nest, nest[DEPTH] - 1, 1 if is_down else 0)
-    nest[SPLIT_AXIS] = split + (split > 0 or not is_down)
-    variant = (DOWN if is_down else ALONG) | _steps(nest, table[INPUTS])
-    is_awkward = variant & STRIDED or driver.item_sizes(nest)[0] < 4
-    if is_awkward and not is_down and line[LENGTH] <= BUFFERED_LENGTH:
-        variant |= BUFFERED
-    status = driver.use_variant(table, nest, variant)
+    parts, length = min(parts, nest.lengths[split]), aside.lengths[0]
+    between, along = abs(nest.operands[1].strides[0]), abs(aside.operands[1].strides[0])
+    is_down = nest.lengths[0] > 1 and (between < along or length == 1)
+    copy_axis(nest, nest.depth, aside, 0)
+    move_inwards(nest, nest.depth, ROWS if is_down else COLUMNS)
+    nest.depth += 1
+    nest.split_axis = split + (split > 0 or not is_down)
+    is_strided = _set_steps(nest)
+    variant = NormalizeVariant.DOWN.value * is_down | NormalizeVariant.STRIDED.value * is_strided
+    is_slow_to_reread = is_strided or nest.operands[0].item_size < 4
+    if is_slow_to_reread and not is_down and length <= BUFFERED_LENGTH:
+        variant |= NormalizeVariant.BUFFERED.value
+    status = running.use_kernel(nest, variant)
     if not status:
-        driver.run(nest, parts, repeats, nest)
+        running.run(nest, parts)
     return status
 
 
-@driver.front
-def normalize_front(
-    table: Words, nest: Words, arrays: Words, values: Words, threads: int, repeats: int
-) -> int:
-    shape = driver.shape_space()
-    rank = broadcast(nest, arrays, shape)
-    if rank < 0 or not driver.has_shape(arrays[1], rank, shape):
+@running.driver
+def normalize_driver(nest: Nest) -> int:
+    shape = new_shape()
+    rank = outputs.broadcast(nest, shape)
+    if rank < 0 or not objects.has_shape(nest.operands[1].array, rank, shape):
         return Status.SHAPES_DIFFER.value
-    source = driver.axis_number(words(nest[RUNTIME]), values[AXIS], rank)
-    if source < 0:
+    out_axis = objects.axis_number(nest.addresses, nest.arguments.axis, rank)
+    if out_axis < 0:
         return Status.UNUSUAL_ARGUMENTS.value
     sort_axes(nest, 1, 1)
-    if not driver.attach_output(nest, arrays[0], rank, shape):
-        return Status.NO_MEMORY.value
-    if element_count(nest):
-        for k in range(1, OPERANDS):
-            if arrays[0] and arrays[k] and is_unsafe(nest, k):
-                return Status.OVERLAP.value
-        return _run(table, nest, source, threads, repeats)
-    return Status.DONE.value
+    status = outputs.take_in_nest_order(nest, rank, shape)
+    if status or not element_count(nest):
+        return status
+    if outputs.overlaps_an_input(nest, True):
+        return Status.OVERLAP.value
+    return _run(nest, out_axis)

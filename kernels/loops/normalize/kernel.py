@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from qrun.kernels.core.dtypes import FLOAT64, INT64, DType, OperandType, arithmetic_type
+from qrun.kernels.loops.normalize.layout import BUFFERED_LENGTH, NormalizeVariant
 from qrun.kernels.loops.reduce.kernel.chunks import (
     ALONG_AHEAD,
     MOST_ROWS,
@@ -15,7 +16,6 @@ from qrun.kernels.loops.reduce.kernel.chunks import (
 )
 from qrun.kernels.loops.reduce.kernel.lines import ColumnGroup, Lines, visit_rows
 from qrun.kernels.runtime.kernel.frame import Frame, StridedView
-from qrun.kernels.runtime.layout import BUFFERED, BUFFERED_LENGTH, DOWN, REPEATED, STRIDED
 from qrun.kernels.vector.control import scratch
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, store
@@ -88,7 +88,8 @@ class NormalizeKernel:
     inputs: Sequence[OperandType]
     result: DType
     out: DType
-    variant: int
+    variant: NormalizeVariant
+    steps: Sequence[int | None]  # the output's, then each input's; 0 where it repeats along a row
 
     @property
     def _working(self) -> DType:
@@ -96,10 +97,10 @@ class NormalizeKernel:
 
     @property
     def _is_strided(self) -> bool:
-        return bool(self.variant & STRIDED)
+        return NormalizeVariant.STRIDED in self.variant
 
     def write(self, address: Vector) -> None:
-        frame, is_down = Frame(address), bool(self.variant & DOWN)
+        frame, is_down = Frame(address, len(self.inputs)), NormalizeVariant.DOWN in self.variant
         widths = Widths.of(self._working, self._is_strided, is_down)
         step = None if self._is_strided else 1
         out = frame.out.with_step(step, self.out)
@@ -111,14 +112,16 @@ class NormalizeKernel:
             store_stepped(address, convert(value, self.out), step, out.step, at.count)
 
         shelf = None
-        if self.variant & BUFFERED:
+        if NormalizeVariant.BUFFERED in self.variant:
             shelf = _buffer(self._working)
         elif self.out == self._working:
             shelf = Shelf(write, reader(out, self.out, self.out, self._is_strided))
 
         def rewrite(line: Lines) -> None:
             rewriter = Rewriter(line, others, write, shelf)
-            if self.variant & BUFFERED and self._is_strided:  # gather each value only once
+            if (
+                NormalizeVariant.BUFFERED in self.variant and self._is_strided
+            ):  # gather each value only once
                 gathering = rewriter.change(lambda x: x)
                 gathering.visit(gathering.read)
             self.formula(rewriter, **given)
@@ -139,7 +142,7 @@ class NormalizeKernel:
     def _reader(self, index: int, view: StridedView) -> Read:
         kind = self.inputs[index]
         dtype = kind if not isinstance(kind, type) else FLOAT64 if kind is float else INT64
-        if index and self.variant & REPEATED << (index + 1):
+        if self.steps[1 + index] == 0:
             return lambda chunk: convert(load(view.at(chunk.row), dtype), self._working)
-        ahead = 0 if index or self.variant & DOWN else ALONG_AHEAD
+        ahead = 0 if index or NormalizeVariant.DOWN in self.variant else ALONG_AHEAD
         return reader(view, dtype, self._working, self._is_strided, ahead)

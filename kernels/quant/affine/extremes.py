@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from qrun.kernels.core.arguments import native_array
 from qrun.kernels.core.dtypes import FLOAT32, Array, is_number
 from qrun.kernels.quant.affine.encoding import NotFinite
 from qrun.kernels.quant.affine.kernel.extremes import ROWS_AT_ONCE, column_extremes, row_extremes
 from qrun.kernels.quant.affine.qparams import empty_qparams, qparams_for
 from qrun.kernels.quant.affine.targets import Scheme
 from qrun.kernels.quant.dense import dense, dense_in_any_order
-from qrun.kernels.runtime.dispatcher import native_array
 from qrun.kernels.runtime.standalone import parts_for
 
 PICOSECONDS_PER_VALUE = 25

@@ -1,96 +1,78 @@
-"""The compiled front of the ops on packed blocks, which lie along the last axis."""
+"""The driver of the ops on packed blocks, which lie along the last axis."""
 
-from qrun.kernels.runtime.layout import (
-    BLOCK_LENGTHS,
-    COLUMNS,
-    LENGTH,
-    OPERANDS,
-    ROWS,
-    STRIDES,
-    Status,
-)
-from qrun.kernels.runtime.native import objects
-from qrun.kernels.runtime.native import running as driver
-from qrun.kernels.runtime.native.axes import (
-    ENTRY,
-    SPLIT_AXIS,
-    append_axis,
-    overlaps_output,
-)
-from qrun.kernels.runtime.native.primitives import Words, jitted, shifted, words
+from qrun.kernels.runtime.layout import COLUMNS, ROWS, Nest, Status
+from qrun.kernels.runtime.native import objects, outputs, running
+from qrun.kernels.runtime.native.axes import set_plane
+from qrun.kernels.runtime.native.objects import new_shape
+from qrun.kernels.runtime.native.primitives import jitted
+
+ONLY_VARIANT = 0
 
 
 @jitted
-def _fits(arrays: Words, lengths: Words, blocks: int) -> bool:
-    """The first input has whole blocks. A second has as many, in the same rows or in one."""
-    first, second = arrays[1], arrays[2]
-    rank = objects.rank(first)
-    fits: bool = objects.shape(first)[rank - 1] == blocks * lengths[1]
-    if second:
-        own = objects.rank(second)
-        fits = (
-            fits
-            and (own == 1 or own == rank)
-            and objects.shape(second)[own - 1] == blocks * lengths[2]
-        )
-        for i in range(own - 1):
-            fits = fits and objects.shape(second)[i] == objects.shape(first)[i]
-    return fits
+def _block_length(nest: Nest, k: int) -> int:
+    """The operand's elements in a block. An output with one value for each row has 0."""
+    return nest.overload.operands[k].block_length
 
 
 @jitted
-def _overlaps(nest: Words, k: int, lengths: Words) -> bool:
-    block_sizes = driver.operand_space()
-    for i in (0, k):
-        block_sizes[i] = max(lengths[i], 1) * driver.item_sizes(nest)[i]
-    return overlaps_output(nest, k, block_sizes)
+def _inputs_fit(nest: Nest, blocks: int) -> bool:
+    """The first input has whole blocks. A second has as many, in the same rows or in one row."""
+    first = nest.operands[1].array
+    for k in range(1, nest.operand_count):
+        array = nest.operands[k].array
+        rank = objects.rank(array)
+        if rank != 1 and rank != objects.rank(first):
+            return False
+        if objects.shape(array)[rank - 1] != blocks * _block_length(nest, k):
+            return False
+        for i in range(rank - 1):
+            if objects.shape(array)[i] != objects.shape(first)[i]:
+                return False
+    return True
 
 
 @jitted
-def _run(table: Words, nest: Words, threads: int, repeats: int) -> int:
-    parts = driver.part_count(nest, threads)
-    if nest[COLUMNS + STRIDES]:  # the rows follow one another, and blocks are independent
-        nest[COLUMNS + LENGTH], nest[ROWS + LENGTH] = (
-            nest[COLUMNS + LENGTH] * nest[ROWS + LENGTH],
-            1,
-        )
-        nest[SPLIT_AXIS] = 0
-    elif parts > 1 and nest[ROWS + LENGTH] < parts * driver.ROWS_PER_PART:
-        return driver.run_through_partials(table, nest, parts, repeats)
+def _run(nest: Nest) -> int:
+    parts, lengths = running.part_count(nest), nest.lengths
+    if nest.operands[0].strides[COLUMNS]:  # the rows follow one another, and blocks are independent
+        lengths[COLUMNS], lengths[ROWS] = lengths[COLUMNS] * lengths[ROWS], 1
+        nest.split_axis = COLUMNS
+    elif parts > 1 and lengths[ROWS] < parts * running.ROWS_PER_PART:
+        return running.run_through_partials(nest, ONLY_VARIANT, parts)
     else:
-        nest[SPLIT_AXIS] = 1
-    driver.run(nest, parts, repeats, nest)
-    return Status.DONE.value
+        nest.split_axis = ROWS
+    status = running.use_kernel(nest, ONLY_VARIANT)
+    if not status:
+        running.run(nest, parts)
+    return status
 
 
-@driver.front
-def block_front(
-    table: Words, nest: Words, arrays: Words, values: Words, threads: int, repeats: int
-) -> int:
-    """The output has a block for each of the input's, or with a length of 0 one value a row."""
-    for k in range(OPERANDS):
-        if arrays[k] and not objects.is_contiguous(arrays[k]):
+@running.driver
+def block_driver(nest: Nest) -> int:
+    """The nest's columns are blocks."""
+    for k in range(nest.operand_count):
+        if nest.operands[k].array and not objects.is_contiguous(nest.operands[k].array):
             return Status.NOT_CONTIGUOUS.value
-    lengths, sizes = shifted(words(nest[ENTRY]), BLOCK_LENGTHS), driver.item_sizes(nest)
-    last = objects.rank(arrays[1]) - 1
-    blocks = objects.shape(arrays[1])[last] // lengths[1] if last >= 0 else 0
-    shape, rows = driver.shape_space(), 1
-    for i in range(last):
-        shape[i] = objects.shape(arrays[1])[i]
-        rows *= shape[i]
-    shape[max(last, 0)], rank = blocks * lengths[0], last + (lengths[0] > 0)
-    if last < 0 or not _fits(arrays, lengths, blocks):
+    x, shape, rows = nest.operands[1].array, new_shape(), 1
+    last = objects.rank(x) - 1
+    blocks = objects.shape(x)[last] // _block_length(nest, 1) if last >= 0 else 0
+    if last < 0 or not _inputs_fit(nest, blocks):
         return Status.SHAPES_DIFFER.value
-    status = driver.take_c_output(nest, arrays[0], rank, shape)
-    if status:
+    for i in range(last):
+        shape[i] = objects.shape(x)[i]
+        rows *= shape[i]
+    shape[last] = blocks * _block_length(nest, 0)
+    status = outputs.take_in_c_order(nest, last + (_block_length(nest, 0) > 0), shape)
+    if status or not rows:
         return status
-    along, down = append_axis(nest, blocks), append_axis(nest, rows)
-    for k in range(OPERANDS):
-        along[STRIDES + k] = lengths[k] * sizes[k]
-        down[STRIDES + k] = blocks * along[STRIDES + k] if lengths[k] else sizes[k]
-        if k > 1 and arrays[k] and objects.rank(arrays[k]) == 1:
-            down[STRIDES + k] = 0
-    for k in range(1, OPERANDS):
-        if arrays[0] and arrays[k] and rows * blocks and _overlaps(nest, k, lengths):
-            return Status.OVERLAP.value
-    return _run(table, nest, threads, repeats) if rows else 0
+    if outputs.overlaps_an_input(nest, False):
+        return Status.OVERLAP.value
+    nest.depth, nest.lengths[COLUMNS], nest.lengths[ROWS] = 2, blocks, rows
+    for k in range(nest.operand_count):
+        operand = nest.operands[k]
+        step = _block_length(nest, k) * operand.item_size
+        row_stride = blocks * step if step else operand.item_size
+        is_shared_row = k > 1 and objects.rank(operand.array) == 1
+        set_plane(operand, operand.data, 0 if is_shared_row else row_stride, step)
+    return _run(nest)

@@ -9,6 +9,8 @@ import numpy as np
 
 from qrun.kernels.core.dtypes import DType
 
+BYTE = np.dtype(np.uint8)  # of every packed array
+
 
 class BitPlane(NamedTuple):
     """Some bits of each of a list of numbers. Eight-bit numbers are in two's complement."""

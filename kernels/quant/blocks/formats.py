@@ -1,6 +1,7 @@
 """The formats. A new one that fits a rule is one more entry here."""
 
 from difflib import get_close_matches
+from functools import lru_cache
 
 from qrun.kernels.quant.affine.targets import TARGETS
 from qrun.kernels.quant.blocks.format import (
@@ -107,6 +108,11 @@ def format_name(written: object) -> str:
     raise ValueError(
         f"unknown format {written!r}; {hint}the formats are {', '.join(names.values())}"
     )
+
+
+@lru_cache(maxsize=256)
+def is_affine(written: object) -> bool:
+    return format_name(written) in TARGETS
 
 
 def find_format(written: object) -> BlockFormat:

@@ -1,14 +1,13 @@
-"""Copies between any two layouts, to line up transposed operands and short rows."""
+"""The copy kernel. It copies between any two layouts, to stage transposed and short rows."""
 
 import numpy as np
 
 from qrun.kernels.core.dtypes import DType
-from qrun.kernels.loops.reduce.kernel.chunks import GATHERED_LANES
 from qrun.kernels.runtime.kernel.frame import Frame, StridedView
 from qrun.kernels.vector.control import loop, when
 from qrun.kernels.vector.memory import has_masks, load, prefetch, store
 from qrun.kernels.vector.shuffles import transpose
-from qrun.kernels.vector.strided import load_stepped
+from qrun.kernels.vector.strided import GATHERED_LANES, load_stepped
 from qrun.kernels.vector.values import (
     Vector,
     VectorLike,

@@ -1,4 +1,4 @@
-"""This process's addresses, which cached machine code reads from a table."""
+"""Fills in this process's `Addresses`, and makes its thread pool."""
 
 import ctypes
 import os
@@ -7,13 +7,15 @@ from functools import partial
 import numpy as np
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
-from qrun.kernels.runtime import layout
 from qrun.kernels.runtime.compiler import native_address, traced_address
 from qrun.kernels.runtime.kernel.copy import write_copy
-from qrun.kernels.runtime.native import pool
+from qrun.kernels.runtime.layout import Addresses
+from qrun.kernels.runtime.native.pool import ThreadPool, helper_main
 from qrun.kernels.runtime.native.walk import walk
+from qrun.kernels.runtime.structs import size_of
+from qrun.kernels.vector.memory import LINE
 
-# Places in NumPy's table of C functions.
+# Positions in NumPy's table of C functions.
 PYARRAY_RETURN, PYARRAY_NEW_FROM_DESCR = 76, 94
 
 
@@ -27,30 +29,29 @@ _open_capsule = _python_function(
 _numpy_functions = _open_capsule(_multiarray_umath._ARRAY_API, None)
 # Never freed: a helper thread may still look at the pool while Python shuts down.
 _allocate = _python_function("PyMem_RawCalloc", ctypes.c_int64, ctypes.c_size_t, ctypes.c_size_t)
-_pool_address = (_allocate(pool.POOL_WORDS + 8, 8) + 63) & -64
-_pool = (ctypes.c_int64 * pool.POOL_WORDS).from_address(_pool_address)
-_pool[pool.HELPER_MAIN] = native_address(pool.helper_main, 1)
+_pool = ThreadPool.from_address((_allocate(size_of(ThreadPool) + LINE, 1) + LINE - 1) & -LINE)
+_pool.helper_main = native_address(helper_main, 1)
 
-_runtime = (ctypes.c_int64 * layout.RUNTIME_WORDS)()
-_runtime[layout.ARRAY_TYPE] = id(np.ndarray)
-_runtime[layout.FLOAT_TYPE] = id(float)
-_runtime[layout.INT_TYPE] = id(int)
-_runtime[layout.TUPLE_TYPE] = id(tuple)
-_runtime[layout.NONE] = id(None)
-_runtime[layout.NEW_ARRAY] = _numpy_functions[PYARRAY_NEW_FROM_DESCR]
-_runtime[layout.UNWRAP_SCALAR] = _numpy_functions[PYARRAY_RETURN]
-_runtime[layout.WALK] = native_address(walk, 3)
-_runtime[layout.POOL] = _pool_address
-ADDRESS = ctypes.addressof(_runtime)
+ADDRESSES = Addresses.new(
+    array_type=id(np.ndarray),
+    float_type=id(float),
+    int_type=id(int),
+    tuple_type=id(tuple),
+    none=id(None),
+    new_array=_numpy_functions[PYARRAY_NEW_FROM_DESCR],
+    unwrap_scalar=_numpy_functions[PYARRAY_RETURN],
+    walk=native_address(walk, 3),
+    pool=_pool.address,
+)
 
 
-def load_mover(item_size: int) -> None:
-    address = traced_address(f"move_{item_size}", partial(write_copy, item_size))
-    _runtime[layout.MOVERS + item_size] = address
+def load_copy_kernel(item_size: int) -> None:
+    address = traced_address(f"copy_bytes_{item_size}", partial(write_copy, item_size))
+    ADDRESSES.copy_kernels[item_size] = address
 
 
 def _forget_helpers() -> None:
-    _pool[pool.BUSY] = _pool[pool.HELPERS] = 0
+    _pool.is_busy[0] = _pool.started = 0
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,144 +1,138 @@
-"""A loop nest: a frame with any number of axes, and how to order, join and split them."""
+"""The axes of a loop nest: adding, ordering, joining and splitting them."""
 
-from qrun.kernels.runtime.layout import (
-    AXES,
-    AXIS_WORDS,
-    LENGTH,
-    MAX_AXES,
-    OPERANDS,
-    POINTERS,
-    STRIDES,
-)
-from qrun.kernels.runtime.native.primitives import Words, jitted, shifted, stack_words
+from qrun.kernels.runtime.layout import COLUMNS, ROWS, Nest, NestOperand
+from qrun.kernels.runtime.native.primitives import jitted, stack_struct, words
+from qrun.kernels.runtime.structs import WORD_BYTES, Words, offset_of
 
-# These fields lie before the frame, at negative indices, so that a nest can be passed as one.
-(
-    RUNTIME,
-    ENTRY,
-    KERNEL,
-    DEPTH,  # the number of axes
-    STAGED,  # a bit for each operand that goes through a contiguous buffer
-    SPLIT_AXIS,  # the axis that threads share out
-    PART_OFFSET,  # how far each thread's output lies from the one before
-    WEIGHT,  # the elements of work behind each one of the nest
-    RESULT,  # a new reference, once there is an output
-    NUMBERS,  # the values of Python numbers, by operand
-) = (*range(-1, -10, -1), -9 - OPERANDS)
-HEADER_WORDS = -NUMBERS
-nest_space = stack_words(HEADER_WORDS + AXES + (MAX_AXES + 2) * AXIS_WORDS)
+NEST_HEAD_WORDS = offset_of(Nest, "lengths") // WORD_BYTES
+OPERAND_HEAD_WORDS = offset_of(NestOperand, "strides") // WORD_BYTES
+new_nest = stack_struct(Nest)  # given the number of operands
 
 
 @jitted
-def axis_at(nest: Words, depth: int) -> Words:
-    return shifted(nest, AXES + depth * AXIS_WORDS)
-
-
-@jitted
-def copy_words(target: Words, source: Words, first: int, last: int) -> None:
-    for i in range(first, last):
+def copy_words(target: Words, source: Words, count: int) -> None:
+    for i in range(count):
         target[i] = source[i]
 
 
 @jitted
-def append_axis(nest: Words, length: int) -> Words:
-    """A new outermost axis, along which no operand moves yet."""
-    axis = axis_at(nest, nest[DEPTH])
-    nest[DEPTH] += 1
-    axis[LENGTH] = length
-    for k in range(OPERANDS):
-        axis[STRIDES + k] = 0
+def copy_nest(target: Nest, source: Nest) -> None:
+    copy_words(words(target), words(source), NEST_HEAD_WORDS)
+    for k in range(source.operand_count):
+        copy_words(words(target.operands[k]), words(source.operands[k]), OPERAND_HEAD_WORDS)
+    for axis in range(source.depth):
+        copy_axis(target, axis, source, axis)
+
+
+@jitted
+def copy_axis(target: Nest, target_axis: int, source: Nest, axis: int) -> None:
+    target.lengths[target_axis] = source.lengths[axis]
+    target.out_axes[target_axis] = source.out_axes[axis]
+    for k in range(source.operand_count):
+        target.operands[k].strides[target_axis] = source.operands[k].strides[axis]
+
+
+@jitted
+def set_plane(operand: NestOperand, data: int, row_stride: int, step: int) -> None:
+    """Say where the rows and columns that a kernel loops over lie."""
+    operand.data, operand.strides[ROWS], operand.strides[COLUMNS] = data, row_stride, step
+
+
+@jitted
+def append_axis(nest: Nest, length: int) -> int:
+    """Add an outermost axis, along which no operand moves yet, and return its number."""
+    axis = nest.depth
+    nest.depth, nest.lengths[axis] = axis + 1, length
+    for k in range(nest.operand_count):
+        nest.operands[k].strides[axis] = 0
     return axis
 
 
 @jitted
-def move_inwards(nest: Words, depth: int, new_depth: int) -> None:
-    while depth > new_depth:
-        outer, inner = axis_at(nest, depth), axis_at(nest, depth - 1)
-        for i in range(AXIS_WORDS):
-            outer[i], inner[i] = inner[i], outer[i]
-        depth -= 1
+def pad_to_two_axes(nest: Nest) -> None:
+    while nest.depth < 2:
+        append_axis(nest, 1)
 
 
 @jitted
-def sort_axes(nest: Words, first: int, last: int) -> None:
+def _swap_with_previous(values: Words, i: int) -> None:
+    values[i], values[i - 1] = values[i - 1], values[i]
+
+
+@jitted
+def move_inwards(nest: Nest, axis: int, new_axis: int) -> None:
+    while axis > new_axis:
+        _swap_with_previous(nest.lengths, axis)
+        _swap_with_previous(nest.out_axes, axis)
+        for k in range(nest.operand_count):
+            _swap_with_previous(nest.operands[k].strides, axis)
+        axis -= 1
+
+
+@jitted
+def sort_axes(nest: Nest, first: int, last: int) -> None:
     """Put small strides inside, where operands `first` to `last` agree, as NumPy's order K does."""
-    for depth in range(1, nest[DEPTH]):
-        axis, place = axis_at(nest, depth), depth
-        for inner in range(depth - 1, -1, -1):
+    for axis in range(1, nest.depth):
+        new_axis = axis
+        for inner in range(axis - 1, -1, -1):
             smaller = larger = False
-            for k in range(STRIDES + first, STRIDES + last + 1):
-                mine, theirs = abs(axis[k]), abs(axis_at(nest, inner)[k])
-                if mine and theirs:
-                    smaller |= mine < theirs
-                    larger |= mine >= theirs
+            for k in range(first, last + 1):
+                strides = nest.operands[k].strides
+                if strides[axis] and strides[inner]:
+                    smaller |= abs(strides[axis]) < abs(strides[inner])
+                    larger |= abs(strides[axis]) >= abs(strides[inner])
             if larger:
                 break
             if smaller:
-                place = inner
-        move_inwards(nest, depth, place)
+                new_axis = inner
+        move_inwards(nest, axis, new_axis)
 
 
 @jitted
-def reverse_axis(nest: Words, axis: Words) -> None:
-    for k in range(OPERANDS):
-        nest[POINTERS + k] += (axis[LENGTH] - 1) * axis[STRIDES + k]
-        axis[STRIDES + k] = -axis[STRIDES + k]
+def reverse_axis(nest: Nest, axis: int) -> None:
+    for k in range(nest.operand_count):
+        operand = nest.operands[k]
+        operand.data += (nest.lengths[axis] - 1) * operand.strides[axis]
+        operand.strides[axis] = -operand.strides[axis]
 
 
 @jitted
-def join_axes(nest: Words, leader: int) -> None:
+def join_axes(nest: Nest, leader: int) -> None:
     """Run every axis forwards through operand `leader`, and merge those that continue another."""
     kept = 0
-    for depth in range(nest[DEPTH]):
-        axis = axis_at(nest, depth)
-        if axis[STRIDES + leader] < 0:
+    for axis in range(nest.depth):
+        if nest.operands[leader].strides[axis] < 0:
             reverse_axis(nest, axis)
-        inner = axis_at(nest, kept - 1)
         continues = kept > 0
-        for k in range(STRIDES, STRIDES + OPERANDS):
-            continues = continues and axis[k] == inner[k] * inner[LENGTH]
+        for k in range(nest.operand_count if kept else 0):
+            strides = nest.operands[k].strides
+            continues &= strides[axis] == strides[kept - 1] * nest.lengths[kept - 1]
         if continues:
-            inner[LENGTH] *= axis[LENGTH]
+            nest.lengths[kept - 1] *= nest.lengths[axis]
         else:
-            copy_words(axis_at(nest, kept), axis, 0, AXIS_WORDS)
+            if kept != axis:
+                copy_axis(nest, kept, nest, axis)
             kept += 1
-    nest[DEPTH] = kept
+    nest.depth = kept
 
 
 @jitted
-def element_count(nest: Words) -> int:
+def element_count(nest: Nest) -> int:
     count = 1
-    for depth in range(nest[DEPTH]):
-        count *= axis_at(nest, depth)[LENGTH]
+    for axis in range(nest.depth):
+        count *= nest.lengths[axis]
     return count
 
 
 @jitted
-def byte_range(nest: Words, operand: int, item_size: int) -> tuple[int, int]:
-    low = high = nest[POINTERS + operand]
-    for depth in range(nest[DEPTH]):
-        axis = axis_at(nest, depth)
-        reach = (axis[LENGTH] - 1) * axis[STRIDES + operand]
-        low, high = low + min(reach, 0), high + max(reach, 0)
-    return low, high + item_size
-
-
-@jitted
-def overlaps_output(nest: Words, operand: int, item_sizes: Words) -> bool:
-    low, high = byte_range(nest, operand, item_sizes[operand])
-    out_low, out_high = byte_range(nest, 0, item_sizes[0])
-    return low < out_high and out_low < high
-
-
-@jitted
-def axis_to_split(nest: Words, parts: int, needs_output_stride: bool) -> int:
+def axis_to_split(nest: Nest, parts: int, needs_output_stride: bool) -> int:
     """The outermost axis that divides about evenly, or else the longest; -1 if none may be."""
     best, best_length = -1, 1
-    for depth in range(nest[DEPTH] - 1, -1, -1):
-        axis = axis_at(nest, depth)
-        if axis[STRIDES] or not needs_output_stride:
-            if axis[LENGTH] >= 8 * parts or axis[LENGTH] % parts == 0:
-                return depth
-            if axis[LENGTH] > best_length:
-                best, best_length = depth, axis[LENGTH]
+    for axis in range(nest.depth - 1, -1, -1):
+        length = nest.lengths[axis]
+        if nest.operands[0].strides[axis] or not needs_output_stride:
+            if length >= 8 * parts or length % parts == 0:
+                return axis
+            if length > best_length:
+                best, best_length = axis, length
     return best

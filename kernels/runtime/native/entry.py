@@ -1,120 +1,146 @@
-"""The way into compiled code: from a call's arguments, through its front, to its result."""
+"""The way into compiled code: from a call's arguments, through its driver, to its result."""
 
 from typing import Any
 
 from numba import types
 
-from qrun.kernels.runtime import layout
 from qrun.kernels.runtime.compiler import python_entry
 from qrun.kernels.runtime.layout import (
-    INPUTS,
-    LARGEST,
-    MAX_PARAMS,
-    OPERANDS,
-    PARAMS,
-    POINTERS,
-    SLOTS,
-    SMALLEST,
+    CallArguments,
+    DispatchTable,
+    Nest,
+    NestOperand,
+    Overload,
+    Stage,
     Status,
 )
 from qrun.kernels.runtime.native import objects
-from qrun.kernels.runtime.native import running as driver
 from qrun.kernels.runtime.native.axes import (
-    DEPTH,
-    ENTRY,
-    HEADER_WORDS,
-    KERNEL,
-    NUMBERS,
-    PART_OFFSET,
-    RESULT,
-    RUNTIME,
-    STAGED,
-    WEIGHT,
-    nest_space,
+    new_nest,
 )
-from qrun.kernels.runtime.native.objects import ABSENT, FIRST_ARRAY_CODE, PYTHON_FLOAT, UNUSUAL
+from qrun.kernels.runtime.native.objects import TypeCode
 from qrun.kernels.runtime.native.primitives import (
     OBJECT,
-    Words,
     address_of,
     as_object,
     call,
+    cast_to,
+    doubles,
     float_bits,
     jitted,
-    shifted,
+    stack_struct,
     stack_words,
     words,
 )
+from qrun.kernels.runtime.structs import (
+    WORD_BYTES,
+    offset_of,
+    size_of,
+)
 
-slot_space = stack_words(SLOTS)
+NEST_BYTES, OPERAND_BYTES = size_of(Nest), size_of(NestOperand)
+OPTION_SLOTS = offset_of(CallArguments, "values") // WORD_BYTES
+as_table, new_arguments, new_params = (
+    cast_to(DispatchTable),
+    stack_struct(CallArguments),
+    stack_words(),
+)
 
 
 @jitted
-def _read_operands(table: Words, values: Words, nest: Words, arrays: Words) -> int:
-    """Find the kernel and the operands' data. `arrays` gets each array object, or else zero."""
-    runtime = words(table[layout.RUNTIME])
-    key = smallest = largest = 0
-    for k in range(OPERANDS):
-        arrays[k] = nest[POINTERS + k] = 0
-    for k in range(table[INPUTS] + 1):
-        value = values[k]
-        code = objects.type_code(runtime, value)
-        key = key << objects.CODE_BITS | code
-        if code >= FIRST_ARRAY_CODE:
-            arrays[k], nest[POINTERS + k] = value, words(value)[objects.DATA]
-        elif code == UNUSUAL or (code == ABSENT) != (k == 0) or 0 < k <= table[layout.ARRAY_INPUTS]:
-            return Status.UNUSUAL_ARGUMENTS.value
-        elif code == PYTHON_FLOAT:
-            nest[NUMBERS + k] = float_bits(objects.float_value(value))
-        elif k:
-            number, fits = driver.whole_number(value)
+def _read_operands(table: DispatchTable, nest: Nest) -> int:
+    """Give each operand its type and its data."""
+    for k in range(nest.operand_count):
+        operand, value = nest.operands[k], nest.arguments.values[k]
+        code = operand.type_code = objects.type_code(table.addresses, value)
+        operand.array, operand.step, operand.is_staged = 0, 1, False
+        operand.data, operand.number[0] = address_of(operand.number), 0
+        if code >= TypeCode.FIRST_ARRAY.value:
+            operand.array, operand.data = value, objects.data(value)
+        elif k == 0:
+            if code != TypeCode.NONE.value:
+                return Status.UNUSUAL_ARGUMENTS.value
+        elif code == TypeCode.FLOAT.value and k > table.array_inputs:
+            operand.number[0] = float_bits(objects.float_value(value))
+        elif code == TypeCode.INT.value and k > table.array_inputs:
+            operand.number[0], fits = objects.whole_number(value)
             if not fits:
                 return Status.NUMBER_TOO_LARGE.value
-            nest[NUMBERS + k] = number
-            smallest, largest = min(smallest, number), max(largest, number)
-        if k and not arrays[k]:
-            nest[POINTERS + k] = address_of(shifted(nest, NUMBERS + k))
-    key <<= layout.VARIANT_BITS
-    entry = objects.find_entry(table, key)
-    if not entry:
-        return -key
-    if smallest < words(entry)[SMALLEST] or largest > words(entry)[LARGEST]:
-        return Status.NUMBER_TOO_LARGE.value
-    if arrays[0] and not objects.is_writeable(arrays[0]):
-        return Status.READ_ONLY.value
-    nest[RUNTIME], nest[ENTRY] = table[layout.RUNTIME], entry
-    nest[KERNEL] = words(entry)[layout.KERNEL]
+        else:
+            return Status.UNUSUAL_ARGUMENTS.value
     return Status.DONE.value
 
 
 @jitted
-def perform(table: Words, values: Words, threads: int, repeats: int) -> tuple[int, int]:
-    """The status and, if that is DONE, a new reference to the result."""
-    nest, arrays = shifted(nest_space(), HEADER_WORDS), driver.operand_space()
-    status = _read_operands(table, values, nest, arrays)
+def _find_overload(table: DispatchTable, nest: Nest) -> Overload:
+    """Null if Python has not yet added one for these types."""
+    overload = table.first_overload
+    while address_of(overload):
+        for k in range(nest.operand_count):
+            if overload.operands[k].type_code != nest.operands[k].type_code:
+                break
+        else:
+            break
+        overload = overload.next
+    return overload
+
+
+@jitted
+def _prepare(table: DispatchTable, nest: Nest) -> int:
+    status = _read_operands(table, nest)
     if status:
-        return status, 0
-    nest[DEPTH] = nest[STAGED] = nest[PART_OFFSET] = nest[RESULT] = 0
-    nest[WEIGHT] = 1
-    for i in range(MAX_PARAMS):
-        number = values[layout.NUMBERS + i]
-        nest[PARAMS + i] = float_bits(objects.float_value(number)) if number else 0
-    status = call(table[layout.FRONT], table, nest, arrays, values, threads, repeats)
-    result = nest[RESULT]
+        return status
+    overload = nest.overload = _find_overload(table, nest)
+    if not address_of(overload):
+        return Status.NOT_COMPILED.value
+    for k in range(nest.operand_count):
+        operand = nest.operands[k]
+        operand.item_size = overload.operands[k].item_size
+        if operand.type_code == TypeCode.INT.value and not (
+            overload.smallest_integer <= operand.number[0] <= overload.largest_integer
+        ):
+            return Status.NUMBER_TOO_LARGE.value
+    out = nest.operands[0].array
+    return Status.READ_ONLY.value if out and not objects.is_writeable(out) else Status.DONE.value
+
+
+@jitted
+def perform(
+    table: DispatchTable, arguments: CallArguments, threads: int, repeats: int
+) -> tuple[int, int]:
+    """The status, and with DONE a new reference to the result.
+
+    With NOT_COMPILED it is one to a copy of the nest, as bytes, which tells Python what to compile.
+    """
+    count = table.inputs + 1
+    nest = new_nest(count + 1)  # a reduction adds an operand for its indices
+    nest.addresses, nest.arguments, nest.operand_count = table.addresses, arguments, count
+    nest.threads, nest.repeats, nest.weight, nest.stage = threads, repeats, 1, Stage.DIRECT.value
+    nest.depth = nest.staged_count = nest.part_offset = nest.result = 0
+    nest.params = doubles(new_params(table.numbers))
+    for i in range(table.numbers):
+        nest.params[i] = objects.float_value(arguments.values[count + i])
+    status = _prepare(table, nest) or call(table.driver, nest)
+    result = nest.result
     if status:
         objects.drop_reference(result)
-    elif not (arrays[0] or objects.rank(result)):  # as in NumPy, this is a scalar
-        result = call(words(nest[RUNTIME])[layout.UNWRAP_SCALAR], result)
+        result = 0
+        if status == Status.NOT_COMPILED.value:
+            result = objects.new_bytes(nest, NEST_BYTES + nest.operand_count * OPERAND_BYTES)
+    elif not (nest.operands[0].array or objects.rank(result)):  # as in NumPy, this is a scalar
+        result = call(table.addresses.unwrap_scalar, result)
     return status, result
 
 
-def perform_slots(table: int, slots: Any, threads: int, repeats: int) -> Any:
-    """The result, or the status as a Python integer."""
-    values, given = slot_space(), objects.tuple_size(slots)
-    for i in range(SLOTS):
-        values[i] = objects.tuple_item(slots, i) if i < given else 0
-    status, result = perform(words(table), values, threads, repeats)
-    return as_object(objects.new_int(status) if status else result)
+def perform_for_python(table: int, given: Any, threads: int, repeats: int) -> Any:
+    """`given` is a tuple of `CallArguments`. Returns the object from `perform`, or its status."""
+    count = objects.tuple_size(given)
+    arguments = new_arguments(count - OPTION_SLOTS)
+    for i in range(count):
+        words(arguments)[i] = objects.tuple_item(given, i)
+    status, result = perform(as_table(table), arguments, threads, repeats)
+    has_object = not status or status == Status.NOT_COMPILED.value
+    return as_object(result if has_object else objects.new_int(status))
 
 
-enter = python_entry(perform_slots, OBJECT(types.int64, OBJECT, types.int64, types.int64))
+enter = python_entry(perform_for_python, OBJECT(types.int64, OBJECT, types.int64, types.int64))

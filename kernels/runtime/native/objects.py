@@ -5,40 +5,66 @@ and needs a compilation for every combination of dtype, rank and order.
 """
 
 import sys
+from enum import IntEnum
 
 from numba import types
 
 from qrun.kernels.runtime.layout import (
-    ARRAY_TYPE,
-    DESCRIPTOR,
-    FIRST_ENTRY,
-    FLOAT_TYPE,
-    INT_TYPE,
-    KEY,
-    NEW_ARRAY,
-    NEXT,
-    NONE,
+    MAX_AXES,
+    Addresses,
 )
 from qrun.kernels.runtime.native.primitives import (
-    Words,
     c_function,
     call,
     int32s,
     jitted,
     octets,
+    stack_words,
     words,
+)
+from qrun.kernels.runtime.structs import (
+    Words,
 )
 
 HEAD = object.__basicsize__  # the bytes that every Python object starts with
-# Words of NumPy's PyArrayObject, after the head.
-DATA, RANK, SHAPE, STRIDES, _, DTYPE, FLAGS = range(HEAD // 8, HEAD // 8 + 7)
-C_CONTIGUOUS, WRITEABLE = 0x1, 0x400
-# Bytes of its PyArray_Descr.
-BYTE_ORDER, TYPE_NUMBER = HEAD + 10, HEAD + 12
 SWAPPED = ord(">" if sys.byteorder == "little" else "<")
 
-CODE_BITS = 12
-UNUSUAL, ABSENT, PYTHON_FLOAT, PYTHON_INT, FIRST_ARRAY_CODE = range(5)
+
+class ArrayOffset(IntEnum):
+    """The bytes before each field of NumPy's PyArrayObject."""
+
+    DATA = HEAD
+    RANK = HEAD + 8
+    SHAPE = HEAD + 16
+    STRIDES = HEAD + 24
+    DTYPE = HEAD + 40
+    FLAGS = HEAD + 48
+
+
+class DtypeOffset(IntEnum):
+    """The same for its PyArray_Descr."""
+
+    BYTE_ORDER = HEAD + 10
+    TYPE_NUMBER = HEAD + 12
+
+
+class ArrayFlag(IntEnum):
+    C_CONTIGUOUS = 0x1
+    WRITEABLE = 0x400
+
+
+class TypeCode(IntEnum):
+    """What an argument is. An array's code is FIRST_ARRAY plus NumPy's number for its dtype."""
+
+    UNUSUAL = 0
+    NONE = 1
+    FLOAT = 2
+    INT = 3
+    FIRST_ARRAY = 4
+
+
+new_word = stack_words(1)
+new_shape = stack_words(MAX_AXES)
 
 tuple_size = c_function("PyTuple_Size")
 tuple_item = c_function("PyTuple_GetItem")
@@ -46,6 +72,7 @@ float_value = c_function("PyFloat_AsDouble", types.float64)
 int_value = c_function("PyLong_AsLongLongAndOverflow")
 is_true = c_function("PyObject_IsTrue", types.int32)
 new_int = c_function("PyLong_FromLongLong")
+new_bytes = c_function("PyBytes_FromStringAndSize")
 add_reference = c_function("Py_IncRef")
 drop_reference = c_function("Py_DecRef")
 clear_error = c_function("PyErr_Clear")
@@ -53,81 +80,96 @@ clear_error = c_function("PyErr_Clear")
 
 @jitted
 def type_of(value: int) -> int:
-    return int(words(value)[HEAD // 8 - 1])
+    return words(value + HEAD)[-1]
 
 
 @jitted
-def type_code(runtime: Words, value: int) -> int:
+def type_code(addresses: Addresses, value: int) -> int:
     kind = type_of(value)
-    if kind == runtime[ARRAY_TYPE]:
-        dtype = words(value)[DTYPE]
-        code: int = FIRST_ARRAY_CODE + int32s(dtype + TYPE_NUMBER)[0]
-        usual = octets(dtype)[BYTE_ORDER] != SWAPPED and FIRST_ARRAY_CODE <= code < 1 << CODE_BITS
-        return code if usual else UNUSUAL
-    if kind == runtime[FLOAT_TYPE]:
-        return PYTHON_FLOAT
-    if kind == runtime[INT_TYPE]:
-        return PYTHON_INT
-    return ABSENT if value == runtime[NONE] else UNUSUAL
+    if kind == addresses.array_type:
+        dtype = words(value + ArrayOffset.DTYPE.value)[0]
+        number: int = int32s(dtype + DtypeOffset.TYPE_NUMBER.value)[0]
+        is_usual = octets(dtype + DtypeOffset.BYTE_ORDER.value)[0] != SWAPPED and number >= 0
+        return TypeCode.FIRST_ARRAY.value + number if is_usual else TypeCode.UNUSUAL.value
+    if kind == addresses.float_type:
+        return TypeCode.FLOAT.value
+    if kind == addresses.int_type:
+        return TypeCode.INT.value
+    return TypeCode.NONE.value if value == addresses.none else TypeCode.UNUSUAL.value
+
+
+@jitted
+def data(array: int) -> int:
+    return words(array + ArrayOffset.DATA.value)[0]
 
 
 @jitted
 def rank(array: int) -> int:
-    return int(types.int64(int32s(array + 8 * RANK)[0]))
+    return int(types.int64(int32s(array + ArrayOffset.RANK.value)[0]))
 
 
 @jitted
 def shape(array: int) -> Words:
-    return words(words(array)[SHAPE])
+    return words(words(array + ArrayOffset.SHAPE.value)[0])
 
 
 @jitted
 def strides(array: int) -> Words:
-    return words(words(array)[STRIDES])
+    return words(words(array + ArrayOffset.STRIDES.value)[0])
 
 
 @jitted
 def is_writeable(array: int) -> bool:
-    return bool(int32s(array + 8 * FLAGS)[0] & WRITEABLE)
+    return bool(int32s(array + ArrayOffset.FLAGS.value)[0] & ArrayFlag.WRITEABLE.value)
 
 
 @jitted
 def is_contiguous(array: int) -> bool:
-    return bool(int32s(array + 8 * FLAGS)[0] & C_CONTIGUOUS)
+    return bool(int32s(array + ArrayOffset.FLAGS.value)[0] & ArrayFlag.C_CONTIGUOUS.value)
 
 
 @jitted
-def find_entry(table: Words, key: int) -> int:
-    entry: int = table[FIRST_ENTRY]
-    while entry and words(entry)[KEY] != key:
-        entry = words(entry)[NEXT]
-    return entry
+def whole_number(value: int) -> tuple[int, bool]:
+    """A Python integer's value, and whether it fits in 64 bits."""
+    overflow = new_word()
+    number = int_value(value, overflow)
+    return number, int32s(overflow)[0] == 0
 
 
 @jitted
-def new_array(runtime: Words, entry: Words, rank: int, shape: Words, strides: Words) -> int:
+def axis_number(addresses: Addresses, value: int, rank: int) -> int:
+    """An axis counted from the first, or -1 unless `value` is a Python integer in range."""
+    if type_of(value) != addresses.int_type:
+        return -1
+    axis, fits = whole_number(value)
+    return axis + rank * (axis < 0) if fits and -rank <= axis < rank else -1
+
+
+@jitted
+def has_shape(array: int, wanted_rank: int, wanted_shape: Words) -> bool:
+    same = rank(array) == wanted_rank
+    for i in range(wanted_rank):
+        same = same and shape(array)[i] == wanted_shape[i]
+    return same
+
+
+@jitted
+def new_array(addresses: Addresses, dtype: int, rank: int, shape: Words, strides: Words) -> int:
     """Zero if it cannot be allocated."""
-    dtype = entry[DESCRIPTOR]
     add_reference(dtype)
-    array: int = call(runtime[NEW_ARRAY], runtime[ARRAY_TYPE], dtype, rank, shape, strides, 0, 0, 0)
+    array = call(addresses.new_array, addresses.array_type, dtype, rank, shape, strides, 0, 0, 0)
     if not array:
         clear_error()
     return array
 
 
 @jitted
-def _byte_bounds(array: int, item_size: int) -> tuple[int, int]:
-    low = high = words(array)[DATA]
+def byte_bounds(array: int, item_size: int) -> tuple[int, int]:
+    """The address of its lowest byte, and that just past its highest."""
+    low = high = data(array)
     for i in range(rank(array)):
         if not shape(array)[i]:
             return 0, 0
         reach = (shape(array)[i] - 1) * strides(array)[i]
         low, high = low + min(reach, 0), high + max(reach, 0)
     return low, high + item_size
-
-
-@jitted
-def may_overlap_output(arrays: Words, item_sizes: Words, k: int) -> bool:
-    low, high = _byte_bounds(arrays[k], item_sizes[k])
-    out_low, out_high = _byte_bounds(arrays[0], item_sizes[0])
-    return low < out_high and out_low < high

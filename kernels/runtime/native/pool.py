@@ -5,56 +5,83 @@ and share their size with the user's code. Here the caller does every part that 
 taken, so a result never waits on a thread that is asleep, missing or lost to a fork.
 """
 
+from enum import IntEnum
+from typing import Annotated
+
 from numba import types
 
 from qrun.kernels.core.thread_limit import MAX_THREADS
 from qrun.kernels.runtime.native.primitives import (
-    Words,
-    address_of,
     atomic_load,
     c_function,
     call,
+    cast_to,
     exchange,
     jitted,
     pause,
     replace_if,
-    shifted,
-    words,
+)
+from qrun.kernels.runtime.structs import (
+    Inline,
+    Pointer,
+    Struct,
 )
 
 SPINS = 4000  # about 100 us: long enough to bridge calls in a loop, then the core is given back
+FOREVER = -1
 
-# The pool's first cache lines, then those of each helper.
-BUSY, HELPERS, HELPER_MAIN = range(3)
-STATE, SLEEPING, WAKE, DONE, FUNCTION, ARGUMENT, PART, PARTS = range(8)
-SLOT_WORDS = 16
-POOL_WORDS = SLOT_WORDS * MAX_THREADS
-IDLE, OFFERED, TAKEN, AWAITED = range(4)
 
+class PartState(IntEnum):
+    IDLE = 0
+    OFFERED = 1
+    TAKEN = 2
+    AWAITED = 3  # taken, and the caller sleeps until it is done
+
+
+class HelperThread(Struct):
+    state: Annotated[Pointer[int], Inline(1)]  # atomic operations need a field's address
+    is_asleep: Annotated[Pointer[int], Inline(1)]
+    wake_lock: int
+    done_lock: int
+    function: int
+    argument: int
+    part: int
+    parts: int
+    padding: Annotated[Pointer[int], Inline(8)]  # CPUs fetch cache lines in pairs
+
+
+class ThreadPool(Struct):
+    is_busy: Annotated[Pointer[int], Inline(1)]
+    started: int  # how many of the helpers
+    helper_main: int
+    padding: Annotated[Pointer[int], Inline(13)]
+    helpers: Annotated[Pointer[HelperThread], Inline(MAX_THREADS)]
+
+
+as_helper, as_pool = cast_to(HelperThread), cast_to(ThreadPool)
 new_lock = c_function("PyThread_allocate_lock")
 acquire = c_function("PyThread_acquire_lock_timed", types.int32)
 release = c_function("PyThread_release_lock")
 start_thread = c_function("PyThread_start_new_thread", types.int32)
-FOREVER = -1
 
 
 def helper_main(address: int) -> None:
-    slot = words(address)
-    spins = 0
+    helper, spins, offered = as_helper(address), 0, PartState.OFFERED.value
+    state = helper.state
     while True:
-        if atomic_load(slot, STATE) == OFFERED and replace_if(slot, STATE, OFFERED, TAKEN):
-            call(slot[FUNCTION], slot[ARGUMENT], slot[PART], slot[PARTS])
-            if exchange(slot, STATE, IDLE) == AWAITED:
-                release(slot[DONE])
+        if atomic_load(state) == offered and replace_if(state, offered, PartState.TAKEN.value):
+            call(helper.function, helper.argument, helper.part, helper.parts)
+            if exchange(state, PartState.IDLE.value) == PartState.AWAITED.value:
+                release(helper.done_lock)
             spins = 0
         elif spins < SPINS:
             spins += 1
             pause()
         else:
-            exchange(slot, SLEEPING, 1)
+            exchange(helper.is_asleep, 1)
             # Whoever clears the flag owes the wake-up, so an offer made just now is not missed.
-            if atomic_load(slot, STATE) != OFFERED or exchange(slot, SLEEPING, 0) == 0:
-                acquire(slot[WAKE], FOREVER, 0)
+            if atomic_load(state) != offered or exchange(helper.is_asleep, 0) == 0:
+                acquire(helper.wake_lock, FOREVER, 0)
             spins = 0
 
 
@@ -66,38 +93,40 @@ def _held_lock() -> int:
 
 
 @jitted
-def _await_part(slot: Words) -> None:
+def _await_part(helper: HelperThread) -> None:
     for _ in range(SPINS):
-        if atomic_load(slot, STATE) == IDLE:
+        if atomic_load(helper.state) == PartState.IDLE.value:
             return
         pause()
     # Woken rather than napping, since the shortest nap on Windows is a clock tick of up to 16 ms.
-    if replace_if(slot, STATE, TAKEN, AWAITED):
-        acquire(slot[DONE], FOREVER, 0)
+    if replace_if(helper.state, PartState.TAKEN.value, PartState.AWAITED.value):
+        acquire(helper.done_lock, FOREVER, 0)
 
 
 @jitted
-def run_parts(pool: Words, function: int, argument: int, parts: int) -> None:
+def run_parts(pool_address: int, function: int, argument: int, parts: int) -> None:
     """Call `function(argument, part, parts)` for every part."""
-    if not replace_if(pool, BUSY, 0, 1):
+    pool = as_pool(pool_address)
+    if not replace_if(pool.is_busy, 0, 1):
         for part in range(parts):
             call(function, argument, part, parts)
         return
     for part in range(1, parts):
-        slot = shifted(pool, part * SLOT_WORDS)
-        if part > pool[HELPERS]:
-            slot[STATE], slot[SLEEPING] = IDLE, 0
-            slot[WAKE], slot[DONE] = _held_lock(), _held_lock()
-            start_thread(pool[HELPER_MAIN], address_of(slot))
-            pool[HELPERS] = part
-        slot[FUNCTION], slot[ARGUMENT], slot[PART], slot[PARTS] = function, argument, part, parts
-        exchange(slot, STATE, OFFERED)
-        if atomic_load(slot, SLEEPING) and exchange(slot, SLEEPING, 0):
-            release(slot[WAKE])
+        helper = pool.helpers[part]
+        if part > pool.started:
+            helper.state[0], helper.is_asleep[0] = PartState.IDLE.value, 0
+            helper.wake_lock, helper.done_lock = _held_lock(), _held_lock()
+            start_thread(pool.helper_main, helper)
+            pool.started = part
+        helper.function, helper.argument = function, argument
+        helper.part, helper.parts = part, parts
+        exchange(helper.state, PartState.OFFERED.value)
+        if atomic_load(helper.is_asleep) and exchange(helper.is_asleep, 0):
+            release(helper.wake_lock)
     call(function, argument, 0, parts)
     for part in range(1, parts):
-        if replace_if(shifted(pool, part * SLOT_WORDS), STATE, OFFERED, IDLE):
+        if replace_if(pool.helpers[part].state, PartState.OFFERED.value, PartState.IDLE.value):
             call(function, argument, part, parts)
     for part in range(1, parts):
-        _await_part(shifted(pool, part * SLOT_WORDS))
-    exchange(pool, BUSY, 0)
+        _await_part(pool.helpers[part])
+    exchange(pool.is_busy, 0)

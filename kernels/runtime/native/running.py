@@ -1,7 +1,7 @@
-"""Steps shared by the compiled fronts of the public functions.
+"""The last steps of every driver: finding the kernel, and running it on one thread or several.
 
-A front takes the op's table, a nest, the array operands, all the arguments, threads and repeats.
-It leaves the result in the nest, or changes nothing and returns a `Status` for Python to act on.
+A driver takes a nest that has its operands but no axes. It leaves the result there and returns
+DONE, or leaves `out` as it was and returns another `Status` for Python to act on.
 """
 
 from collections.abc import Callable
@@ -9,233 +9,135 @@ from collections.abc import Callable
 from numba import types
 
 from qrun.kernels.core.thread_limit import MAX_THREADS, PICOSECONDS_PER_PART
-from qrun.kernels.runtime import layout
 from qrun.kernels.runtime.compiler import native_address
 from qrun.kernels.runtime.layout import (
     COLUMNS,
-    COST,
-    FRAME_WORDS,
-    FROM_PARTIALS,
-    ITEM_SIZES,
-    LENGTH,
-    MAX_AXES,
     MOST_TOTALS,
-    OPERANDS,
     PARTIAL_BYTES,
-    POINTERS,
-    POOL,
     ROWS,
-    SOURCE,
-    STRIDES,
-    TO_PARTIALS,
-    WALK,
+    Nest,
+    Stage,
     Status,
 )
-from qrun.kernels.runtime.native import objects
 from qrun.kernels.runtime.native.axes import (
-    DEPTH,
-    ENTRY,
-    HEADER_WORDS,
-    KERNEL,
-    PART_OFFSET,
-    RESULT,
-    RUNTIME,
-    SPLIT_AXIS,
-    STAGED,
-    WEIGHT,
-    axis_at,
     axis_to_split,
-    copy_words,
+    copy_nest,
     element_count,
-    nest_space,
+    new_nest,
+    set_plane,
 )
 from qrun.kernels.runtime.native.pool import run_parts
 from qrun.kernels.runtime.native.primitives import (
-    WORDS,
-    Words,
+    StructType,
     address_of,
     c_function,
     call,
-    int32s,
     jitted,
-    shifted,
-    stack_words,
-    words,
 )
+from qrun.kernels.vector.memory import LINE
 
-NOT_IN_OUTPUT = -1
-
-# With fewer outputs a thread than these, threads share out the reduced axis instead.
+# With fewer outputs for each thread than these, threads share out the reduced axis instead.
 ROWS_PER_PART, COLUMNS_PER_PART = 8, 2048
 allocate = c_function("PyMem_RawMalloc")
 free = c_function("PyMem_RawFree")
-operand_space = stack_words(OPERANDS)
-shape_space = stack_words(MAX_AXES)
 release_interpreter = c_function("PyEval_SaveThread")
 regain_interpreter = c_function("PyEval_RestoreThread")
 
 
-@jitted
-def use_variant(table: Words, nest: Words, variant: int) -> int:
-    """Its bits join those of any variant already in use."""
-    key = words(nest[ENTRY])[layout.KEY] | variant
-    entry = objects.find_entry(table, key)
-    if not entry:
-        return int(-key)
-    nest[ENTRY], nest[KERNEL] = entry, words(entry)[layout.KERNEL]
-    return Status.DONE.value
+def driver(function: Callable[[Nest], int]) -> int:
+    """Compile a driver. Its name then stands for its address."""
+    return native_address(function, types.int64(StructType(Nest)))
 
 
 @jitted
-def whole_number(value: int) -> tuple[int, bool]:
-    """A Python integer's value, and whether it fits in 64 bits."""
-    overflow = operand_space()
-    number = objects.int_value(value, overflow)
-    return number, int32s(address_of(overflow))[0] == 0
+def use_kernel(nest: Nest, variant: int) -> int:
+    """Give the nest the kernel for this variant, its stage and its operands' steps."""
+    nest.variant, kernel = variant, nest.overload.first_kernel
+    while address_of(kernel):
+        fits = kernel.variant == variant and kernel.stage == nest.stage
+        for k in range(nest.operand_count if fits else 0):
+            if kernel.steps[k] != nest.operands[k].step:
+                fits = False
+                break
+        if fits:
+            nest.kernel = kernel.code
+            return Status.DONE.value
+        kernel = kernel.next
+    return Status.NOT_COMPILED.value
 
 
 @jitted
-def axis_number(runtime: Words, value: int, rank: int) -> int:
-    """Counted from the front, or -1 unless it is a Python integer in range."""
-    if objects.type_code(runtime, value) != objects.PYTHON_INT:
-        return -1
-    axis, fits = whole_number(value)
-    return axis + rank * (axis < 0) if fits and -rank <= axis < rank else -1
+def _parts_worth_running(nest: Nest) -> int:
+    return element_count(nest) * nest.weight * nest.overload.cost // PICOSECONDS_PER_PART
 
 
 @jitted
-def item_sizes(nest: Words) -> Words:
-    return shifted(words(nest[ENTRY]), ITEM_SIZES)
+def part_count(nest: Nest) -> int:
+    """How many threads should share the work."""
+    return max(1, min(_parts_worth_running(nest), nest.threads, MAX_THREADS))
 
 
 @jitted
-def has_shape(array: int, rank: int, shape: Words) -> bool:
-    same = objects.rank(array) == rank
-    for i in range(rank):
-        same = same and objects.shape(array)[i] == shape[i]
-    return same
-
-
-@jitted
-def overlaps_given_output(nest: Words, arrays: Words) -> bool:
-    """For inputs that are read outside the nest's axes too."""
-    for k in range(1, OPERANDS):
-        if arrays[0] and arrays[k] and objects.may_overlap_output(arrays, item_sizes(nest), k):
-            return True
-    return False
-
-
-@jitted
-def take_output(nest: Words, out: int, rank: int, shape: Words, strides: Words) -> int:
-    """A new reference to `out` or else to a new array, or zero. Null strides mean C order."""
-    if out:
-        objects.add_reference(out)
-    else:
-        out = objects.new_array(words(nest[RUNTIME]), words(nest[ENTRY]), rank, shape, strides)
-    if out:
-        nest[RESULT], nest[POINTERS] = out, words(out)[objects.DATA]
-    return out
-
-
-@jitted
-def take_c_output(nest: Words, out: int, rank: int, shape: Words) -> int:
-    """The status of making the result `out`, which must have this shape, or a new C array."""
-    if out and not has_shape(out, rank, shape):
-        return Status.SHAPES_DIFFER.value
-    taken = take_output(nest, out, rank, shape, words(0))
-    return Status.DONE.value if taken else Status.NO_MEMORY.value
-
-
-@jitted
-def attach_output(nest: Words, out: int, rank: int, shape: Words) -> int:
-    """`take_output`, with a new array laid out in the nest's order, and its strides in the nest."""
-    strides, stride = shape_space(), item_sizes(nest)[0]
-    if not out:
-        for depth in range(nest[DEPTH]):
-            axis = axis_at(nest, depth)
-            if axis[SOURCE] != NOT_IN_OUTPUT:
-                strides[axis[SOURCE]] = stride
-                stride *= max(axis[LENGTH], 1)
-        stride = item_sizes(nest)[0]
-        for i in range(rank - 1, -1, -1):
-            if shape[i] == 1:
-                strides[i] = stride
-            stride = strides[i] * shape[i]
-    out = take_output(nest, out, rank, shape, strides)
-    if out:
-        for depth in range(nest[DEPTH]):
-            axis = axis_at(nest, depth)
-            if axis[SOURCE] != NOT_IN_OUTPUT:
-                axis[STRIDES] = objects.strides(out)[axis[SOURCE]]
-    return out
-
-
-@jitted
-def parts_worth_running(nest: Words) -> int:
-    elements = element_count(nest) * nest[WEIGHT]
-    return int(elements * words(nest[ENTRY])[COST] // PICOSECONDS_PER_PART)
-
-
-@jitted
-def part_count(nest: Words, threads: int) -> int:
-    return max(1, min(parts_worth_running(nest), threads, MAX_THREADS))
-
-
-@jitted
-def run(nest: Words, parts: int, repeats: int, last_step: Words) -> None:
-    """Walk the nest, and after it `last_step` if that is another one."""
-    runtime = words(nest[RUNTIME])
-    state = release_interpreter() if parts_worth_running(nest) else 0
-    for _ in range(repeats):
+def _run_then(nest: Nest, parts: int, last_step: Nest) -> None:
+    """`last_step` is run after each walk of the nest, unless it is that same nest."""
+    addresses = nest.addresses
+    state = release_interpreter() if _parts_worth_running(nest) else 0
+    for _ in range(nest.repeats):
         if parts > 1:
-            run_parts(words(runtime[POOL]), runtime[WALK], address_of(nest), parts)
-        elif nest[DEPTH] > 2 or nest[STAGED]:
-            call(runtime[WALK], nest, 0, 1)
+            run_parts(addresses.pool, addresses.walk, address_of(nest), parts)
+        elif nest.depth > 2 or nest.staged_count:
+            call(addresses.walk, nest, 0, 1)
         else:
-            call(nest[KERNEL], nest)
+            call(nest.kernel, nest)
         if address_of(last_step) != address_of(nest):
-            call(last_step[KERNEL], last_step)
+            call(last_step.kernel, last_step)
     if state:
         regain_interpreter(state)
 
 
 @jitted
-def run_shared(nest: Words, threads: int, repeats: int) -> None:
-    """For a nest that threads may share along any axis."""
-    parts = part_count(nest, threads)
-    if parts > 1:
-        nest[SPLIT_AXIS] = max(axis_to_split(nest, parts, False), 0)
-        parts = min(parts, axis_at(nest, nest[SPLIT_AXIS])[LENGTH])
-    run(nest, parts, repeats, nest)
+def run(nest: Nest, parts: int) -> None:
+    """Call the nest's kernel at every position of the outer axes. Long calls release the GIL."""
+    _run_then(nest, parts, nest)
 
 
 @jitted
-def run_through_partials(table: Words, nest: Words, parts: int, repeats: int) -> int:
-    """Each thread reduces a share of the reduced axis, and a last step joins their results."""
-    last = shifted(nest_space(), HEADER_WORDS)
-    copy_words(last, nest, -HEADER_WORDS, FRAME_WORDS)
-    status = use_variant(table, nest, TO_PARTIALS)
-    status = status or use_variant(table, last, FROM_PARTIALS)
+def run_split_anywhere(nest: Nest, variant: int) -> int:
+    """Find the kernel and run it, for a nest that threads may share along any axis."""
+    status = use_kernel(nest, variant)
     if status:
         return status
-    nest[SPLIT_AXIS] = 1 if nest[COLUMNS + STRIDES] else 0
-    kept = axis_at(nest, 1 - nest[SPLIT_AXIS])
-    nest[PART_OFFSET] = (kept[LENGTH] * PARTIAL_BYTES * MOST_TOTALS + 127) & -64
-    partials = allocate(parts * nest[PART_OFFSET])
-    if not partials:
-        return Status.NO_MEMORY.value
-    last[POINTERS + 1] = partials
-    last[COLUMNS + LENGTH], last[ROWS + LENGTH] = kept[LENGTH], parts
-    last[COLUMNS + STRIDES], last[ROWS + STRIDES] = kept[STRIDES] or PARTIAL_BYTES, 0
-    last[COLUMNS + STRIDES + 1], last[ROWS + STRIDES + 1] = PARTIAL_BYTES, nest[PART_OFFSET]
-    out, out_stride = nest[POINTERS], kept[STRIDES]
-    nest[POINTERS], kept[STRIDES] = partials, PARTIAL_BYTES
-    run(nest, parts, repeats, last)
-    free(partials)
-    nest[POINTERS], kept[STRIDES], nest[PART_OFFSET] = out, out_stride, 0
+    parts = part_count(nest)
+    if parts > 1:
+        nest.split_axis = max(axis_to_split(nest, parts, False), 0)
+        parts = min(parts, nest.lengths[nest.split_axis])
+    run(nest, parts)
     return Status.DONE.value
 
 
-def front(function: Callable[..., int]) -> int:
-    """The address of the compiled front."""
-    return native_address(function, types.int64(*[WORDS] * 4, types.int64, types.int64))
+@jitted
+def run_through_partials(nest: Nest, variant: int, parts: int) -> int:
+    """Each thread reduces a share of the reduced axis, and a last step joins their results."""
+    last, output = new_nest(nest.operand_count), nest.operands[0]
+    nest.stage = Stage.FROM_PARTIALS.value
+    if use_kernel(nest, variant):
+        return Status.NOT_COMPILED.value
+    copy_nest(last, nest)
+    nest.stage = Stage.TO_PARTIALS.value
+    if use_kernel(nest, variant):
+        return Status.NOT_COMPILED.value
+    kept, nest.split_axis = (COLUMNS, ROWS) if output.strides[COLUMNS] else (ROWS, COLUMNS)
+    out, out_stride, results = output.data, output.strides[kept], nest.lengths[kept]
+    nest.part_offset = (results * PARTIAL_BYTES * MOST_TOTALS + 2 * LINE - 1) & -LINE
+    partials = allocate(parts * nest.part_offset)
+    if not partials:
+        return Status.NO_MEMORY.value
+    last.lengths[COLUMNS], last.lengths[ROWS] = results, parts
+    set_plane(last.operands[0], out, 0, out_stride or PARTIAL_BYTES)
+    set_plane(last.operands[1], partials, nest.part_offset, PARTIAL_BYTES)
+    output.data, output.strides[kept] = partials, PARTIAL_BYTES
+    _run_then(nest, parts, last)
+    free(partials)
+    output.data, output.strides[kept] = out, out_stride
+    nest.part_offset, nest.stage = 0, Stage.DIRECT.value
+    return Status.DONE.value

@@ -1,57 +1,66 @@
-"""The compiled front of routines."""
+"""The way into a standalone kernel: from a tuple of arguments to a call on each thread."""
 
 from typing import Any
 
 from numba import types
 
 from qrun.kernels.runtime.compiler import native_address, python_entry
-from qrun.kernels.runtime.layout import POOL
-from qrun.kernels.runtime.native import objects
-from qrun.kernels.runtime.native import running as driver
-from qrun.kernels.runtime.native.axes import copy_words
+from qrun.kernels.runtime.layout import (
+    Addresses,
+    StandaloneCall,
+)
+from qrun.kernels.runtime.native import objects, running
+from qrun.kernels.runtime.native.axes import (
+    copy_words,
+)
 from qrun.kernels.runtime.native.pool import run_parts
 from qrun.kernels.runtime.native.primitives import (
     OBJECT,
     address_of,
     call,
+    cast_to,
     float_bits,
-    stack_words,
+    stack_struct,
     words,
 )
-from qrun.kernels.runtime.standalone import ARGUMENTS, FLAG, KERNEL, PART, PARTS, WORDS
+from qrun.kernels.runtime.structs import (
+    WORD_BYTES,
+    size_of,
+)
 
-frame_space = stack_words(WORDS)
-
-
-def routine_part(address: int, part: int, parts: int) -> None:
-    frame = frame_space()
-    copy_words(frame, words(address), 0, WORDS)
-    frame[PART], frame[PARTS] = part, parts
-    call(frame[KERNEL], frame)
-    if frame[FLAG]:
-        words(address)[FLAG] = 1
+CALL_WORDS = size_of(StandaloneCall) // WORD_BYTES
+as_addresses, as_call = cast_to(Addresses), cast_to(StandaloneCall)
+new_call = stack_struct(StandaloneCall)
 
 
-def routine_entry(runtime: int, run_part: int, kernel: int, parts: int, arguments: Any) -> bool:
-    frame, overflow = frame_space(), driver.operand_space()
-    frame[KERNEL], frame[FLAG] = kernel, 0
-    for i in range(objects.tuple_size(arguments)):
-        value = objects.tuple_item(arguments, i)
-        code = objects.type_code(words(runtime), value)
-        if code == objects.PYTHON_INT:
-            frame[ARGUMENTS + i] = objects.int_value(value, overflow)
-        elif code == objects.PYTHON_FLOAT:
-            frame[ARGUMENTS + i] = float_bits(objects.float_value(value))
+def standalone_part(address: int, part: int, parts: int) -> None:
+    copy = new_call()
+    copy_words(words(copy), words(address), CALL_WORDS)
+    copy.part, copy.parts = part, parts
+    call(copy.kernel, copy)
+    if copy.flag:
+        as_call(address).flag = True
+
+
+def standalone_entry(addresses: int, run_part: int, kernel: int, parts: int, given: Any) -> bool:
+    whole = new_call()
+    whole.kernel, whole.flag = kernel, False
+    for i in range(objects.tuple_size(given)):
+        value = objects.tuple_item(given, i)
+        if objects.type_of(value) == as_addresses(addresses).int_type:
+            whole.arguments[i] = objects.whole_number(value)[0]
+        elif objects.type_of(value) == as_addresses(addresses).float_type:
+            whole.arguments[i] = float_bits(objects.float_value(value))
         else:
-            frame[ARGUMENTS + i] = words(value)[objects.DATA]
-    state = driver.release_interpreter()
+            whole.arguments[i] = objects.data(value)
+    state = running.release_interpreter()
     if parts > 1:
-        run_parts(words(words(runtime)[POOL]), run_part, address_of(frame), parts)
+        run_parts(as_addresses(addresses).pool, run_part, address_of(whole), parts)
     else:
-        call(run_part, frame, 0, 1)
-    driver.regain_interpreter(state)
-    return bool(frame[FLAG])
+        call(run_part, whole, 0, 1)
+    running.regain_interpreter(state)
+    return bool(whole.flag)
 
 
-RUN_PART = native_address(routine_part, 3)
-enter = python_entry(routine_entry, types.boolean(*[types.int64] * 4, OBJECT))
+RUN_PART = native_address(standalone_part, 3)
+enter = python_entry(standalone_entry, types.boolean(*[types.int64] * 4, OBJECT))

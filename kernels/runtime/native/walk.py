@@ -1,50 +1,22 @@
-"""Running a nest: one thread's part of it, plane by plane, through tiles where it needs them."""
+"""Running one thread's part of a nest: plane by plane, and in tiles if operands are staged."""
 
-from qrun.kernels.runtime.layout import (
-    AXES,
-    AXIS_WORDS,
-    COLUMNS,
-    FRAME_WORDS,
-    ITEM_SIZES,
-    LENGTH,
-    MOVERS,
-    ONLY_MOVES,
-    OPERANDS,
-    POINTERS,
-    ROWS,
-    SOURCE,
-    STRIDES,
-)
+from qrun.kernels.runtime.layout import COLUMNS, ROWS, Nest, NestOperand
 from qrun.kernels.runtime.native.axes import (
-    DEPTH,
-    ENTRY,
-    HEADER_WORDS,
-    KERNEL,
-    PART_OFFSET,
-    RUNTIME,
-    SPLIT_AXIS,
-    STAGED,
-    axis_at,
-    copy_words,
-    nest_space,
+    copy_nest,
+    new_nest,
+    set_plane,
 )
-from qrun.kernels.runtime.native.primitives import (
-    Words,
-    address_of,
-    call,
-    jitted,
-    shifted,
-    stack_words,
-    words,
-)
+from qrun.kernels.runtime.native.objects import new_shape
+from qrun.kernels.runtime.native.primitives import address_of, call, cast_to, jitted, stack_words
+from qrun.kernels.runtime.structs import WORD_BYTES
 from qrun.kernels.vector.memory import LINE
 
-BUFFER_BYTES = 64 * 1024
+BUFFER_BYTES = 64 * 1024  # for each staged operand
+ALL_BUFFERS_BYTES = 256 * 1024  # with many operands, each gets less
 ROW_TILE_BYTES = 4 * 1024  # all operands' tiles stay in the first-level cache
-TRANSPOSED_RUN_BYTES = 512  # how much of a transposed operand is read in one piece
+TRANSPOSED_RUNS = 128  # a buffer holds so many pieces that are read from a transposed operand
 CROWDED_STRIDE = 1024  # rows so far apart share few sets of the cache, unlike those of a buffer
-buffer_space = stack_words(OPERANDS * BUFFER_BYTES // 8)
-frame_space = stack_words(FRAME_WORDS)
+as_nest, new_buffers = cast_to(Nest), stack_words()
 
 
 @jitted
@@ -54,31 +26,33 @@ def _boundary(length: int, part: int, parts: int) -> int:
     return exact & -LINE if part < parts and length >= 16 * LINE * parts else exact
 
 
+@jitted
+def _advance(nest: Nest, axis: int, distance: int) -> None:
+    for k in range(nest.operand_count):
+        nest.operands[k].data += distance * nest.operands[k].strides[axis]
+
+
 def walk(address: int, part: int, parts: int) -> None:
-    whole = words(address)
-    nest = shifted(nest_space(), HEADER_WORDS)
-    copy_words(nest, whole, -HEADER_WORDS, AXES + whole[DEPTH] * AXIS_WORDS)
+    nest, positions = new_nest(as_nest(address).operand_count), new_shape()
+    copy_nest(nest, as_nest(address))
     if parts > 1:
-        axis = axis_at(nest, nest[SPLIT_AXIS])
-        first = _boundary(axis[LENGTH], part, parts)
-        axis[LENGTH] = _boundary(axis[LENGTH], part + 1, parts) - first
-        for k in range(OPERANDS):
-            nest[POINTERS + k] += first * axis[STRIDES + k]
-        nest[POINTERS] += part * nest[PART_OFFSET]
-    position = SOURCE  # no longer needed once the nest is planned
-    for depth in range(2, nest[DEPTH]):
-        axis_at(nest, depth)[position] = 0
+        length = nest.lengths[nest.split_axis]
+        first = _boundary(length, part, parts)
+        nest.lengths[nest.split_axis] = _boundary(length, part + 1, parts) - first
+        _advance(nest, nest.split_axis, first)
+        nest.operands[0].data += part * nest.part_offset
+    outer_axes = nest.depth - 2
+    for i in range(outer_axes):
+        positions[i] = 0
     while True:
-        if nest[STAGED]:
+        if nest.staged_count:
             _run_tiles(nest)
         else:
-            call(nest[KERNEL], nest)
-        for depth in range(2, nest[DEPTH]):
-            axis = axis_at(nest, depth)
-            move = 1 if axis[position] + 1 < axis[LENGTH] else -axis[position]
-            axis[position] += move
-            for k in range(OPERANDS):
-                nest[POINTERS + k] += move * axis[STRIDES + k]
+            call(nest.kernel, nest)
+        for i in range(outer_axes):
+            move = 1 if positions[i] + 1 < nest.lengths[i + 2] else -positions[i]
+            positions[i] += move
+            _advance(nest, i + 2, move)
             if move == 1:
                 break
         else:
@@ -86,72 +60,80 @@ def walk(address: int, part: int, parts: int) -> None:
 
 
 @jitted
-def _tile_shape(nest: Words, sizes: Words) -> tuple[int, int]:
-    rows, columns = nest[ROWS + LENGTH], nest[COLUMNS + LENGTH]
+def _tile_shape(nest: Nest, buffer_bytes: int) -> tuple[int, int]:
+    rows, columns = nest.lengths[ROWS], nest.lengths[COLUMNS]
     widest, transposed = 1, False
-    for k in range(OPERANDS):
-        if nest[STAGED] >> k & 1:
-            widest = max(widest, sizes[k])
-            transposed |= 0 < abs(nest[ROWS + STRIDES + k]) < abs(nest[COLUMNS + STRIDES + k])
+    for k in range(nest.operand_count):
+        operand = nest.operands[k]
+        if operand.is_staged:
+            widest = max(widest, operand.item_size)
+            transposed |= 0 < abs(operand.strides[ROWS]) < abs(operand.strides[COLUMNS])
     if transposed and columns * widest > LINE and rows * widest > LINE:
-        height = min(rows, TRANSPOSED_RUN_BYTES // widest)
-        return height, min(columns, (BUFFER_BYTES // height - LINE) // widest & -16)
+        height = min(rows, buffer_bytes // TRANSPOSED_RUNS // widest)
+        return height, min(columns, (buffer_bytes // height - LINE) // widest & -16)
     elements = ROW_TILE_BYTES // widest
     width = min(columns, elements // rows if transposed and rows < columns else elements)
     return elements // width, width
 
 
 @jitted
-def _move(mover: int, tile: Words, k: int, nest: Words, address: int) -> None:
-    """Copy operand `k` into its buffer, or the output out of its own."""
-    frame = frame_space()
-    buffered, strided = (0, 1) if k else (1, 0)
-    frame[POINTERS + buffered], frame[POINTERS + strided] = tile[POINTERS + k], address
-    for axis in (COLUMNS, ROWS):
-        frame[axis + LENGTH] = tile[axis + LENGTH]
-        frame[axis + STRIDES + buffered] = tile[axis + STRIDES + k]
-        frame[axis + STRIDES + strided] = nest[axis + STRIDES + k]
-    call(mover, frame)
+def _corner(operand: NestOperand, top: int, left: int) -> int:
+    return operand.data + top * operand.strides[ROWS] + left * operand.strides[COLUMNS]
 
 
 @jitted
-def _run_kernel(kernel: int, tile: Words) -> None:
+def _copy_staged(nest: Nest, tile: Nest, k: int, corner: int, copy: Nest) -> None:
+    """Copy an input into its buffer, or the output out of its buffer. `copy` is scratch space."""
+    strided, buffer = nest.operands[k], tile.operands[k]
+    copy.lengths[ROWS], copy.lengths[COLUMNS] = tile.lengths[ROWS], tile.lengths[COLUMNS]
+    set_plane(copy.operands[0 if k else 1], buffer.data, buffer.strides[ROWS], strided.item_size)
+    set_plane(copy.operands[1 if k else 0], corner, strided.strides[ROWS], strided.strides[COLUMNS])
+    call(nest.addresses.copy_kernels[strided.item_size], copy)
+
+
+@jitted
+def _run_kernel(kernel: int, tile: Nest, operand_count: int) -> None:
     """As one long row, if every operand's rows follow one another."""
-    height, width = tile[ROWS + LENGTH], tile[COLUMNS + LENGTH]
-    flat = True
-    for k in range(STRIDES, STRIDES + OPERANDS):
-        flat &= tile[ROWS + k] == width * tile[COLUMNS + k]
-    if flat:
-        tile[ROWS + LENGTH], tile[COLUMNS + LENGTH] = 1, height * width
+    height, width = tile.lengths[ROWS], tile.lengths[COLUMNS]
+    is_flat = True
+    for k in range(operand_count):
+        is_flat &= tile.operands[k].strides[ROWS] == width * tile.operands[k].strides[COLUMNS]
+    if is_flat:
+        tile.lengths[ROWS], tile.lengths[COLUMNS] = 1, height * width
     call(kernel, tile)
-    tile[ROWS + LENGTH], tile[COLUMNS + LENGTH] = height, width
+    tile.lengths[ROWS], tile.lengths[COLUMNS] = height, width
 
 
 @jitted
-def _run_tiles(nest: Words) -> None:
-    sizes = shifted(words(nest[ENTRY]), ITEM_SIZES)
-    movers = shifted(words(nest[RUNTIME]), MOVERS)
-    buffers, tile = address_of(buffer_space()), frame_space()
-    copy_words(tile, nest, 0, FRAME_WORDS)
-    rows, columns = nest[ROWS + LENGTH], nest[COLUMNS + LENGTH]
-    height, width = _tile_shape(nest, sizes)
-    is_direct = words(nest[ENTRY])[ONLY_MOVES] != 0 and nest[STAGED] == 1 << 1
-    is_direct &= nest[ROWS + STRIDES] % CROWDED_STRIDE != 0
+def _run_tiles(nest: Nest) -> None:
+    count, output = nest.operand_count, nest.operands[0]
+    buffer_bytes = min(BUFFER_BYTES, ALL_BUFFERS_BYTES // nest.staged_count & -ROW_TILE_BYTES)
+    buffer_bytes = max(buffer_bytes, ROW_TILE_BYTES)
+    buffers = address_of(new_buffers(nest.staged_count * buffer_bytes // WORD_BYTES))
+    tile, copy = new_nest(count), new_nest(2)
+    tile.params = nest.params
+    rows, columns = nest.lengths[ROWS], nest.lengths[COLUMNS]
+    height, width = _tile_shape(nest, buffer_bytes)
+    # A plain copy needs no buffer: the copy kernel can write the output itself.
+    is_direct = nest.overload.only_copies != 0 and not output.is_staged
+    is_direct &= output.strides[ROWS] % CROWDED_STRIDE != 0
+    kernel = nest.addresses.copy_kernels[output.item_size] if is_direct else nest.kernel
     for top in range(0, rows, height):
         for left in range(0, columns, width):
-            tile[ROWS + LENGTH] = min(height, rows - top)
-            tile[COLUMNS + LENGTH] = min(width, columns - left)
-            address = 0
-            for k in range(OPERANDS - 1, -1, -1):
-                address = nest[POINTERS + k] + top * nest[ROWS + STRIDES + k]
-                address += left * nest[COLUMNS + STRIDES + k]
-                tile[POINTERS + k] = address
-                if nest[STAGED] >> k & 1 and not is_direct:
-                    tile[POINTERS + k] = buffers + k * BUFFER_BYTES
-                    tile[COLUMNS + STRIDES + k] = sizes[k]
-                    tile[ROWS + STRIDES + k] = sizes[k] * tile[COLUMNS + LENGTH]
+            tile.lengths[ROWS] = min(height, rows - top)
+            tile.lengths[COLUMNS] = min(width, columns - left)
+            buffer = buffers
+            for k in range(count):
+                operand, size = nest.operands[k], nest.operands[k].item_size
+                corner = _corner(operand, top, left)
+                if operand.is_staged and not is_direct:
+                    set_plane(tile.operands[k], buffer, size * tile.lengths[COLUMNS], size)
+                    buffer += buffer_bytes
                     if k:
-                        _move(movers[sizes[k]], tile, k, nest, address)
-            _run_kernel(movers[sizes[0]] if is_direct else nest[KERNEL], tile)
-            if nest[STAGED] & 1:
-                _move(movers[sizes[0]], tile, 0, nest, address)
+                        _copy_staged(nest, tile, k, corner, copy)
+                else:
+                    strides = operand.strides
+                    set_plane(tile.operands[k], corner, strides[ROWS], strides[COLUMNS])
+            _run_kernel(kernel, tile, count)
+            if output.is_staged:
+                _copy_staged(nest, tile, 0, _corner(output, top, left), copy)

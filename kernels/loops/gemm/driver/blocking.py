@@ -1,24 +1,36 @@
 """One matrix product, or one thread's part of it, in blocks that suit the caches."""
 
-from qrun.kernels.loops.gemm import layout as gemm
-from qrun.kernels.runtime.layout import COLUMNS, LENGTH, PARAMS, POINTERS, ROWS, STRIDES
+from qrun.kernels.loops.gemm.layout import (
+    TOTAL_BYTES,
+    GemmBlock,
+    GemmJob,
+    GemmTraits,
+)
+from qrun.kernels.runtime.compiler import native_address
+from qrun.kernels.runtime.layout import COLUMNS, ROWS, Nest, NestOperand
+from qrun.kernels.runtime.native.axes import (
+    new_nest,
+    set_plane,
+)
 from qrun.kernels.runtime.native.primitives import (
-    Words,
     address_of,
     call,
+    cast_to,
     exchange,
-    float_bits,
     jitted,
+    shifted,
+    stack_struct,
     stack_words,
-    words,
 )
-from qrun.kernels.runtime.native.walk import frame_space
+from qrun.kernels.runtime.structs import WORD_BYTES
 from qrun.kernels.vector.memory import LINE
 
 STACK_BYTES = 64 * 1024
 BUFFERED_COLUMNS = 2048  # of an output that takes its products from a buffer
 type Buffers = tuple[int, int, int, int]  # for products, each input, and totals
-small_workspace = stack_words(STACK_BYTES // 8)
+type StridedPlane = tuple[int, int, int]  # an address, a row stride and a step
+as_job, as_nest = cast_to(GemmJob), cast_to(Nest)
+new_block, small_workspace = stack_struct(GemmBlock), stack_words(STACK_BYTES // WORD_BYTES)
 
 
 @jitted
@@ -34,164 +46,146 @@ def _padded(size: int) -> int:
 
 
 @jitted
-def _place(frame: Words, k: int, start: int, row_stride: int, step: int) -> None:
-    frame[POINTERS + k], frame[ROWS + STRIDES + k] = start, row_stride
-    frame[COLUMNS + STRIDES + k] = step
-
-
-@jitted
-def _pack(
-    packer: int, block: Words, k: int, source: tuple[int, int, int], shape: tuple[int, int]
-) -> None:
-    """Fill the buffer that is operand `k` of the block."""
-    frame = frame_space()
-    _place(frame, 0, block[POINTERS + k], block[ROWS + STRIDES + k], block[COLUMNS + STRIDES + k])
-    _place(frame, 1, *source)
-    frame[ROWS + LENGTH], frame[COLUMNS + LENGTH] = shape
+def _pack(packer: int, buffer: NestOperand, source: StridedPlane, lines: int, depth: int) -> None:
+    frame = new_nest(2)
+    set_plane(frame.operands[0], buffer.data, buffer.strides[ROWS], buffer.strides[COLUMNS])
+    set_plane(frame.operands[1], *source)
+    frame.lengths[ROWS], frame.lengths[COLUMNS] = lines, depth
     call(packer, frame)
 
 
 @jitted
-def _bring_left(frame: Words, block: Words, top: int, first: int, depth: int, buffer: int) -> None:
-    job = words(frame[PARAMS])
-    size, between, along = (
-        words(job[gemm.TRAITS])[gemm.WORD_BYTES],
-        frame[ROWS + STRIDES + 1],
-        job[gemm.DEPTH_STRIDES],
-    )
-    start = frame[POINTERS + 1] + top * between + first * along
-    if job[gemm.LEFT_PACKER]:
-        _place(block, 1, buffer, _padded(block[gemm.DEPTH_WORD] * size), size)
-        shape = block[ROWS + LENGTH], depth
-        _pack(job[gemm.LEFT_PACKER], block, 1, (start, between, along), shape)
-    else:
-        _place(block, 1, start, between, along)
+def _words_in(traits: GemmTraits, depth: int) -> int:
+    return depth if traits.group == 1 else (depth + traits.group - 1) // traits.group
 
 
 @jitted
-def _bring_right(
-    frame: Words, block: Words, left: int, first: int, depth: int, buffer: int
-) -> None:
-    job = words(frame[PARAMS])
-    traits = words(job[gemm.TRAITS])
-    between, along = frame[COLUMNS + STRIDES + 2], job[gemm.DEPTH_STRIDES + 1]
-    start = frame[POINTERS + 2] + left * between + first * along
-    size, packer = traits[gemm.WORD_BYTES], job[gemm.RIGHT_PACKER]
-    source, shape = (start, between, along), (block[COLUMNS + LENGTH], depth)
-    panel_row = traits[gemm.PANEL] * size
-    if not packer:
-        _place(block, 2, start, along, between * (1 if job[gemm.USES_DOTS] else traits[gemm.PANEL]))
-    elif job[gemm.USES_DOTS]:
-        column = _padded(block[gemm.DEPTH_WORD] * size)
-        _place(block, 2, buffer, column, column)
-        _pack(packer, block, 2, source, shape)
+def _bring_left(nest: Nest, frame: Nest, top: int, first: int, depth: int, buffer: int) -> None:
+    """Point the frame at a block of the left input, after packing it if the job says so."""
+    job, left = as_job(nest.job), frame.operands[1]
+    size, between = job.traits.word_bytes, nest.operands[1].strides[ROWS]
+    start = nest.operands[1].data + top * between + first * job.left_depth_stride
+    source = start, between, job.left_depth_stride
+    if job.left_packer:
+        set_plane(left, buffer, _padded(_words_in(job.traits, depth) * size), size)
+        _pack(job.left_packer, left, source, frame.lengths[ROWS], depth)
     else:
-        panel = round_up(block[gemm.DEPTH_WORD], traits[gemm.LANES]) * panel_row + LINE
-        _place(block, 2, buffer, panel_row, panel)
-        _pack(packer, block, 2, source, shape)
+        set_plane(left, *source)
+
+
+@jitted
+def _bring_right(nest: Nest, frame: Nest, left: int, first: int, depth: int, buffer: int) -> None:
+    job, right = as_job(nest.job), frame.operands[2]
+    traits, between, along = job.traits, nest.operands[2].strides[COLUMNS], job.right_depth_stride
+    start = nest.operands[2].data + left * between + first * along
+    if not job.right_packer:
+        set_plane(right, start, along, between * (1 if job.uses_dots else traits.panel))
+        return
+    if job.uses_dots:
+        column = _padded(_words_in(traits, depth) * traits.word_bytes)
+        set_plane(right, buffer, column, column)
+    else:
+        panel_row = traits.panel * traits.word_bytes
+        panel = round_up(_words_in(traits, depth), traits.lanes) * panel_row + LINE
+        set_plane(right, buffer, panel_row, panel)
+    _pack(job.right_packer, right, (start, between, along), frame.lengths[COLUMNS], depth)
 
 
 @jitted
 def _run_step(
-    kernel: int, block: Words, columns: int, to: tuple[int, int, int], source: tuple[int, int, int]
+    kernel: int, frame: Nest, columns: int, target: StridedPlane, source: StridedPlane
 ) -> None:
-    _place(block, 0, *to)
-    _place(block, 1, *source)
-    block[COLUMNS + LENGTH] = columns
-    call(kernel, block)
+    set_plane(frame.operands[0], *target)
+    set_plane(frame.operands[1], *source)
+    frame.lengths[COLUMNS] = columns
+    call(kernel, frame)
 
 
 @jitted
 def _multiply_span(
-    frame: Words, top: int, rows: int, start: int, columns: int, buffers: Buffers
+    nest: Nest, top: int, rows: int, start: int, columns: int, buffers: Buffers
 ) -> None:
     """These rows and columns of the result, over the whole depth."""
-    job, block = words(frame[PARAMS]), frame_space()
-    traits, finisher = words(job[gemm.TRAITS]), job[gemm.FINISHER]
-    size, length = traits[gemm.WORD_BYTES], job[gemm.DEPTH_LENGTH]
-    row_stride, step = frame[ROWS + STRIDES], frame[COLUMNS + STRIDES]
-    out = frame[POINTERS] + top * row_stride + start * step, row_stride, step
-    products = (buffers[0], _padded(columns * size), size) if finisher else out
-    block[ROWS + LENGTH], block[PARAMS + gemm.ALPHA] = rows, job[gemm.SCALES + gemm.ALPHA]
-    block[PARAMS + gemm.BETA] = job[gemm.SCALES + gemm.BETA]
-    if finisher:
-        block[PARAMS + gemm.ALPHA], block[PARAMS + gemm.BETA] = float_bits(1.0), float_bits(0.0)
-    totals = buffers[3], _padded(columns * gemm.TOTAL_BYTES), gemm.TOTAL_BYTES
+    job, frame, block, output = as_job(nest.job), new_nest(3), new_block(), nest.operands[0]
+    size, row_stride, step = job.traits.word_bytes, output.strides[ROWS], output.strides[COLUMNS]
+    out = output.data + top * row_stride + start * step, row_stride, step
+    products = (buffers[0], _padded(columns * size), size) if job.finisher else out
+    totals = buffers[3], _padded(columns * TOTAL_BYTES), TOTAL_BYTES
+    alpha, beta = nest.params[0], nest.params[1]
+    frame.job, frame.lengths[ROWS] = address_of(block), rows
+    block.alpha, block.beta = (1.0, 0.0) if job.finisher else (alpha, beta)
     first = uncarried = carries = 0
-    while first < max(length, 1):
-        depth = min(job[gemm.BLOCK_DEPTH], length - first)
-        block[gemm.DEPTH_WORD] = depth if traits[gemm.GROUP] == 1 else (depth + size - 1) // size
-        _bring_left(frame, block, top, first, depth, buffers[1])
+    while first < max(job.depth, 1):
+        depth = min(job.block_depth, job.depth - first)
+        block.depth = _words_in(job.traits, depth)
+        _bring_left(nest, frame, top, first, depth, buffers[1])
         left = 0
         while left < columns:
-            block[COLUMNS + LENGTH] = min(job[gemm.BLOCK_COLUMNS], columns - left)
-            _bring_right(frame, block, start + left, first, depth, buffers[2])
-            _place(block, 0, products[0] + left * products[2], products[1], products[2])
-            call(job[gemm.MULTIPLIER], block)
-            left += job[gemm.BLOCK_COLUMNS]
-        first, uncarried = first + job[gemm.BLOCK_DEPTH], uncarried + 1
-        if job[gemm.CARRIER] and (uncarried == job[gemm.BLOCKS_PER_CARRY] or first >= length):
-            block[PARAMS + gemm.BETA] = float_bits(1.0 if carries else 0.0)
-            _run_step(job[gemm.CARRIER], block, columns, totals, products)
+            frame.lengths[COLUMNS] = min(job.block_columns, columns - left)
+            _bring_right(nest, frame, start + left, first, depth, buffers[2])
+            set_plane(frame.operands[0], products[0] + left * products[2], products[1], products[2])
+            call(job.multiplier, frame)
+            left += job.block_columns
+        first, uncarried = first + job.block_depth, uncarried + 1
+        if job.carrier and (uncarried == job.blocks_per_carry or first >= job.depth):
+            block.beta = 1.0 if carries else 0.0
+            _run_step(job.carrier, frame, columns, totals, products)
             uncarried, carries = 0, carries + 1
-        block[PARAMS + gemm.BETA] = float_bits(1.0)
-    if finisher:
-        for scale in (gemm.ALPHA, gemm.BETA):
-            block[PARAMS + scale] = job[gemm.SCALES + scale]
-        _run_step(finisher, block, columns, out, totals if carries else products)
+        block.beta = 1.0
+    if job.finisher:
+        block.alpha, block.beta = alpha, beta
+        _run_step(job.finisher, frame, columns, out, totals if carries else products)
 
 
 @jitted
-def _span_shape(frame: Words) -> tuple[int, int]:
-    job, rows, columns = words(frame[PARAMS]), frame[ROWS + LENGTH], frame[COLUMNS + LENGTH]
-    width = min(columns, BUFFERED_COLUMNS) if job[gemm.FINISHER] else columns
-    return min(rows, job[gemm.BLOCK_ROWS]), width
+def _span_shape(nest: Nest) -> tuple[int, int]:
+    job, rows, columns = as_job(nest.job), nest.lengths[ROWS], nest.lengths[COLUMNS]
+    return min(rows, job.block_rows), min(columns, BUFFERED_COLUMNS) if job.finisher else columns
 
 
 @jitted
-def _buffer_sizes(frame: Words) -> Buffers:
+def _buffer_sizes(nest: Nest) -> Buffers:
     """In bytes."""
-    job, (rows, span) = words(frame[PARAMS]), _span_shape(frame)
-    traits = words(job[gemm.TRAITS])
-    size, lanes = traits[gemm.WORD_BYTES], traits[gemm.LANES]
-    depth = min(job[gemm.BLOCK_DEPTH], job[gemm.DEPTH_LENGTH])
-    line = _padded(depth * size if traits[gemm.GROUP] == 1 else depth)
-    unit = lanes if job[gemm.USES_DOTS] else traits[gemm.PANEL]
-    columns = round_up(min(job[gemm.BLOCK_COLUMNS], span), unit)
+    job, (rows, span) = as_job(nest.job), _span_shape(nest)
+    traits, depth = job.traits, min(job.block_depth, job.depth)
+    line = _padded(depth * traits.word_bytes if traits.group == 1 else depth)
+    columns = round_up(
+        min(job.block_columns, span), traits.lanes if job.uses_dots else traits.panel
+    )
     return (
-        rows * _padded(span * size) if job[gemm.FINISHER] else 0,
-        round_up(rows, lanes) * line if job[gemm.LEFT_PACKER] else 0,
-        columns * (line + LINE) if job[gemm.RIGHT_PACKER] else 0,
-        rows * _padded(span * gemm.TOTAL_BYTES) if job[gemm.CARRIER] else 0,
+        rows * _padded(span * traits.word_bytes) if job.finisher else 0,
+        round_up(rows, traits.lanes) * line if job.left_packer else 0,
+        columns * (line + LINE) if job.right_packer else 0,
+        rows * _padded(span * TOTAL_BYTES) if job.carrier else 0,
     )
 
 
 @jitted
-def workspace_bytes(frame: Words) -> int:
+def workspace_bytes(nest: Nest) -> int:
     """Enough for any thread's part of this product, or zero if the stack has room."""
-    products, left, right, totals = _buffer_sizes(frame)
+    products, left, right, totals = _buffer_sizes(nest)
     size = products + left + right + totals
     return size + LINE if size > STACK_BYTES else 0
 
 
 @jitted
-def _take_workspace(job: Words) -> tuple[int, int]:
-    """Its place and its address. There are as many as threads, so one is free."""
-    place = 0
+def _take_workspace(job: GemmJob) -> tuple[int, int]:
+    """Its number and its address. There are as many as threads, so one is free."""
+    number = 0
     while True:
-        address = exchange(words(job[gemm.WORKSPACES]), place, 0)
+        address = exchange(shifted(job.workspaces, number), 0)
         if address:
-            return place, address
-        place = (place + 1) % job[gemm.WORKSPACE_COUNT]
+            return number, address
+        number = (number + 1) % job.workspace_count
 
 
 def multiply(address: int) -> None:
-    """The frame's parameter is the address of the job."""
-    frame = words(address)
-    job, rows, columns = words(frame[PARAMS]), frame[ROWS + LENGTH], frame[COLUMNS + LENGTH]
-    height, span = _span_shape(frame)
-    products, left, right, _ = _buffer_sizes(frame)
-    place, borrowed = _take_workspace(job) if job[gemm.WORKSPACE_COUNT] else (0, 0)
+    """The nest's kernel: the product for its rows and columns."""
+    nest = as_nest(address)
+    job, rows, columns = as_job(nest.job), nest.lengths[ROWS], nest.lengths[COLUMNS]
+    height, span = _span_shape(nest)
+    products, left, right, _ = _buffer_sizes(nest)
+    number, borrowed = _take_workspace(job) if job.workspace_count else (0, 0)
     start = round_up(borrowed, LINE) if borrowed else address_of(small_workspace())
     buffers = start, start + products, start + products + left, start + products + left + right
     first = 0
@@ -199,9 +193,12 @@ def multiply(address: int) -> None:
         top = 0
         while top < rows:
             _multiply_span(
-                frame, top, min(height, rows - top), first, min(span, columns - first), buffers
+                nest, top, min(height, rows - top), first, min(span, columns - first), buffers
             )
             top += height
         first += span
     if borrowed:
-        exchange(words(job[gemm.WORKSPACES]), place, borrowed)
+        exchange(shifted(job.workspaces, number), borrowed)
+
+
+MULTIPLY = native_address(multiply, 1)

@@ -1,41 +1,25 @@
-"""The compiled front of `matmul`. Its nest is the result's columns, its rows, then the batches."""
+"""The driver of `matmul`. Its parameters are alpha and beta."""
 
-from qrun.kernels.core.thread_limit import MAX_THREADS
-from qrun.kernels.loops.gemm import layout as gemm
-from qrun.kernels.loops.gemm.driver.blocking import multiply, workspace_bytes
-from qrun.kernels.loops.gemm.driver.strategy import plan
-from qrun.kernels.runtime.compiler import native_address
-from qrun.kernels.runtime.layout import AXIS_WORDS, COLUMNS, LENGTH, PARAMS, ROWS, STRIDES, Status
-from qrun.kernels.runtime.native import objects
-from qrun.kernels.runtime.native import running as driver
-from qrun.kernels.runtime.native.axes import (
-    DEPTH,
-    KERNEL,
-    RESULT,
-    SPLIT_AXIS,
-    WEIGHT,
-    append_axis,
-    axis_at,
-    axis_to_split,
-    copy_words,
-    element_count,
-)
+from qrun.kernels.loops.gemm.driver.blocking import workspace_bytes
+from qrun.kernels.loops.gemm.driver.strategy import choose_strategy
+from qrun.kernels.loops.gemm.layout import GemmJob, GemmTraits
+from qrun.kernels.runtime.layout import COLUMNS, ROWS, Nest, Status
+from qrun.kernels.runtime.native import objects, outputs, running
+from qrun.kernels.runtime.native.axes import append_axis, axis_to_split, copy_axis, element_count
+from qrun.kernels.runtime.native.objects import new_shape
 from qrun.kernels.runtime.native.primitives import (
-    Words,
     address_of,
-    doubles,
-    float_bits,
+    cast_to,
     jitted,
-    shifted,
+    stack_struct,
     stack_words,
-    words,
 )
+from qrun.kernels.runtime.structs import Words
 
 LARGEST_WHOLE_SCALE = 2**31 - 1
 LOAD_WEIGHT = 16  # multiply-adds that could be done while one element is fetched
 ROWS_WORTH_PACKING_FOR = 256
-job_space = stack_words(gemm.JOB_WORDS)
-word_for_each_thread = stack_words(MAX_THREADS)
+as_traits, new_job, new_words = cast_to(GemmTraits), stack_struct(GemmJob), stack_words()
 
 
 @jitted
@@ -52,8 +36,8 @@ def _result_shape(a: int, b: int, shape: Words) -> int:
     for i in range(rank):
         shape[i] = 1
         for array in (a, b):
-            own = i - rank + objects.rank(array) - 2
-            length = objects.shape(array)[own] if own >= 0 else 1
+            axis = i - rank + objects.rank(array) - 2
+            length = objects.shape(array)[axis] if axis >= 0 else 1
             if length != 1:
                 if shape[i] != 1 and shape[i] != length:
                     return -1
@@ -70,109 +54,103 @@ def _result_shape(a: int, b: int, shape: Words) -> int:
 @jitted
 def _stride(array: int, axis: int) -> int:
     """Zero along an axis that is broadcast."""
-    return int(objects.strides(array)[axis]) if axis >= 0 and objects.shape(array)[axis] > 1 else 0
+    return objects.strides(array)[axis] if axis >= 0 and objects.shape(array)[axis] > 1 else 0
 
 
 @jitted
-def _add_axes(nest: Words, job: Words, a: int, b: int, out: int) -> None:
+def _add_axes(nest: Nest, job: GemmJob) -> None:
+    a, b, out = nest.operands[1].array, nest.operands[2].array, nest.result
     first, second, rank = objects.rank(a), objects.rank(b), objects.rank(out)
-    for k, array, own in ((2, b, second - 1), (1, a, first - 2)):
+    for k, array, input_axis in ((2, b, second - 1), (1, a, first - 2)):
         axis = append_axis(nest, 1)
         if objects.rank(array) > 1:
             rank -= 1
-            axis[LENGTH], axis[STRIDES] = objects.shape(out)[rank], _stride(out, rank)
-            axis[STRIDES + k] = _stride(array, own)
-    for back in range(1, rank + 1):
-        if objects.shape(out)[rank - back] != 1:
-            axis = append_axis(nest, objects.shape(out)[rank - back])
-            axis[STRIDES] = _stride(out, rank - back)
-            axis[STRIDES + 1] = _stride(a, first - 2 - back)
-            axis[STRIDES + 2] = _stride(b, second - 2 - back)
-            _join_to_rows(nest)
-    job[gemm.DEPTH_LENGTH] = objects.shape(a)[first - 1]
-    job[gemm.DEPTH_STRIDES] = objects.strides(a)[first - 1]
-    job[gemm.DEPTH_STRIDES + 1] = objects.strides(b)[max(second - 2, 0)]
+            nest.lengths[axis] = objects.shape(out)[rank]
+            nest.operands[0].strides[axis] = _stride(out, rank)
+            nest.operands[k].strides[axis] = _stride(array, input_axis)
+    for from_end in range(1, rank + 1):
+        if objects.shape(out)[rank - from_end] != 1:
+            axis = append_axis(nest, objects.shape(out)[rank - from_end])
+            nest.operands[0].strides[axis] = _stride(out, rank - from_end)
+            nest.operands[1].strides[axis] = _stride(a, first - 2 - from_end)
+            nest.operands[2].strides[axis] = _stride(b, second - 2 - from_end)
+            _join_to_rows(nest, axis)
+    job.depth = objects.shape(a)[first - 1]
+    job.left_depth_stride = objects.strides(a)[first - 1]
+    job.right_depth_stride = objects.strides(b)[max(second - 2, 0)]
 
 
 @jitted
-def _join_to_rows(nest: Words) -> None:
+def _join_to_rows(nest: Nest, batch: int) -> None:
     """Batches that share their right input and follow one another are one taller product."""
-    batch, rows = axis_at(nest, nest[DEPTH] - 1), axis_at(nest, 1)
-    if rows[LENGTH] == 1 and not batch[STRIDES + 2]:
-        copy_words(rows, batch, 0, AXIS_WORDS)
+    if nest.lengths[ROWS] == 1 and not nest.operands[2].strides[batch]:
+        copy_axis(nest, ROWS, nest, batch)
     else:
-        for k in range(STRIDES, STRIDES + 3):
-            if batch[k] != rows[k] * rows[LENGTH]:
+        for k in range(3):
+            strides = nest.operands[k].strides
+            if strides[batch] != strides[ROWS] * nest.lengths[ROWS]:
                 return
-        rows[LENGTH] *= batch[LENGTH]
-    nest[DEPTH] -= 1
+        nest.lengths[ROWS] *= nest.lengths[batch]
+    nest.depth -= 1
 
 
 @jitted
-def _scales_fit(job: Words, nest: Words, has_out: bool) -> bool:
-    scales = doubles(address_of(shifted(nest, PARAMS)))
-    fits = has_out or scales[gemm.BETA] == 0
-    for scale in (gemm.ALPHA, gemm.BETA):
-        value = scales[scale]
-        job[gemm.SCALES + scale] = float_bits(value)
-        if words(job[gemm.TRAITS])[gemm.GROUP] > 1:
-            fits = fits and abs(value) <= LARGEST_WHOLE_SCALE and value == int(value)
+def _scales_fit(nest: Nest, traits: GemmTraits) -> bool:
+    alpha, beta = nest.params[0], nest.params[1]
+    fits = nest.operands[0].array != 0 or beta == 0
+    if traits.group > 1:
+        for scale in (alpha, beta):
+            fits = fits and abs(scale) <= LARGEST_WHOLE_SCALE and scale == int(scale)
     return fits
 
 
 @jitted
-def _run_in_workspaces(nest: Words, job: Words, parts: int, repeats: int) -> int:
+def _run_in_workspaces(nest: Nest, job: GemmJob, parts: int) -> int:
     """All are allocated first, so that a lack of memory leaves `out` as it was."""
-    size, workspaces, has_all = workspace_bytes(nest), word_for_each_thread(), True
-    job[gemm.WORKSPACES], job[gemm.WORKSPACE_COUNT] = address_of(workspaces), parts if size else 0
-    for i in range(job[gemm.WORKSPACE_COUNT]):
-        workspaces[i] = driver.allocate(size)
-        has_all &= workspaces[i] != 0
+    size, has_all = workspace_bytes(nest), True
+    job.workspaces, job.workspace_count = new_words(parts), parts if size else 0
+    for i in range(job.workspace_count):
+        job.workspaces[i] = running.allocate(size)
+        has_all &= job.workspaces[i] != 0
     if has_all:
-        driver.run(nest, parts, repeats, nest)
-    for i in range(job[gemm.WORKSPACE_COUNT]):
-        driver.free(workspaces[i])
+        running.run(nest, parts)
+    for i in range(job.workspace_count):
+        running.free(job.workspaces[i])
     return Status.DONE.value if has_all else Status.NO_MEMORY.value
 
 
 @jitted
-def _run(table: Words, nest: Words, job: Words, threads: int, repeats: int) -> int:
-    status = plan(table, nest, job)
+def _run(nest: Nest, job: GemmJob) -> int:
+    status = choose_strategy(nest, job)
     if status:
         return status
-    nest[KERNEL], nest[PARAMS] = words(job[gemm.TRAITS])[gemm.BLOCKING], address_of(job)
-    rows, columns = nest[ROWS + LENGTH], nest[COLUMNS + LENGTH]
-    nest[WEIGHT] = (job[gemm.DEPTH_LENGTH] + LOAD_WEIGHT) * (1 + LOAD_WEIGHT // min(rows, columns))
-    parts = driver.part_count(nest, threads)
+    nest.kernel, nest.job = job.traits.multiply, address_of(job)
+    rows, columns = nest.lengths[ROWS], nest.lengths[COLUMNS]
+    nest.weight = (job.depth + LOAD_WEIGHT) * (1 + LOAD_WEIGHT // min(rows, columns))
+    parts = running.part_count(nest)
     if parts > 1:
         split = axis_to_split(nest, parts, False)
         if split < 2:
             # Threads that share out the rows each pack the right input, but write far apart.
-            is_wide = columns >= min(rows, parts * words(job[gemm.TRAITS])[gemm.PANEL] * 2)
-            split = 0 if is_wide and rows < parts * ROWS_WORTH_PACKING_FOR else 1
-        nest[SPLIT_AXIS], parts = split, min(parts, axis_at(nest, split)[LENGTH])
-    return _run_in_workspaces(nest, job, parts, repeats)
+            is_wide = columns >= min(rows, parts * job.traits.panel * 2)
+            split = COLUMNS if is_wide and rows < parts * ROWS_WORTH_PACKING_FOR else ROWS
+        nest.split_axis, parts = split, min(parts, nest.lengths[split])
+    return _run_in_workspaces(nest, job, parts)
 
 
-@driver.front
-def gemm_front(
-    table: Words, nest: Words, arrays: Words, values: Words, threads: int, repeats: int
-) -> int:
-    """Its parameters are alpha and beta."""
-    job, shape = job_space(), driver.shape_space()
-    job[gemm.TRAITS] = nest[KERNEL]
-    rank = _result_shape(arrays[1], arrays[2], shape)
+@running.driver
+def gemm_driver(nest: Nest) -> int:
+    job, shape = new_job(), new_shape()
+    job.traits = as_traits(nest.overload.traits)
+    rank = _result_shape(nest.operands[1].array, nest.operands[2].array, shape)
     if rank < 0:
         return Status.SHAPES_DIFFER.value
-    status = driver.take_c_output(nest, arrays[0], rank, shape)
+    status = outputs.take_in_c_order(nest, rank, shape)
     if status:
         return status
-    if not _scales_fit(job, nest, arrays[0] != 0):
+    if not _scales_fit(nest, job.traits):
         return Status.BAD_PARAMETER.value
-    if driver.overlaps_given_output(nest, arrays):
+    if outputs.overlaps_an_input(nest, False):
         return Status.OVERLAP.value
-    _add_axes(nest, job, arrays[1], arrays[2], nest[RESULT])
-    return _run(table, nest, job, threads, repeats) if element_count(nest) else 0
-
-
-BLOCKING_ADDRESS = native_address(multiply, 1)
+    _add_axes(nest, job)
+    return _run(nest, job) if element_count(nest) else Status.DONE.value

@@ -1,61 +1,61 @@
 """How to go about one matrix product: which way round, which kernels, and what size of block."""
 
-from qrun.kernels.loops.gemm import layout as gemm
 from qrun.kernels.loops.gemm.driver.blocking import round_up
-from qrun.kernels.runtime.layout import (
-    COLUMNS,
-    ITEM_SIZES,
-    KERNEL,
-    KEY,
-    LENGTH,
-    POINTERS,
-    ROWS,
-    STRIDES,
+from qrun.kernels.loops.gemm.layout import (
+    SWAPPED,
+    TILE_ROWS,
+    GemmJob,
+    GemmTraits,
+    GemmVariant,
 )
-from qrun.kernels.runtime.native import objects
-from qrun.kernels.runtime.native.axes import DEPTH, ENTRY, axis_at, move_inwards
-from qrun.kernels.runtime.native.primitives import Words, jitted, shifted, words
+from qrun.kernels.runtime.layout import COLUMNS, ROWS, Nest, Status
+from qrun.kernels.runtime.native import running
+from qrun.kernels.runtime.native.axes import (
+    move_inwards,
+)
+from qrun.kernels.runtime.native.primitives import jitted, stack_words
 
 RIGHT_BLOCK_BYTES = 384 * 1024  # stays in the second-level cache while rows of the left go by
 LEFT_BLOCK_BYTES, NARROW_LEFT_BLOCK_BYTES = 2048 * 1024, 32 * 1024
 TILE_DEPTH_BYTES, DOT_DEPTH_BYTES = 2048, 8192
 SMALL_BYTES = 64 * 1024  # an input that is as quick to read where it lies as packed
-FEW_ROWS, STREAMED_DEPTH = 12, 8  # so few rows do not pay for packing, but read streams instead
+# Packing the right input does not pay for so few rows. A few of its rows are streamed instead.
+FEW_ROWS, STREAMED_DEPTH = 12, 8
 BUFFERED_ROWS = 768
-# So many blocks' sums lose little to rounding, and cannot wrap. Streamed blocks have lost less.
+# So many blocks' sums lose little to rounding, and cannot wrap. Streamed blocks are shallower.
 BLOCKS_PER_CARRY, STREAMED_BLOCKS_PER_CARRY = 8, 32
+new_kernels = stack_words(5)
 
 
 @jitted
-def _swap(nest: Words, job: Words) -> None:
-    """To the transposed product, which has the inputs in the other order."""
-    move_inwards(nest, 1, 0)
-    nest[POINTERS + 1], nest[POINTERS + 2] = nest[POINTERS + 2], nest[POINTERS + 1]
-    strides = shifted(job, gemm.DEPTH_STRIDES)
-    strides[0], strides[1] = strides[1], strides[0]
-    for depth in range(nest[DEPTH]):
-        axis = axis_at(nest, depth)
-        axis[STRIDES + 1], axis[STRIDES + 2] = axis[STRIDES + 2], axis[STRIDES + 1]
+def _swap(nest: Nest, job: GemmJob) -> None:
+    """Change to the transposed product, which has the inputs in the other order."""
+    move_inwards(nest, ROWS, COLUMNS)
+    a, b = nest.operands[1], nest.operands[2]
+    a.data, b.data, a.item_size, b.item_size = b.data, a.data, b.item_size, a.item_size
+    job.left_depth_stride, job.right_depth_stride = job.right_depth_stride, job.left_depth_stride
+    for axis in range(nest.depth):
+        a.strides[axis], b.strides[axis] = b.strides[axis], a.strides[axis]
 
 
 @jitted
-def _choose_form(nest: Words, job: Words, sizes: Words) -> tuple[bool, bool]:
+def _choose_form(nest: Nest, job: GemmJob) -> tuple[bool, bool]:
     """Whether to swap the inputs, and whether to take dots. A long input is read in its order."""
-    rows, columns, depth = nest[ROWS + LENGTH], nest[COLUMNS + LENGTH], job[gemm.DEPTH_LENGTH]
-    traits = words(job[gemm.TRAITS])
-    lanes, short, long = traits[gemm.LANES], min(rows, columns), max(rows, columns)
-    is_wide = columns > rows
-    if 2 * short <= lanes and depth >= 2 * lanes * traits[gemm.GROUP]:
-        lies_along_depth = job[gemm.DEPTH_STRIDES + is_wide] == sizes[1 + is_wide]
-        if (lies_along_depth or 2 * long <= lanes) and depth >= 8 * short * traits[gemm.GROUP]:
+    rows, columns, depth = nest.lengths[ROWS], nest.lengths[COLUMNS], job.depth
+    lanes, group = job.traits.lanes, job.traits.group
+    short, long, is_wide = min(rows, columns), max(rows, columns), columns > rows
+    longer, output = nest.operands[2 if is_wide else 1], nest.operands[0]
+    if 2 * short <= lanes and depth >= 2 * lanes * group:
+        depth_stride = job.right_depth_stride if is_wide else job.left_depth_stride
+        lies_along_depth = depth_stride == longer.item_size
+        if (lies_along_depth or 2 * long <= lanes) and depth >= 8 * short * group:
             return is_wide, True
         if not lies_along_depth:
             return not is_wide, False
-    is_upright = abs(nest[ROWS + STRIDES]) < abs(nest[COLUMNS + STRIDES])
     if short == 1:
-        between = nest[COLUMNS + STRIDES + 2] if is_wide else nest[ROWS + STRIDES + 1]
-        return (between == sizes[1 + is_wide] or long >= lanes) != is_wide, False
-    return is_upright, False
+        between = longer.strides[COLUMNS if is_wide else ROWS]
+        return (between == longer.item_size or long >= lanes) != is_wide, False
+    return abs(output.strides[ROWS]) < abs(output.strides[COLUMNS]), False
 
 
 @jitted
@@ -68,86 +68,90 @@ def _evenly(length: int, most: int, unit: int) -> int:
 
 
 @jitted
-def _element_bytes(traits: Words) -> int:
-    return int(traits[gemm.WORD_BYTES]) if traits[gemm.GROUP] == 1 else 1
+def _element_bytes(traits: GemmTraits) -> int:
+    return traits.word_bytes if traits.group == 1 else 1
 
 
 @jitted
-def _set_depths(job: Words, rows: int, is_streamed: bool) -> None:
+def _set_depths(job: GemmJob, rows: int, is_streamed: bool) -> None:
     if is_streamed:
-        job[gemm.BLOCK_DEPTH] = STREAMED_DEPTH * (2 if rows > gemm.TILE_ROWS else 1)
-        job[gemm.BLOCKS_PER_CARRY] = STREAMED_BLOCKS_PER_CARRY
+        job.block_depth = STREAMED_DEPTH * (2 if rows > TILE_ROWS else 1)
+        job.blocks_per_carry = STREAMED_BLOCKS_PER_CARRY
     else:
-        item = _element_bytes(words(job[gemm.TRAITS]))
-        deepest = (DOT_DEPTH_BYTES if job[gemm.USES_DOTS] else TILE_DEPTH_BYTES) // item
-        job[gemm.BLOCK_DEPTH] = _evenly(job[gemm.DEPTH_LENGTH], deepest, 64 // item)
-        job[gemm.BLOCKS_PER_CARRY] = BLOCKS_PER_CARRY
+        item = _element_bytes(job.traits)
+        deepest = (DOT_DEPTH_BYTES if job.uses_dots else TILE_DEPTH_BYTES) // item
+        job.block_depth = _evenly(job.depth, deepest, 64 // item)
+        job.blocks_per_carry = BLOCKS_PER_CARRY
 
 
 @jitted
-def _set_blocks(nest: Words, job: Words) -> None:
-    traits, rows, columns = words(job[gemm.TRAITS]), nest[ROWS + LENGTH], nest[COLUMNS + LENGTH]
-    depth, size, panel = job[gemm.DEPTH_LENGTH], traits[gemm.WORD_BYTES], traits[gemm.PANEL]
-    job[gemm.BLOCK_ROWS], job[gemm.BLOCK_COLUMNS] = rows, columns
-    if max(depth, 1) * max(rows, columns) * size <= NARROW_LEFT_BLOCK_BYTES:
+def _set_blocks(nest: Nest, job: GemmJob) -> None:
+    traits, rows, columns = job.traits, nest.lengths[ROWS], nest.lengths[COLUMNS]
+    job.block_rows, job.block_columns = rows, columns
+    if max(job.depth, 1) * max(rows, columns) * traits.word_bytes <= NARROW_LEFT_BLOCK_BYTES:
         return
-    line = round_up(job[gemm.BLOCK_DEPTH] * _element_bytes(traits), 64)
-    widest = max(RIGHT_BLOCK_BYTES // line & -panel, panel)
-    job[gemm.BLOCK_COLUMNS] = _evenly(columns, widest, panel)
-    if job[gemm.LEFT_PACKER]:
-        room = NARROW_LEFT_BLOCK_BYTES if job[gemm.USES_DOTS] else LEFT_BLOCK_BYTES
+    line = round_up(job.block_depth * _element_bytes(traits), 64)
+    widest = max(RIGHT_BLOCK_BYTES // line & -traits.panel, traits.panel)
+    job.block_columns = _evenly(columns, widest, traits.panel)
+    if job.left_packer:
+        room = NARROW_LEFT_BLOCK_BYTES if job.uses_dots else LEFT_BLOCK_BYTES
         rows = _evenly(rows, max(room // line, 48), 48)
-    if job[gemm.FINISHER]:
+    if job.finisher:
         rows = _evenly(rows, BUFFERED_ROWS, 48)
-    job[gemm.BLOCK_ROWS] = rows
+    job.block_rows = rows
 
 
 @jitted
-def plan(table: Words, nest: Words, job: Words) -> int:
-    """Fill in the job. Returns minus the key of a kernel that is not compiled yet, or else zero."""
-    traits, sizes = words(job[gemm.TRAITS]), shifted(words(nest[ENTRY]), ITEM_SIZES)
-    is_swapped, uses_dots = _choose_form(nest, job, sizes)
+def choose_strategy(nest: Nest, job: GemmJob) -> int:
+    """Fill in the job, and return a status."""
+    is_swapped, uses_dots = _choose_form(nest, job)
     if is_swapped:
         _swap(nest, job)
-    rows, columns, depth = nest[ROWS + LENGTH], nest[COLUMNS + LENGTH], job[gemm.DEPTH_LENGTH]
-    size, strides = traits[gemm.WORD_BYTES], shifted(job, gemm.DEPTH_STRIDES)
-    left_fits = traits[gemm.IS_WORDS + 1 + is_swapped] != 0
-    right_fits = traits[gemm.IS_WORDS + 2 - is_swapped] != 0
-    out_fits, is_streamed, multiplier = traits[gemm.IS_WORDS] != 0, False, gemm.DOTS
+    traits, rows, columns, depth = job.traits, nest.lengths[ROWS], nest.lengths[COLUMNS], job.depth
+    size, right = traits.word_bytes, nest.operands[2]
+    # An operand that fits is used where it lies. Any other goes through a buffer.
+    left_fits = traits.holds_words[1 + is_swapped] != 0
+    right_fits = traits.holds_words[2 - is_swapped] != 0
+    out_fits, is_streamed = traits.holds_words[0] != 0, False
+    multiplier, right_packer = GemmVariant.DOTS.value, GemmVariant.PACK_COLUMNS.value
     if uses_dots:
-        group = traits[gemm.GROUP]
-        left_fits |= group > 1 and depth % group == 0  # its bytes already make whole words
-        left_fits &= strides[0] * group == size
-        right_fits &= strides[1] == size
+        left_fits |= traits.group > 1 and depth % traits.group == 0  # its bytes make whole words
+        left_fits &= job.left_depth_stride * traits.group == size
+        right_fits &= job.right_depth_stride == size
     else:
-        is_reused = columns > traits[gemm.PANEL] and rows * depth * size > SMALL_BYTES
-        left_fits &= strides[0] == size or not is_reused
+        is_reused = columns > traits.panel and rows * depth * size > SMALL_BYTES
+        left_fits &= job.left_depth_stride == size or not is_reused
         # Each word of the right input is then used once, so it is best converted on the way.
-        converts = not right_fits and traits[gemm.GROUP] == 1 and rows <= gemm.TILE_ROWS
+        converts = not right_fits and traits.group == 1 and rows <= TILE_ROWS
         right_fits |= converts
-        right_fits &= nest[COLUMNS + STRIDES + 2] == sizes[2 - is_swapped] or columns == 1
-        right_fits &= traits[gemm.READS_RAGGED] != 0
+        right_fits &= right.strides[COLUMNS] == right.item_size or columns == 1
+        right_fits &= traits.reads_ragged != 0
         is_large = columns * depth * size > SMALL_BYTES
         right_fits &= not is_large or rows <= FEW_ROWS
-        multiplier = gemm.CONVERTING_TILES if converts and right_fits else gemm.TILES
-        is_streamed = right_fits and is_large and columns > traits[gemm.PANEL]
-        out_fits &= nest[COLUMNS + STRIDES] == size or columns == 1
-    job[gemm.USES_DOTS], key = uses_dots, words(nest[ENTRY])[KEY] | gemm.SWAPPED * is_swapped
+        multiplier, right_packer = GemmVariant.TILES.value, GemmVariant.PACK_PANELS.value
+        if converts and right_fits:
+            multiplier = GemmVariant.CONVERTING_TILES.value
+        is_streamed = right_fits and is_large and columns > traits.panel
+        out_fits &= nest.operands[0].strides[COLUMNS] == size or columns == 1
+    job.uses_dots = uses_dots
     _set_depths(job, rows, is_streamed)
-    is_exact = traits[gemm.GROUP] > 1 and traits[gemm.IS_WORDS] != 0  # `out` wraps as the sums do
-    carries = depth > job[gemm.BLOCK_DEPTH] * job[gemm.BLOCKS_PER_CARRY] and not is_exact
-    for step, variant, is_needed in (
-        (gemm.LEFT_PACKER, gemm.PACK_LEFT, not left_fits),
-        (gemm.RIGHT_PACKER, gemm.PACK_COLUMNS if uses_dots else gemm.PACK_PANELS, not right_fits),
-        (gemm.MULTIPLIER, multiplier, True),
-        (gemm.CARRIER, gemm.CARRY, carries),
-        (gemm.FINISHER, gemm.FINISH_TOTALS if carries else gemm.FINISH, carries or not out_fits),
-    ):
-        job[step] = 0
-        if is_needed:
-            entry = objects.find_entry(table, key | variant)
-            if not entry:
-                return int(-(key | variant))
-            job[step] = words(entry)[KERNEL]
+    is_exact = traits.group > 1 and traits.holds_words[0] != 0  # `out` wraps as the sums do
+    carries = depth > job.block_depth * job.blocks_per_carry and not is_exact
+    finisher = GemmVariant.FINISH_TOTALS.value if carries else GemmVariant.FINISH.value
+    steps = (
+        (not left_fits, GemmVariant.PACK_LEFT.value),
+        (not right_fits, right_packer),
+        (True, multiplier),
+        (carries, GemmVariant.CARRY.value),
+        (carries or not out_fits, finisher),
+    )
+    kernels = new_kernels()
+    for i in range(len(steps)):
+        is_needed, variant = steps[i]
+        if is_needed and running.use_kernel(nest, variant + SWAPPED * is_swapped):
+            return Status.NOT_COMPILED.value
+        kernels[i] = nest.kernel if is_needed else 0
+    job.left_packer, job.right_packer, job.multiplier = kernels[0], kernels[1], kernels[2]
+    job.carrier, job.finisher = kernels[3], kernels[4]
     _set_blocks(nest, job)
-    return 0
+    return Status.DONE.value

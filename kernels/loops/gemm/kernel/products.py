@@ -9,9 +9,8 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 
-from qrun.kernels.core.dtypes import FLOAT64, DType, promote
-from qrun.kernels.loops.gemm.layout import ALPHA, BETA, DEPTH_WORD, MOST_DOT_COLUMNS, TILE_ROWS
-from qrun.kernels.loops.reduce.kernel.folds import total_type
+from qrun.kernels.core.dtypes import FLOAT64, DType, promote, total_type
+from qrun.kernels.loops.gemm.layout import MOST_DOT_COLUMNS, TILE_ROWS, GemmBlock
 from qrun.kernels.runtime.kernel.frame import Frame
 from qrun.kernels.vector.control import Variable, loop, loop_while, scratch, when
 from qrun.kernels.vector.convert import convert
@@ -53,7 +52,7 @@ def _starts(frame: Frame, word: DType, rows: Sequence[Vector]) -> list[Vector]:
     """What each row's sums start from: zero, less what the bias will add."""
     if word.kind == "f":
         return [constant(0, word) for _ in rows]
-    lanes, depth = register_lanes(word), frame.word(DEPTH_WORD)
+    lanes, depth = register_lanes(word), frame.job(GemmBlock).depth
     totals = [Variable(constant(0, word, lanes)) for _ in rows]
     with loop(0, depth, lanes) as k:
         for row, total in zip(rows, totals, strict=True):
@@ -64,7 +63,8 @@ def _starts(frame: Frame, word: DType, rows: Sequence[Vector]) -> list[Vector]:
 
 def _each_way_of_scaling(frame: Frame, word: DType, write: Callable[..., None]) -> None:
     """`write` is given a function of a product and of a function that reads the output."""
-    alpha, beta = (convert(frame.param(i), word) for i in (ALPHA, BETA))
+    block = frame.job(GemmBlock)
+    alpha, beta = convert(block.alpha, word), convert(block.beta, word)
     multiply_add = fma if word.kind == "f" else lambda x, y, z: x * y + z
     with when(beta == 0):
         write(lambda product, read: product * alpha)
@@ -107,7 +107,7 @@ def write_tiles(word: DType, source: DType, address: Vector) -> None:
 
     The right input holds `source`. Its step leads from panel to panel, whether it is packed or not.
     """
-    frame, lanes, panel = Frame(address), register_lanes(word), panel_width(word)
+    frame, lanes, panel = Frame(address, inputs=2), register_lanes(word), panel_width(word)
     row = Variable(0)
     for height in TILE_HEIGHTS:
         with _pieces(row, frame.rows, height, height) as top:
@@ -142,7 +142,7 @@ def _tile(
     for row in addresses:
         for address in row:
             prefetch(address)
-    with _summing(list(chain(*sums)), frame.word(DEPTH_WORD), 1) as k:
+    with _summing(list(chain(*sums)), frame.job(GemmBlock).depth, 1) as k:
         offset = k * frame.inputs[0].step
         *whole, end = (head + k * right.row_stride for head in heads)
         loaded = [load(address, source, lanes) for address in whole]
@@ -167,7 +167,7 @@ def _tile(
 
 def write_dots(word: DType, address: Vector) -> None:
     """For a result too narrow to fill vectors: they run along the depth of both inputs."""
-    frame, row = Frame(address), Variable(0)
+    frame, row = Frame(address, inputs=2), Variable(0)
     for height in DOT_HEIGHTS:
         with _pieces(row, frame.rows, height, height) as top:
             rows = [frame.inputs[0].at(top + i) for i in range(height)]
@@ -180,7 +180,7 @@ def write_dots(word: DType, address: Vector) -> None:
 def _dots(
     frame: Frame, rows: list[Vector], starts: list[Vector], top: Vector, left: Vector, width: int
 ) -> None:
-    word, depth = starts[0].dtype, frame.word(DEPTH_WORD)
+    word, depth = starts[0].dtype, frame.job(GemmBlock).depth
     lanes = register_lanes(word)
     columns = [frame.inputs[1].at(0, left + j) for j in range(width)]
     pairs = [(i, j) for i in range(len(rows)) for j in range(width)]
@@ -213,7 +213,7 @@ def write_carry(word: DType, address: Vector) -> None:
     """Move a buffer of sums into their totals. What rounding took stays behind, for next time."""
     frame, wide = Frame(address), total_type(word)
     sums, totals = frame.inputs[0].with_step(1, word), frame.out.with_step(1, wide)
-    lanes, has_totals = register_lanes(wide), frame.param(BETA) > 0
+    lanes, has_totals = register_lanes(wide), frame.job(GemmBlock).beta > 0
     with loop(0, frame.rows) as row, loop(0, frame.columns, lanes) as column:
         added = convert(load(sums.at(row, column), word, lanes), wide)
         before = where(has_totals, load(totals.at(row, column), wide, lanes), 0)

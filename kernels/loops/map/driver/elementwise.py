@@ -1,117 +1,101 @@
-"""The compiled front of every element-wise function."""
+"""The driver of every element-wise function."""
 
-from qrun.kernels.runtime.layout import (
-    COLUMNS,
-    LENGTH,
-    MOVERS,
-    OPERANDS,
-    PAST_CACHES,
-    POINTERS,
-    ROWS,
-    STEP_BITS,
-    STEPS,
-    STRIDES,
-    Status,
-)
-from qrun.kernels.runtime.native import running as driver
+from qrun.kernels.loops.map.layout import MapVariant
+from qrun.kernels.runtime.layout import ANY_STEP, COLUMNS, ROWS, Nest, Status
+from qrun.kernels.runtime.native import outputs, running
 from qrun.kernels.runtime.native.axes import (
-    DEPTH,
-    RUNTIME,
-    STAGED,
-    append_axis,
-    axis_at,
     element_count,
     join_axes,
     move_inwards,
+    pad_to_two_axes,
     sort_axes,
 )
-from qrun.kernels.runtime.native.broadcasting import broadcast, is_unsafe
-from qrun.kernels.runtime.native.primitives import Words, jitted, shifted, words
+from qrun.kernels.runtime.native.objects import new_shape
+from qrun.kernels.runtime.native.primitives import jitted
 
-# Many short rows fill vectors badly, so they are gathered into long ones.
+STEPS = (1, 0, -1, 2, 3, 4)  # the steps that have kernels of their own
+# Many short rows fill vectors badly, so they are copied into long ones.
 SHORT_ROW, MANY_ROWS = 5, 16
 LONG_ROW, LARGEST_CACHE_BYTES = 1024, 32 * 2**20
-NOT_DENSE = 0o6667  # in a variant: any step but 1 in the output, or but 1 and 0 in an input
 FEW_ROWS = 5  # a transposed operand with fewer is read with a step instead
 
 
 @jitted
-def _plan_staging(nest: Words) -> bool:
-    """Mark the operands that are faster through a buffer. False if a mover is missing."""
-    sizes, movers = driver.item_sizes(nest), shifted(words(nest[RUNTIME]), MOVERS)
-    for k in range(1, OPERANDS):
-        finest = 0
-        for depth in range(1, nest[DEPTH]):
-            if 0 < abs(axis_at(nest, depth)[STRIDES + k]) < abs(axis_at(nest, finest)[STRIDES + k]):
-                finest = depth
-        move_inwards(nest, finest, 1)
-    short = nest[COLUMNS + LENGTH] <= SHORT_ROW and nest[ROWS + LENGTH] >= MANY_ROWS
-    for k in range(OPERANDS):
-        step = nest[COLUMNS + STRIDES + k]
-        row_stride = nest[ROWS + STRIDES + k]
-        transposed = k > 0 and 0 < abs(row_stride) < abs(step) and nest[ROWS + LENGTH] >= FEW_ROWS
-        if transposed or (short and row_stride != step * nest[COLUMNS + LENGTH]):
-            nest[STAGED] |= 1 << k
-            if not movers[sizes[k]]:
+def _plan_staging(nest: Nest) -> bool:
+    """Mark the operands that are faster through a buffer. False if a copy kernel is missing."""
+    for k in range(1, nest.operand_count if nest.depth > 2 else 0):
+        strides, finest = nest.operands[k].strides, 0
+        for axis in range(1, nest.depth):
+            if 0 < abs(strides[axis]) < abs(strides[finest]):
+                finest = axis
+        move_inwards(nest, finest, ROWS)
+    rows, columns = nest.lengths[ROWS], nest.lengths[COLUMNS]
+    are_short = columns <= SHORT_ROW and rows >= MANY_ROWS
+    for k in range(nest.operand_count if rows >= FEW_ROWS else 0):
+        operand = nest.operands[k]
+        row_stride, step = operand.strides[ROWS], operand.strides[COLUMNS]
+        is_transposed = k > 0 and 0 < abs(row_stride) < abs(step)
+        if is_transposed or (are_short and row_stride != step * columns):
+            operand.is_staged = True
+            nest.staged_count += 1
+            if not nest.addresses.copy_kernels[operand.item_size]:
                 return False
     return True
 
 
 @jitted
-def _outgrows_caches(nest: Words, arrays: Words) -> bool:
-    """Then a new output would only evict itself, after its lines were read for nothing."""
-    if nest[COLUMNS + LENGTH] < LONG_ROW or nest[STAGED] or not arrays[0]:
+def _set_steps(nest: Nest) -> None:
+    """An operand keeps the step 1 if it is a Python number, is staged, or has one column."""
+    for k in range(nest.operand_count if nest.lengths[COLUMNS] > 1 else 0):
+        operand = nest.operands[k]
+        if (operand.array or k == 0) and not operand.is_staged:
+            operand.step = ANY_STEP
+            for step in STEPS:
+                if step * operand.item_size == operand.strides[COLUMNS]:
+                    operand.step = step
+                    break
+
+
+@jitted
+def _should_bypass_caches(nest: Nest) -> bool:
+    """An output larger than the caches would only evict itself, after being read for nothing."""
+    output = nest.operands[0]
+    if nest.lengths[COLUMNS] < LONG_ROW or nest.staged_count or not output.array:
         return False
-    moved = 0
-    for k in range(OPERANDS):
-        if k and nest[POINTERS + k] == nest[POINTERS]:
+    moved = output.strides[COLUMNS]
+    for k in range(1, nest.operand_count):
+        operand = nest.operands[k]
+        if operand.data == output.data or not 0 <= operand.step <= 1:
             return False
-        moved += nest[COLUMNS + STRIDES + k]
-    return element_count(nest) * moved >= LARGEST_CACHE_BYTES
+        moved += operand.strides[COLUMNS]
+    return output.step == 1 and element_count(nest) * moved >= LARGEST_CACHE_BYTES
 
 
 @jitted
-def _variant(nest: Words, arrays: Words) -> int:
-    variant = 0
-    for k in range(OPERANDS):
-        if (arrays[k] or k == 0) and not nest[STAGED] >> k & 1 and nest[COLUMNS + LENGTH] > 1:
-            place = 0
-            step, size = nest[COLUMNS + STRIDES + k], driver.item_sizes(nest)[k]
-            while place < len(STEPS) and STEPS[place] * size != step:
-                place += 1
-            variant |= place << (k * STEP_BITS)
-    return variant | PAST_CACHES * (not variant & NOT_DENSE and _outgrows_caches(nest, arrays))
-
-
-@jitted
-def run_map(table: Words, nest: Words, arrays: Words, threads: int, repeats: int) -> int:
+def run_map(nest: Nest) -> int:
     """For a nest whose axes are in order, and which has its output."""
     if not element_count(nest):
         return Status.DONE.value
     join_axes(nest, 0)
-    for k in range(1, OPERANDS):
-        if arrays[0] and arrays[k] and is_unsafe(nest, k):
-            return Status.OVERLAP.value
-    while nest[DEPTH] < 2:
-        append_axis(nest, 1)
+    if outputs.overlaps_an_input(nest, True):
+        return Status.OVERLAP.value
+    pad_to_two_axes(nest)
     if not _plan_staging(nest):
-        return Status.NO_MOVER.value
-    status = driver.use_variant(table, nest, _variant(nest, arrays))
-    if not status:
-        driver.run_shared(nest, threads, repeats)
-    return status
+        return Status.NO_COPY_KERNEL.value
+    _set_steps(nest)
+    variant = (
+        MapVariant.PAST_CACHES.value if _should_bypass_caches(nest) else MapVariant.PLAIN.value
+    )
+    return running.run_split_anywhere(nest, variant)
 
 
-@driver.front
-def map_front(
-    table: Words, nest: Words, arrays: Words, values: Words, threads: int, repeats: int
-) -> int:
-    shape = driver.shape_space()
-    rank = broadcast(nest, arrays, shape)
+@running.driver
+def map_driver(nest: Nest) -> int:
+    shape = new_shape()
+    rank = outputs.broadcast(nest, shape)
     if rank < 0:
         return Status.SHAPES_DIFFER.value
-    if nest[DEPTH] > 1:
-        sort_axes(nest, 0 if arrays[0] else 1, 0 if arrays[0] else OPERANDS - 1)
-    if not driver.attach_output(nest, arrays[0], rank, shape):
-        return Status.NO_MEMORY.value
-    return run_map(table, nest, arrays, threads, repeats)
+    # The axes follow a given output's order, or else the inputs'.
+    first, last = (0, 0) if nest.operands[0].array else (1, nest.operand_count - 1)
+    sort_axes(nest, first, last)
+    return outputs.take_in_nest_order(nest, rank, shape) or run_map(nest)

@@ -9,12 +9,12 @@ from qrun.kernels.runtime.kernel.frame import StridedView
 from qrun.kernels.vector.control import loop, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import LINE, prefetch
-from qrun.kernels.vector.strided import load_stepped
+from qrun.kernels.vector.strided import GATHERED_LANES, load_stepped
 from qrun.kernels.vector.values import Vector, join, register_lanes, where
 
 REGISTERS = 4
 MOST_COLUMNS = 64  # their 8-byte totals must fit in registers
-MOST_ROWS = GATHERED_LANES = 8
+MOST_ROWS = 8
 STREAMS_FROM_BYTES = 256 * 1024
 ALONG_AHEAD = 4096  # down columns, reading ahead gains nothing
 

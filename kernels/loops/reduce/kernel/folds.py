@@ -10,7 +10,16 @@ from operator import gt, lt
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import BOOL, FLOAT64, INT64, DType, arithmetic_type, is_float
+from qrun.kernels.core.dtypes import (
+    BOOL,
+    FLOAT64,
+    INT64,
+    DType,
+    arithmetic_type,
+    is_float,
+    real_type,
+    total_type,
+)
 from qrun.kernels.loops.reduce.kernel.chunks import Chunk
 from qrun.kernels.loops.reduce.kernel.first_best import FirstBest
 from qrun.kernels.loops.reduce.kernel.lines import NOWHERE, Lines, RowGroup, SingleRow, State
@@ -20,14 +29,6 @@ from qrun.kernels.vector.floats import exact_sum
 from qrun.kernels.vector.values import Vector, anywhere, at_least, constant, where
 
 SEARCHED_TWICE = 4  # wide vectors: in rows so short, a second pass costs less than keeping track
-
-
-def real_type(dtype: DType) -> DType:
-    return dtype if is_float(dtype) else FLOAT64
-
-
-def total_type(dtype: DType) -> DType:
-    return FLOAT64 if is_float(dtype) else np.dtype(f"{dtype.kind}8")
 
 
 def _add(first: State, second: State) -> State:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-from qrun.kernels.core.dtypes import FLOAT32, FLOAT64, INT64, DType, arithmetic_type
+from qrun.kernels.core.dtypes import FLOAT32, FLOAT64, DType, arithmetic_type
 from qrun.kernels.loops.reduce.kernel.chunks import (
     ALONG_AHEAD,
     MOST_ROWS,
@@ -23,9 +23,9 @@ from qrun.kernels.loops.reduce.kernel.lines import (
     anywhere_in_first,
     visit_rows,
 )
-from qrun.kernels.runtime import layout
-from qrun.kernels.runtime.kernel.frame import Frame, StridedView
-from qrun.kernels.runtime.layout import PARTIAL_BYTES
+from qrun.kernels.loops.reduce.layout import INDEX_OPERAND, ReduceJob
+from qrun.kernels.runtime.kernel.frame import Frame, StridedView, TracedStruct, operand_of, word_at
+from qrun.kernels.runtime.layout import PARTIAL_BYTES, Nest
 from qrun.kernels.vector.control import (
     Variable,
     Variables,
@@ -66,7 +66,7 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class Plane:
+class ReducedPlane:
     offset: Vector  # in bytes
     origin: Vector  # the index of its first term
     is_first: Vector
@@ -74,21 +74,23 @@ class Plane:
 
 
 @contextmanager
-def _planes(frame: Frame) -> Iterator[Plane]:
-    planes = frame.word(layout.PLANES)
+def _planes(frame: Frame) -> Iterator[ReducedPlane]:
+    """A loop over every position of the reduced axes that the frame does not have."""
+    job = frame.job(ReduceJob)
+    planes, axes = job.planes, TracedStruct(Nest, job.reduced_axes)
     with loop(0, planes) as number:
-        rest, axis = Variable(number), Variable(frame.word(layout.PLANE_AXES))
+        rest, axis = Variable(number), Variable(1)
         reached = Variables([number * 0, frame.inputs[1].start])
         with loop_while(lambda: rest.get() > 0):
-            words = layout.LENGTH, layout.STRIDES + 1, layout.STRIDES + 2
-            length, *strides = (load(axis.get() + 8 * word, INT64) for word in words)
+            length = word_at(axes.lengths, axis.get())
+            strides = [word_at(operand_of(axes, k).strides, axis.get()) for k in (1, INDEX_OPERAND)]
             outer = rest.get() // length
             position = rest.get() - outer * length
             reached.set([at + position * by for at, by in zip(reached.get(), strides, strict=True)])
             rest.set(outer)
-            axis.add(8 * layout.AXIS_WORDS)
+            axis.add(1)
         offset, origin = reached.get()
-        yield Plane(offset, origin, number == 0, number == planes - 1)
+        yield ReducedPlane(offset, origin, number == 0, number == planes - 1)
 
 
 def _pieces_of_long_rows(frame: Frame, widths: Widths) -> Vector:
@@ -113,7 +115,7 @@ class ReduceKernel:
     is_strided: bool = False
 
     def write_along(self, address: Vector) -> None:
-        frame, held = Frame(address), self._held_totals()
+        frame, held = Frame(address, inputs=2), self._held_totals()
         x, working = frame.inputs[0], self.fold.working
         widths = Widths.of(working, self.is_strided, is_down=False)
         if self.fold.uses_indices and not self.is_strided:
@@ -159,7 +161,7 @@ class ReduceKernel:
 
     def write_down(self, address: Vector) -> None:
         """Short rows that follow one another are first read as the pieces of long rows."""
-        frame, held = Frame(address), self._held_totals()
+        frame, held = Frame(address, inputs=2), self._held_totals()
         widths = Widths.of(self.fold.working, self.is_strided, is_down=True)
         x, index_step = frame.inputs[0], frame.inputs[1].row_stride
         pieces, height = _pieces_of_long_rows(frame, widths), constant(self.fold.rows_per_run)
@@ -264,8 +266,8 @@ class ReduceKernel:
         if is_one_run and self.fold.working == FLOAT32 == arithmetic_type(self.out):
             outcome, real = convert(outcome, FLOAT32), FLOAT32  # where it was a moment ago
         with when(unlikely(anywhere_in_first(count, self.fold.is_doubtful, outcome))):
-            store(frame.word(layout.DOUBT), constant(1))
-        terms = convert(frame.word(layout.TERMS), real)
+            store(frame.job(ReduceJob).address_of("is_doubtful"), constant(1))
+        terms = convert(frame.job(ReduceJob).terms, real)
         params = {name: convert(frame.param(i), real) for i, name in enumerate(self.params)}
         result = self.fold.unscaled(self.finish(outcome, terms, **params), totals)
         store_apart(frame.out.start + index * stride, convert(result, self.out), stride, count)

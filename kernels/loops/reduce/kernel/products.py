@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import FLOAT64, DType, is_float
+from qrun.kernels.core.dtypes import FLOAT64, DType, is_float, total_type
 from qrun.kernels.loops.reduce.kernel.chunks import Chunk
-from qrun.kernels.loops.reduce.kernel.folds import Fold, total_type
+from qrun.kernels.loops.reduce.kernel.folds import Fold
 from qrun.kernels.loops.reduce.kernel.lines import Lines, State
 from qrun.kernels.vector.control import Variable, Variables, unlikely, when
 from qrun.kernels.vector.floats import copysign, frexp, ldexp, precise_fma

@@ -1,15 +1,14 @@
 """The element-wise steps of affine quantization, on the map loop."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import FLOAT32, DType, OperandType
+from qrun.kernels.core.dtypes import FLOAT32
+from qrun.kernels.loops.map.plan import map_function
 from qrun.kernels.quant.affine.targets import Target
-from qrun.kernels.records.elementwise import Elementwise
 from qrun.kernels.vector.convert import INT16, INT32, convert
 from qrun.kernels.vector.small_integers import UINT8
 from qrun.kernels.vector.values import (
@@ -24,35 +23,7 @@ from qrun.kernels.vector.values import (
 LARGEST = float(np.finfo(FLOAT32).max)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class _Step(Elementwise):
-    common: DType
-    result: DType
-
-    def common_dtype(self, inputs: Sequence[OperandType]) -> DType:
-        return self.common
-
-    def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
-        return self.result
-
-
-def _step(common: DType, result: DType) -> Callable[[Any], Callable[..., Any]]:
-    def make(formula: Any) -> Callable[..., Any]:
-        step = _Step(
-            name=formula.__name__,
-            summary="",
-            inputs=formula.__code__.co_argcount,
-            params=formula.__kwdefaults__ or {},
-            dtypes=(),
-            reference=formula,
-            formula=formula,
-            flops=6,
-            common=common,
-            result=result,
-        )
-        return step.function
-
-    return make
+_step = partial(map_function, flops=6)
 
 
 @_step(FLOAT32, FLOAT32)

@@ -39,7 +39,7 @@ CHAINS = 4  # independent sums, which hide the latency of adding
 
 
 def write_dot(format: BlockFormat, out: DType, address: Vector) -> None:
-    frame = Frame(address)
+    frame = Frame(address, inputs=2)
     if height := rows_at_once(format):
         is_tall = (frame.rows >= height) & (frame.inputs[1].row_stride == 0)
         with when(is_tall):
@@ -56,7 +56,7 @@ def _subtotals(frame: Frame, blocks: int) -> Iterator[tuple[Vector, Vector]]:
 
 def _dot_rows_together(format: BlockFormat, out: DType, frame: Frame, height: int) -> None:
     """They share the reading of the one other row, and the adding up of their lanes."""
-    (x, y, _), size = frame.inputs, height * format.bytes
+    (x, y), size = frame.inputs, height * format.bytes
     with loop(0, frame.rows, height) as next_top:
         top = at_most(next_top, frame.rows - height)
         totals = Variable(constant(0, FLOAT64, height))
@@ -99,7 +99,7 @@ def _dot_each_row(format: BlockFormat, out: DType, frame: Frame) -> None:
             for count in counts:
                 start, done = done, done + ((stop - done) & -count)
                 with loop(start, done, count) as column:
-                    x, y = (view.at(row, column) for view in frame.inputs[:2])
+                    x, y = (view.at(row, column) for view in frame.inputs)
                     if isinstance(format.rule, Rounding):
                         terms = plain_terms(storage(format.rule.dtype), x, y, count)
                     else:

@@ -1,34 +1,21 @@
-"""`quantize` and `dequantize` for the affine schemes, and the op `observe`."""
+"""The records of `quantize` and `dequantize` for the affine schemes, and of `observe`."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
-from qrun.kernels.core.call import Call
 from qrun.kernels.core.dtypes import FLOAT32, FLOATS, Array, DType, OperandType, Shape
-from qrun.kernels.quant.affine import quantized, reference
+from qrun.kernels.core.interface import Params
+from qrun.kernels.quant.affine import reference
 from qrun.kernels.quant.affine.encoding import Quantized, checked_group, code_shape, granularity
-from qrun.kernels.quant.affine.observers import (
-    OBSERVER_PARAMS,
-    make_observer,
-    observer_name,
-)
+from qrun.kernels.quant.affine.observers import OBSERVER_PARAMS, make_observer, observer_name
 from qrun.kernels.quant.affine.targets import find_target
-from qrun.kernels.quant.blocks.plan import BYTE
-from qrun.kernels.records.op import (
-    OPS,
-    REQUIRED,
-    BuiltinOp,
-    Exact,
-    Params,
-    Repeater,
-    RoundTrip,
-    Unsupported,
-)
+from qrun.kernels.quant.blocks.format import BYTE
+from qrun.kernels.records.op import REQUIRED, BuiltinOp, Exact, RoundTrip
 
 SCHEME_PARAMS = {"format": REQUIRED, "symmetric": False, "observer": "minmax", "group": None}
 OBSERVE_PARAMS = {
@@ -39,12 +26,12 @@ OBSERVE_PARAMS = {
     "phase": "update",
 }
 OBSERVER_PARAM_NAMES = tuple(
-    dict.fromkeys(name for own in OBSERVER_PARAMS.values() for name in own)
+    dict.fromkeys(name for params in OBSERVER_PARAMS.values() for name in params)
 )
 PHASES = ("update", "qparams")
 
 
-def _checked(name: str, value: Any) -> Any:
+def checked_option(name: str, value: Any) -> Any:
     match name:
         case "format" | "target":
             return find_target(value).name
@@ -58,8 +45,8 @@ def _checked(name: str, value: Any) -> Any:
             raise ValueError(f"batches must be a whole number from 1 up, not {value!r}")
         case "phase" if value not in PHASES:
             raise ValueError(f"phase must be {' or '.join(PHASES)}, not {value!r}")
-    for observer, own in OBSERVER_PARAMS.items():
-        if name in own:
+    for observer, params in OBSERVER_PARAMS.items():
+        if name in params:
             return getattr(make_observer(observer, **{name: value}), name)
     return value
 
@@ -68,25 +55,18 @@ def _checked(name: str, value: Any) -> Any:
 class AffineOp(BuiltinOp):
     inputs: int = 1
     dtypes: Sequence[str] = FLOATS
-    flops: int = 0
     ulps: float = 0
-    summary: str = ""
     params: Params = field(default_factory=lambda: SCHEME_PARAMS)
-    public: Callable[..., Any]
 
     takes_axis = True
     has_plain_operands = False
     scheme_params: ClassVar[Sequence[str]] = tuple(SCHEME_PARAMS)
 
-    @property
-    def function(self) -> Callable[..., Any]:
-        return OPS[self.name].function
-
     def checked_params(self, given: Params) -> dict[str, Any]:
-        return {**self.params, **{name: _checked(name, value) for name, value in given.items()}}
-
-    def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
-        raise Unsupported("observers and affine schemes cannot be called from a compiled loop")
+        return {
+            **self.params,
+            **{name: checked_option(name, value) for name, value in given.items()},
+        }
 
     def scale_shape(self, shape: Shape, params: Params) -> Shape:
         """Raises ValueError where the parameters do not suit the shape or one another."""
@@ -113,7 +93,10 @@ def _round_trip(x: Array, usual: Quantized, as_quantized: Callable[[Any], Quanti
         return [reference.dequantize(usual), reference.dequantize(plain)]
 
     def decode(result: Any) -> Array:
-        return quantized.dequantize(as_quantized(result))
+        found = as_quantized(result)
+        if (found.codes.shape, found.codes.dtype) != (usual.codes.shape, usual.codes.dtype):
+            raise ValueError(f"the codes must be {usual.codes.dtype} of shape {usual.codes.shape}")
+        return reference.dequantize(found)
 
     return RoundTrip(x, decode, is_same, yardsticks, run=max(x.size, 1))
 
@@ -152,6 +135,8 @@ class AffineQuantizing(AffineOp):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class AffineDequantizing(AffineOp):
+    quantize: Callable[..., Quantized] = reference.quantize  # for building its operand
+
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
         return FLOAT32
 
@@ -163,15 +148,15 @@ class AffineDequantizing(AffineOp):
         return {1: self.bits_per_value(params) / 8}
 
     def prepare(self, values: list[Any], params: Params) -> list[Any]:
-        whole = quantized.quantize(values[0], **params)
+        whole = self.quantize(values[0], **params)
         return [whole.codes, whole]
 
     def assemble(self, values: Sequence[Any]) -> list[Any]:
         codes, whole = values
         return [whole._replace(codes=codes)]
 
-    def bind(self, inputs: Sequence[Any], out: Any, params: Params) -> Call:
-        return Call(self.function, inputs, {"out": out})
+    def keywords(self, out: Any, params: Params) -> Params:
+        return {"out": out}
 
     def oracle(self, inputs: Sequence[Any], params: Params, may_sample: bool = False) -> Exact:
         values = reference.dequantize(inputs[0])
@@ -186,46 +171,11 @@ def batches_of(x: Array, count: int, axis: int | None) -> list[Array]:
     return [part if part.flags.forc else part.copy() for part in np.array_split(x, count, along)]
 
 
-def _feed(update: Callable[[Any], Any], batches: Sequence[Any]) -> None:
-    for batch in batches:
-        update(batch)
-
-
-def phase_call(
-    phase: str,
-    batches: Sequence[Any],
-    update: Callable[[Any], Any],
-    qparams: Call,
-    reset: Callable[[], Any],
-) -> Call:
-    """One phase of an observer's life. The other is done off the clock."""
-    if phase == "qparams":
-        _feed(update, batches)
-        return qparams
-    function, args = (_feed, (update, batches)) if batches[1:] else (update, batches)
-    return Call(function, args, reset=reset, result=lambda _: qparams())
-
-
-def observe(
-    x: Any,
-    observer: str = "minmax",
-    target: str = "int8",
-    *,
-    symmetric: bool = False,
-    batches: int = 1,
-    axis: int | None = None,
-    **own: Any,
-) -> tuple[Any, Any]:
-    watcher = make_observer(observer_name(observer), axis, **own)
-    _feed(watcher.update, batches_of(np.asanyarray(x), _checked("batches", batches), axis))
-    return watcher.qparams(target, symmetric)
-
-
-def _observe_reference(x: Array, axis: int | None = None, **params: Any) -> tuple[Array, Array]:
-    own = {name: params[name] for name in OBSERVER_PARAMS[params["observer"]]}
+def observe_reference(x: Array, axis: int | None = None, **params: Any) -> tuple[Array, Array]:
+    taken = {name: params[name] for name in OBSERVER_PARAMS[params["observer"]]}
     rows = [reference.by_channel(part, axis) for part in batches_of(x, params["batches"], axis)]
     target = find_target(params["target"])
-    return reference.qparams(rows, params["observer"], target, params["symmetric"], **own)
+    return reference.qparams(rows, params["observer"], target, params["symmetric"], **taken)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -235,15 +185,11 @@ class Observing(AffineOp):
     reduces = True
     scheme_params = ("observer", "target", "symmetric", *OBSERVER_PARAM_NAMES)
 
-    @cached_property
-    def function(self) -> Callable[..., Any]:
-        return self.published(self.public)
-
     def checked_params(self, given: Params) -> dict[str, Any]:
         params = super().checked_params({n: v for n, v in given.items() if v is not None})
-        own = OBSERVER_PARAMS[params["observer"]]
+        defaults = OBSERVER_PARAMS[params["observer"]]
         shared = {name: params[name] for name in OBSERVE_PARAMS}
-        return shared | {name: params[name] or default for name, default in own.items()}
+        return shared | {name: params[name] or default for name, default in defaults.items()}
 
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
         return FLOAT32
@@ -257,13 +203,6 @@ class Observing(AffineOp):
     def bytes_read(self, values: Sequence[Any], params: Params) -> int:
         return super().bytes_read(values, params) if params["phase"] == "update" else 0
 
-    def bind(self, inputs: Sequence[Any], out: Any, params: Params) -> Call:
-        name, axis = params["observer"], params.get("axis")
-        watcher = make_observer(name, axis, **{own: params[own] for own in OBSERVER_PARAMS[name]})
-        qparams = Call(watcher.qparams, (params["target"], params["symmetric"]))
-        batches = batches_of(inputs[0], params["batches"], axis)
-        return phase_call(params["phase"], batches, watcher.update, qparams, watcher.reset)
-
     def oracle(self, inputs: Sequence[Any], params: Params, may_sample: bool = False) -> RoundTrip:
         (x,), target = inputs, find_target(params["target"])
         encode = partial(reference.encode, x, target=target, axis=params.get("axis"), group=None)
@@ -273,13 +212,4 @@ class Observing(AffineOp):
                 raise ValueError("the result must be a tuple of a scale and a zero point")
             return encode(*(np.asarray(part) for part in result))
 
-        return _round_trip(x, as_quantized(_observe_reference(x, **params)), as_quantized)
-
-
-OBSERVE = Observing(
-    name="observe",
-    summary="The scale and zero point that an observer finds",
-    params=OBSERVE_PARAMS | dict.fromkeys(OBSERVER_PARAM_NAMES),
-    public=observe,
-    reference=_observe_reference,
-)
+        return _round_trip(x, as_quantized(observe_reference(x, **params)), as_quantized)
