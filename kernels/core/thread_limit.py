@@ -19,7 +19,7 @@ def threads(count: int) -> Iterator[None]:
     """Let the calls that this thread or task makes in the block use at most `count` threads."""
     if operator.index(count) < 1:
         raise ValueError(f"the thread count must be at least 1, not {count}")
-    token = LIMIT.set(int(count))
+    token = LIMIT.set(min(int(count), MAX_THREADS))
     try:
         yield
     finally:

@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from qrun.kernels.core.interface import Interface
-from qrun.kernels.core.thread_limit import LIMIT
 from qrun.kernels.runtime.layout import BoundFunction, CallArguments, DispatchTable
 from qrun.kernels.runtime.loading import LOADING
 from qrun.kernels.runtime.requirements import require_kernels, why_unchecked
@@ -89,7 +88,6 @@ def _describe(
         table=table.address if table else 0,
         tables_by_format=0 if table else id(tables),
         in_python=id(in_python),
-        thread_limit=id(LIMIT),
         as_array=id(np.asarray),
         scalar_type=id(np.generic),
         bool_type=id(bool),

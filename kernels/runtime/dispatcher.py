@@ -25,7 +25,6 @@ from qrun.kernels.core.dtypes import (
 )
 from qrun.kernels.core.errors import Unsupported
 from qrun.kernels.core.interface import Interface
-from qrun.kernels.core.thread_limit import LIMIT
 from qrun.kernels.runtime.compiler import cpu_features
 from qrun.kernels.runtime.layout import (
     ANY_STEP,
@@ -153,7 +152,7 @@ class Dispatcher(ABC):
         target = None if out is None else native_array(out)
         while True:
             arguments = options.axis, options.keepdims, None, target, *inputs, *options.numbers
-            result = self._enter(self.table.address, arguments, LIMIT.get(), repeats)
+            result = self._enter(self.table.address, arguments, repeats)
             if type(result) is bytes:
                 with LOADING:
                     self._add_missing(Nest.from_bytes(result), inputs, target)

@@ -48,6 +48,7 @@ class Addresses(Struct):
     none: int
     new_array: int
     unwrap_scalar: int
+    thread_limit: int  # the context variable
     walk: int
     pool: int
     copy_kernels: Annotated[Pointer[int], Inline(9)]  # by item size; zero until compiled
@@ -120,7 +121,6 @@ class Nest(Struct):
     addresses: Addresses
     arguments: CallArguments
     overload: Overload
-    threads: int  # the most that it may use
     repeats: int  # how often the work is done, for timing without Python
     result: int  # a new reference, once there is an output
     variant: int  # with `stage` and the operands' steps, this names a kernel
@@ -129,6 +129,7 @@ class Nest(Struct):
     params: Pointer[float]
     job: int  # a struct of whatever else this loop shape's kernel must know
     staged_count: int
+    is_long: int  # whether the work is worth releasing the interpreter's lock for
     split_axis: int  # the axis that threads share out
     part_offset: int  # the bytes from each thread's output to the next one's
     weight: int  # the elements of work behind each position of the nest
@@ -164,7 +165,6 @@ class BoundFunction(Struct):
     table: int  # its `DispatchTable`, or zero if that depends on the format
     tables_by_format: int  # then a dict of their addresses
     in_python: int  # the function that takes every call that the binder does not
-    thread_limit: int  # the context variable
     as_array: int
     scalar_type: int
     bool_type: int

@@ -5,10 +5,7 @@ from qrun.kernels.runtime.layout import MAX_AXES, Nest, Status
 from qrun.kernels.runtime.native import objects, outputs, running
 from qrun.kernels.runtime.native.axes import (
     append_axis,
-    copy_nest,
-    element_count,
     join_axes,
-    new_nest,
     pad_to_two_axes,
     sort_axes,
 )
@@ -28,29 +25,41 @@ def _source_of(nest: Nest, picked: int, out_axis: int) -> tuple[int, int]:
 
 
 @jitted
-def _arrange(nest: Nest, leader: int) -> None:
+def _run(nest: Nest, leader: int, variant: int) -> int:
+    """Run over the nest's axes, in the order that they have in operand `leader`."""
     sort_axes(nest, leader, leader)
     join_axes(nest, leader)
     pad_to_two_axes(nest)
+    return running.run_split_anywhere(nest, variant)
 
 
 @jitted
 def _check_indices(nest: Nest) -> int:
-    if running.use_kernel(nest, GatherVariant.CHECK.value):
-        return Status.NOT_COMPILED.value
-    check, indices = new_nest(nest.operand_count), nest.operands[2].array
-    copy_nest(check, nest)
-    check.depth = 0
-    for i in range(objects.rank(indices) - 1, -1, -1):
-        if objects.shape(indices)[i] != 1:
-            axis = append_axis(check, objects.shape(indices)[i])
-            check.operands[2].strides[axis] = objects.strides(indices)[i]
-    _arrange(check, 2)
-    return running.run_split_anywhere(check, GatherVariant.CHECK.value)
+    """The nest has no axes before this, and none after it."""
+    indices = nest.operands[2]
+    for i in range(objects.rank(indices.array) - 1, -1, -1):
+        if objects.shape(indices.array)[i] != 1:
+            axis = append_axis(nest, objects.shape(indices.array)[i])
+            indices.strides[axis] = objects.strides(indices.array)[i]
+    status = _run(nest, 2, GatherVariant.CHECK.value)
+    nest.depth, indices.data = 0, objects.data(indices.array)
+    return status
 
 
 @jitted
-def _run(nest: Nest, picked: int) -> int:
+def _copy(nest: Nest, picked: int) -> int:
+    shape = objects.shape(nest.result)
+    for i in range(objects.rank(nest.result) - 1, -1, -1):
+        if shape[i] != 1:
+            k, source_axis = _source_of(nest, picked, i)
+            axis, operand = append_axis(nest, shape[i]), nest.operands[k]
+            nest.operands[0].strides[axis] = objects.strides(nest.result)[i]
+            operand.strides[axis] = objects.strides(operand.array)[source_axis]
+    return _run(nest, 0, GatherVariant.COPY.value)
+
+
+@jitted
+def _gather(nest: Nest, picked: int) -> int:
     """Indices are checked as they are used, and all of them before a given `out` is written."""
     job, x = new_job(), nest.operands[1].array
     job.length, job.stride = objects.shape(x)[picked], objects.strides(x)[picked]
@@ -58,8 +67,7 @@ def _run(nest: Nest, picked: int) -> int:
     if nest.operands[0].array and not job.has_bad_index:
         status = _check_indices(nest)
     if not (status or job.has_bad_index):
-        _arrange(nest, 0)
-        status = running.run_split_anywhere(nest, GatherVariant.COPY.value)
+        status = _copy(nest, picked)
     return Status.BAD_INDEX.value if job.has_bad_index else status
 
 
@@ -72,18 +80,14 @@ def gather_driver(nest: Nest) -> int:
     rank = objects.rank(x) - 1 + objects.rank(nest.operands[2].array)
     if rank > MAX_AXES:
         return Status.SHAPES_DIFFER.value
+    results = 1
     for i in range(rank):
         k, source_axis = _source_of(nest, picked, i)
         shape[i] = objects.shape(nest.operands[k].array)[source_axis]
+        results *= shape[i]
     status = outputs.take_in_c_order(nest, rank, shape)
-    if status:
+    if status or not results:
         return status
     if outputs.overlaps_an_input(nest, False):
         return Status.OVERLAP.value
-    for i in range(rank - 1, -1, -1):
-        if shape[i] != 1:
-            k, source_axis = _source_of(nest, picked, i)
-            axis, operand = append_axis(nest, shape[i]), nest.operands[k]
-            nest.operands[0].strides[axis] = objects.strides(nest.result)[i]
-            operand.strides[axis] = objects.strides(operand.array)[source_axis]
-    return _run(nest, picked) if element_count(nest) else Status.DONE.value
+    return _gather(nest, picked)

@@ -8,8 +8,9 @@ from qrun.kernels.runtime.native.axes import (
     axis_to_split,
     copy_axis,
     element_count,
+    insert_axis,
     join_axes,
-    move_inwards,
+    move_axis,
     new_nest,
     sort_axes,
 )
@@ -26,7 +27,7 @@ def _set_line_aside(nest: Nest, out_axis: int, aside: Nest) -> None:
         if nest.out_axes[axis] == out_axis:
             copy_axis(aside, 0, nest, axis)
         else:
-            copy_axis(nest, kept, nest, axis)
+            move_axis(nest, kept, axis)
             kept += 1
     nest.depth = kept
 
@@ -55,9 +56,7 @@ def _run(nest: Nest, out_axis: int) -> int:
     parts, length = min(parts, nest.lengths[split]), aside.lengths[0]
     between, along = abs(nest.operands[1].strides[0]), abs(aside.operands[1].strides[0])
     is_down = nest.lengths[0] > 1 and (between < along or length == 1)
-    copy_axis(nest, nest.depth, aside, 0)
-    move_inwards(nest, nest.depth, ROWS if is_down else COLUMNS)
-    nest.depth += 1
+    insert_axis(nest, ROWS if is_down else COLUMNS, aside)
     nest.split_axis = split + (split > 0 or not is_down)
     is_strided = _set_steps(nest)
     variant = NormalizeVariant.DOWN.value * is_down | NormalizeVariant.STRIDED.value * is_strided

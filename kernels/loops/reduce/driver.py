@@ -7,7 +7,9 @@ from qrun.kernels.runtime.native.axes import (
     append_axis,
     axis_to_split,
     copy_axis,
+    insert_axis,
     join_axes,
+    move_axis,
     move_inwards,
     new_nest,
     reverse_axis,
@@ -79,7 +81,7 @@ def _set_reduced_axes_aside(nest: Nest, job: ReduceJob) -> None:
                 move_inwards(aside, aside.depth, 0)
             aside.depth += 1
         else:
-            copy_axis(nest, kept, nest, axis)
+            move_axis(nest, kept, axis)
             kept += 1
     nest.depth = kept
     if not job.terms or not aside.depth:
@@ -98,9 +100,7 @@ def _arrange(nest: Nest, job: ReduceJob) -> int:
     lines, between, along = nest.lengths[0], abs(x.strides[0]), abs(aside.operands[1].strides[0])
     is_short = aside.lengths[0] <= SHORT_LINE and lines >= MANY_LINES
     is_down = lines > 1 and (is_short or between < along)
-    copy_axis(nest, nest.depth, aside, 0)
-    move_inwards(nest, nest.depth, ROWS if is_down else COLUMNS)
-    nest.depth += 1
+    insert_axis(nest, ROWS if is_down else COLUMNS, aside)
     is_strided = x.strides[COLUMNS] != x.item_size
     return ReduceVariant.DOWN.value * is_down | ReduceVariant.STRIDED.value * is_strided
 

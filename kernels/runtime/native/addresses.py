@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from numpy._core import _multiarray_umath  # type: ignore[attr-defined]
 
+from qrun.kernels.core.thread_limit import LIMIT
 from qrun.kernels.runtime.compiler import native_address, traced_address
 from qrun.kernels.runtime.kernel.copy import write_copy
 from qrun.kernels.runtime.layout import Addresses
@@ -40,6 +41,7 @@ ADDRESSES = Addresses.new(
     none=id(None),
     new_array=_numpy_functions[PYARRAY_NEW_FROM_DESCR],
     unwrap_scalar=_numpy_functions[PYARRAY_RETURN],
+    thread_limit=id(LIMIT),
     walk=native_address(walk, 3),
     pool=_pool.address,
 )

@@ -33,6 +33,22 @@ def copy_axis(target: Nest, target_axis: int, source: Nest, axis: int) -> None:
 
 
 @jitted
+def move_axis(nest: Nest, new_axis: int, axis: int) -> None:
+    """It replaces what was there."""
+    if new_axis != axis:
+        copy_axis(nest, new_axis, nest, axis)
+
+
+@jitted
+def insert_axis(nest: Nest, new_axis: int, source: Nest) -> None:
+    """Give the nest the first axis of another."""
+    for axis in range(nest.depth, new_axis, -1):
+        copy_axis(nest, axis, nest, axis - 1)
+    copy_axis(nest, new_axis, source, 0)
+    nest.depth += 1
+
+
+@jitted
 def set_plane(operand: NestOperand, data: int, row_stride: int, step: int) -> None:
     """Say where the rows and columns that a kernel loops over lie."""
     operand.data, operand.strides[ROWS], operand.strides[COLUMNS] = data, row_stride, step
@@ -110,8 +126,7 @@ def join_axes(nest: Nest, leader: int) -> None:
         if continues:
             nest.lengths[kept - 1] *= nest.lengths[axis]
         else:
-            if kept != axis:
-                copy_axis(nest, kept, nest, axis)
+            move_axis(nest, kept, axis)
             kept += 1
     nest.depth = kept
 

@@ -16,7 +16,6 @@ from qrun.kernels.runtime.layout import (
 )
 from qrun.kernels.runtime.native import objects
 from qrun.kernels.runtime.native.entry import as_table, new_arguments, perform
-from qrun.kernels.runtime.native.objects import TypeCode
 from qrun.kernels.runtime.native.primitives import (
     address_of,
     c_function,
@@ -34,10 +33,8 @@ DESCRIPTION_SLOT = ModuleType.__basicsize__  # where the first slot of a subclas
 
 as_function, new_words = cast_to(BoundFunction), stack_words()
 call_object = c_function("PyObject_Vectorcall")
-context_value = c_function("PyContextVar_Get", types.int32)
 dict_item = c_function("PyDict_GetItemWithError")
 is_subtype = c_function("PyType_IsSubtype", types.int32)
-whole_value = c_function("PyLong_AsSsize_t")  # unlike PyLong_AsLongLong, quick on an address
 
 
 @jitted
@@ -68,7 +65,7 @@ def _table_for(function: BoundFunction, arguments: CallArguments) -> int:
     if not table:
         found = dict_item(function.tables_by_format, arguments.format)
         if found:
-            table = whole_value(found)
+            table = objects.size_value(found)
         else:
             objects.clear_error()  # of a format that has no hash, which Python then refuses
     return table if table and as_table(table).driver else 0
@@ -96,9 +93,13 @@ def _wrap_scalars(
     """Turn NumPy's scalars into arrays without axes. `made` gets those; returns their number."""
     count = 0
     for k in range(1, function.inputs + 1):
-        value = arguments.values[k]
-        is_unusual = objects.type_code(addresses, value) == TypeCode.UNUSUAL.value
-        if is_unusual and is_subtype(objects.type_of(value), function.scalar_type):
+        kind = objects.type_of(arguments.values[k])
+        is_number = (kind == addresses.float_type) | (kind == addresses.int_type)
+        if (
+            kind != addresses.array_type
+            and not is_number
+            and is_subtype(kind, function.scalar_type)
+        ):
             array = call_object(function.as_array, shifted(arguments.values, k), 1, 0)
             if array:
                 arguments.values[k] = made[count] = array
@@ -108,18 +109,9 @@ def _wrap_scalars(
     return count
 
 
-@jitted
-def _thread_limit(function: BoundFunction) -> int:
-    found = objects.new_word()
-    context_value(function.thread_limit, 0, found)
-    limit: int = whole_value(found[0])
-    objects.drop_reference(found[0])
-    return limit
-
-
 def bound_call(module: int, given: int, positional: int, names: int) -> int:
     """A method of CPython's kind METH_FASTCALL | METH_KEYWORDS."""
-    function = as_function(whole_value(words(module + DESCRIPTION_SLOT)[0]))
+    function = as_function(objects.size_value(words(module + DESCRIPTION_SLOT)[0]))
     arguments, made = (
         new_arguments(1 + function.inputs + function.numbers),
         new_words(function.inputs),
@@ -128,7 +120,7 @@ def bound_call(module: int, given: int, positional: int, names: int) -> int:
     table = as_table(_table_for(function, arguments) if is_bound else 0)
     if address_of(table) and _has_plain_options(function, table.addresses, arguments):
         made_count = _wrap_scalars(function, table.addresses, arguments, made)
-        status, result = perform(table, arguments, _thread_limit(function), 1)
+        status, result = perform(table, arguments, 1)
         for i in range(made_count):
             objects.drop_reference(made[i])
         if not status:

@@ -105,9 +105,7 @@ def _prepare(table: DispatchTable, nest: Nest) -> int:
 
 
 @jitted
-def perform(
-    table: DispatchTable, arguments: CallArguments, threads: int, repeats: int
-) -> tuple[int, int]:
+def perform(table: DispatchTable, arguments: CallArguments, repeats: int) -> tuple[int, int]:
     """The status, and with DONE a new reference to the result.
 
     With NOT_COMPILED it is one to a copy of the nest, as bytes, which tells Python what to compile.
@@ -115,7 +113,7 @@ def perform(
     count = table.inputs + 1
     nest = new_nest(count + 1)  # a reduction adds an operand for its indices
     nest.addresses, nest.arguments, nest.operand_count = table.addresses, arguments, count
-    nest.threads, nest.repeats, nest.weight, nest.stage = threads, repeats, 1, Stage.DIRECT.value
+    nest.repeats, nest.weight, nest.stage = repeats, 1, Stage.DIRECT.value
     nest.depth = nest.staged_count = nest.part_offset = nest.result = 0
     nest.params = doubles(new_params(table.numbers))
     for i in range(table.numbers):
@@ -132,15 +130,15 @@ def perform(
     return status, result
 
 
-def perform_for_python(table: int, given: Any, threads: int, repeats: int) -> Any:
+def perform_for_python(table: int, given: Any, repeats: int) -> Any:
     """`given` is a tuple of `CallArguments`. Returns the object from `perform`, or its status."""
     count = objects.tuple_size(given)
     arguments = new_arguments(count - OPTION_SLOTS)
     for i in range(count):
         words(arguments)[i] = objects.tuple_item(given, i)
-    status, result = perform(as_table(table), arguments, threads, repeats)
+    status, result = perform(as_table(table), arguments, repeats)
     has_object = not status or status == Status.NOT_COMPILED.value
     return as_object(result if has_object else objects.new_int(status))
 
 
-enter = python_entry(perform_for_python, OBJECT(types.int64, OBJECT, types.int64, types.int64))
+enter = python_entry(perform_for_python, OBJECT(types.int64, OBJECT, types.int64))

@@ -70,6 +70,7 @@ tuple_size = c_function("PyTuple_Size")
 tuple_item = c_function("PyTuple_GetItem")
 float_value = c_function("PyFloat_AsDouble", types.float64)
 int_value = c_function("PyLong_AsLongLongAndOverflow")
+size_value = c_function("PyLong_AsSsize_t")  # unlike PyLong_AsLongLong, quick on an address
 is_true = c_function("PyObject_IsTrue", types.int32)
 new_int = c_function("PyLong_FromLongLong")
 new_bytes = c_function("PyBytes_FromStringAndSize")

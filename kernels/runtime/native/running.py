@@ -19,6 +19,7 @@ from qrun.kernels.runtime.layout import (
     Stage,
     Status,
 )
+from qrun.kernels.runtime.native import objects
 from qrun.kernels.runtime.native.axes import (
     axis_to_split,
     copy_nest,
@@ -40,6 +41,7 @@ from qrun.kernels.vector.memory import LINE
 ROWS_PER_PART, COLUMNS_PER_PART = 8, 2048
 allocate = c_function("PyMem_RawMalloc")
 free = c_function("PyMem_RawFree")
+context_value = c_function("PyContextVar_Get", types.int32)
 release_interpreter = c_function("PyEval_SaveThread")
 regain_interpreter = c_function("PyEval_RestoreThread")
 
@@ -67,21 +69,24 @@ def use_kernel(nest: Nest, variant: int) -> int:
 
 
 @jitted
-def _parts_worth_running(nest: Nest) -> int:
-    return element_count(nest) * nest.weight * nest.overload.cost // PICOSECONDS_PER_PART
-
-
-@jitted
 def part_count(nest: Nest) -> int:
-    """How many threads should share the work."""
-    return max(1, min(_parts_worth_running(nest), nest.threads, MAX_THREADS))
+    """How many threads should share the work. It also notes whether the call is a long one."""
+    picoseconds = element_count(nest) * nest.weight * nest.overload.cost
+    nest.is_long = picoseconds >= PICOSECONDS_PER_PART
+    if not nest.is_long:
+        return 1
+    found = objects.new_word()
+    context_value(nest.addresses.thread_limit, 0, found)
+    limit: int = objects.size_value(found[0])
+    objects.drop_reference(found[0])
+    return min(picoseconds // PICOSECONDS_PER_PART, limit, MAX_THREADS)
 
 
 @jitted
 def _run_then(nest: Nest, parts: int, last_step: Nest) -> None:
     """`last_step` is run after each walk of the nest, unless it is that same nest."""
     addresses = nest.addresses
-    state = release_interpreter() if _parts_worth_running(nest) else 0
+    state = release_interpreter() if nest.is_long else 0
     for _ in range(nest.repeats):
         if parts > 1:
             run_parts(addresses.pool, addresses.walk, address_of(nest), parts)
@@ -97,7 +102,7 @@ def _run_then(nest: Nest, parts: int, last_step: Nest) -> None:
 
 @jitted
 def run(nest: Nest, parts: int) -> None:
-    """Call the nest's kernel at every position of the outer axes. Long calls release the GIL."""
+    """Call the nest's kernel at every position of the outer axes. It follows `part_count`."""
     _run_then(nest, parts, nest)
 
 

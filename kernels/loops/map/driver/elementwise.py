@@ -2,7 +2,7 @@
 
 from qrun.kernels.loops.map.layout import MapVariant
 from qrun.kernels.runtime.layout import ANY_STEP, COLUMNS, ROWS, Nest, Status
-from qrun.kernels.runtime.native import outputs, running
+from qrun.kernels.runtime.native import objects, outputs, running
 from qrun.kernels.runtime.native.axes import (
     element_count,
     join_axes,
@@ -73,10 +73,9 @@ def _should_bypass_caches(nest: Nest) -> bool:
 
 @jitted
 def run_map(nest: Nest) -> int:
-    """For a nest whose axes are in order, and which has its output."""
+    """For a nest whose axes are sorted and joined, and which has its output."""
     if not element_count(nest):
         return Status.DONE.value
-    join_axes(nest, 0)
     if outputs.overlaps_an_input(nest, True):
         return Status.OVERLAP.value
     pad_to_two_axes(nest)
@@ -89,8 +88,33 @@ def run_map(nest: Nest) -> int:
     return running.run_split_anywhere(nest, variant)
 
 
-@running.driver
-def map_driver(nest: Nest) -> int:
+@jitted
+def _are_alike(nest: Nest, model: int) -> bool:
+    """Whether every array is in C order and has the model's shape."""
+    for k in range(nest.operand_count):
+        array = nest.operands[k].array
+        if array and not objects.is_contiguous(array):
+            return False
+        if array and not objects.has_shape(array, objects.rank(model), objects.shape(model)):
+            return False
+    return True
+
+
+@jitted
+def _take_as_one_row(nest: Nest, model: int) -> int:
+    """The usual case, which needs no broadcasting and no sorting."""
+    rank, shape, length = objects.rank(model), objects.shape(model), 1
+    for i in range(rank):
+        length *= shape[i]
+    nest.depth, nest.lengths[COLUMNS] = 1, length
+    for k in range(nest.operand_count):
+        operand = nest.operands[k]
+        operand.strides[COLUMNS] = operand.item_size  # which is zero for a Python number
+    return outputs.take_in_c_order(nest, rank, shape)
+
+
+@jitted
+def _take_broadcast(nest: Nest) -> int:
     shape = new_shape()
     rank = outputs.broadcast(nest, shape)
     if rank < 0:
@@ -98,4 +122,15 @@ def map_driver(nest: Nest) -> int:
     # The axes follow a given output's order, or else the inputs'.
     first, last = (0, 0) if nest.operands[0].array else (1, nest.operand_count - 1)
     sort_axes(nest, first, last)
-    return outputs.take_in_nest_order(nest, rank, shape) or run_map(nest)
+    status = outputs.take_in_nest_order(nest, rank, shape)
+    if not status:
+        join_axes(nest, 0)
+    return status
+
+
+@running.driver
+def map_driver(nest: Nest) -> int:
+    first = nest.operands[1].array
+    is_usual = first != 0 and _are_alike(nest, first)
+    status = _take_as_one_row(nest, first) if is_usual else _take_broadcast(nest)
+    return status or run_map(nest)

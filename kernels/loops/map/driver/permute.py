@@ -3,7 +3,7 @@
 from qrun.kernels.loops.map.driver.elementwise import run_map
 from qrun.kernels.runtime.layout import Addresses, Nest, Status
 from qrun.kernels.runtime.native import objects, outputs, running
-from qrun.kernels.runtime.native.axes import append_axis, sort_axes
+from qrun.kernels.runtime.native.axes import append_axis, join_axes, sort_axes
 from qrun.kernels.runtime.native.objects import new_shape
 from qrun.kernels.runtime.native.primitives import jitted
 from qrun.kernels.runtime.structs import Words
@@ -44,4 +44,5 @@ def permute_driver(nest: Nest) -> int:
             nest.operands[0].strides[axis] = objects.strides(nest.result)[i]
             nest.operands[1].strides[axis] = objects.strides(x)[order[i]]
     sort_axes(nest, 0, 0)
+    join_axes(nest, 0)
     return run_map(nest)
