@@ -13,6 +13,12 @@ type Shape = tuple[int, ...]
 type OperandType = DType | type[int] | type[float]
 
 BOOL: DType = np.dtype(np.bool_)
+INT8: DType = np.dtype(np.int8)
+UINT8: DType = np.dtype(np.uint8)
+INT16: DType = np.dtype(np.int16)
+UINT16: DType = np.dtype(np.uint16)
+INT32: DType = np.dtype(np.int32)
+UINT64: DType = np.dtype(np.uint64)
 INT64: DType = np.dtype(np.int64)
 FLOAT16: DType = np.dtype(np.float16)
 FLOAT32: DType = np.dtype(np.float32)

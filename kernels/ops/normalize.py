@@ -86,7 +86,7 @@ def _standardize(
 
 
 def _mean_and_spread(line: Lines, eps: Vector) -> list[Vector]:
-    """The mean in two pieces, since one may be too coarse, and the variance plus `eps`."""
+    """The mean as a high and a low part, for accuracy, and the variance plus `eps`."""
     moments = Moments(line.dtype)
     count, pivot, offset, *_ = totals = moments.over(line)
     high = convert(pivot + offset, line.dtype)

@@ -18,5 +18,5 @@ def dense(x: Array) -> Array:
 
 
 def dense_in_any_order(x: Array) -> Array:
-    """Its axes may be in another order."""
+    """Without gaps, but perhaps with its axes in another order."""
     return x if x.flags.forc else dense(x.transpose(np.argsort(-np.abs(x.strides))))

@@ -8,13 +8,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import FLOAT32, FLOATS, Array, DType, OperandType, Shape
+from qrun.kernels.core.dtypes import FLOAT32, FLOATS, UINT8, Array, DType, OperandType, Shape
 from qrun.kernels.core.interface import Params
 from qrun.kernels.quant.affine import reference
 from qrun.kernels.quant.affine.encoding import Quantized, checked_group, code_shape, granularity
 from qrun.kernels.quant.affine.observers import OBSERVER_PARAMS, make_observer, observer_name
 from qrun.kernels.quant.affine.targets import find_target
-from qrun.kernels.quant.blocks.format import BYTE
 from qrun.kernels.records.op import REQUIRED, BuiltinOp, Exact, RoundTrip
 
 SCHEME_PARAMS = {"format": REQUIRED, "symmetric": False, "observer": "minmax", "group": None}
@@ -107,7 +106,7 @@ class AffineQuantizing(AffineOp):
     takes_out = False
 
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
-        return BYTE
+        return UINT8
 
     def result_shape(self, shapes: Sequence[Shape], params: Params) -> Shape:
         self.scale_shape(shapes[0], params)

@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import FLOAT32, FLOATS, Array, DType, OperandType, Shape
+from qrun.kernels.core.dtypes import FLOAT32, FLOATS, UINT8, Array, DType, OperandType, Shape
 from qrun.kernels.core.interface import Params
 from qrun.kernels.quant.blocks import reference
-from qrun.kernels.quant.blocks.format import BYTE, BlockFormat
+from qrun.kernels.quant.blocks.format import BlockFormat
 from qrun.kernels.quant.blocks.formats import find_format, format_name, partner_of
 from qrun.kernels.records.op import HUGE, REQUIRED, BuiltinOp, Exact, RoundTrip
 
@@ -70,7 +70,7 @@ class Quantizing(BlockOp):
     encodes = True
 
     def result_dtype(self, inputs: Sequence[OperandType]) -> DType:
-        return BYTE
+        return UINT8
 
     def result_shape(self, shapes: Sequence[Shape], params: Params) -> Shape:
         return *shapes[0][:-1], _row_length(shapes[0], self.format(params))
@@ -88,7 +88,7 @@ class Quantizing(BlockOp):
         usual = reference.quantize(x[values], format)
 
         def decode(packed: Any) -> Array:
-            if (np.shape(packed), np.asarray(packed).dtype) != (shape, BYTE):
+            if (np.shape(packed), np.asarray(packed).dtype) != (shape, UINT8):
                 raise ValueError(f"the result must be uint8 of shape {shape}")
             return self.unpack(np.asarray(packed), format)
 

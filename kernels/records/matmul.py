@@ -10,6 +10,8 @@ import numpy as np
 from qrun.kernels.core.arguments import operand_type
 from qrun.kernels.core.dtypes import (
     FLOAT64,
+    INT8,
+    INT32,
     INT64,
     Array,
     DType,
@@ -21,8 +23,6 @@ from qrun.kernels.core.dtypes import (
 )
 from qrun.kernels.core.interface import Params
 from qrun.kernels.records.op import BuiltinOp, Exact, sample_of
-
-INT8, INT32 = np.dtype("int8"), np.dtype("int32")
 
 
 def start_in_suites(shape: Shape) -> Array:

@@ -19,8 +19,8 @@ HUGE, SAMPLE, EDGE = 2**21, 2**18, 2**12
 
 class Exact(NamedTuple):
     values: Array
-    terms: Array  # the size of what was added up to give each value, and at least its own
-    pick: Any = ...  # where they lie in the result
+    terms: Array  # the size of what was added up to give each value; never less than the value
+    pick: Any = ...  # the index of these values in the result
 
 
 class RoundTrip(NamedTuple):
@@ -28,7 +28,7 @@ class RoundTrip(NamedTuple):
 
     original: Array
     decode: Callable[[Any], Array]  # raises ValueError for what is no encoding at all
-    is_same: Callable[[Any], bool]  # as the reference's
+    is_same: Callable[[Any], bool]  # whether a result equals the reference's
     yardsticks: Callable[[], Sequence[Array]]  # what good encodings decode to, at `pick`
     pick: Any = ...
     run: int = 256  # errors are compared over so many values at a time

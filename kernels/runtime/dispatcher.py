@@ -14,6 +14,7 @@ from qrun.kernels.core.arguments import native_array, operand_type
 from qrun.kernels.core.call import Repeater
 from qrun.kernels.core.dtypes import (
     INT64,
+    UINT64,
     Array,
     DType,
     OperandType,
@@ -38,7 +39,7 @@ from qrun.kernels.runtime.layout import (
 from qrun.kernels.runtime.loading import LOADING
 from qrun.kernels.runtime.requirements import require_kernels
 from qrun.kernels.runtime.structs import Struct
-lazy from qrun.kernels.runtime.native.addresses import ADDRESSES
+lazy from qrun.kernels.runtime.native.addresses import ADDRESSES, load_copy_kernel
 lazy from qrun.kernels.runtime.native.entry import enter
 
 # A rough model of one core, good enough to decide when threads pay.
@@ -217,7 +218,7 @@ class Dispatcher(ABC):
         if is_float(facts.out):
             return float(number)
         # As in NumPy, an integer with no other input beside it may also become a uint64.
-        dtype = np.dtype(np.uint64) if is_alone and number > 0 else facts.integers
+        dtype = UINT64 if is_alone and number > 0 else facts.integers
         if not np.iinfo(dtype).min <= number <= np.iinfo(dtype).max:
             raise OverflowError(f"{self.name}: a Python integer is out of bounds for {dtype}")
         return np.array(number, dtype)
@@ -235,6 +236,11 @@ class Dispatcher(ABC):
                     self._as_large_number(x, facts, len(inputs) == 1) if type(x) is int else x
                     for x in inputs
                 ]
+            case Status.NO_COPY_KERNEL:
+                arrays = [x for x in (*inputs, out) if isinstance(x, np.ndarray)]
+                result = self.facts([operand_type(x) for x in inputs], None).out
+                for size in {result.itemsize, *(array.itemsize for array in arrays)}:
+                    load_copy_kernel(size)
             case Status.SHAPES_DIFFER:
                 raise ValueError(f"{name}: {self.shape_mismatch(inputs, out)}")
             case Status.READ_ONLY:

@@ -3,8 +3,8 @@
 A fork waits for it, since the child would inherit numba's and the import system's locks as held.
 """
 
-# These take locks of their own at a fork, which importing numba needs. The last to register goes
-# first, so they are imported here: a fork then waits for LOADING while it holds nothing else.
+# At a fork, these two modules take locks that an import of numba needs. Fork hooks run in reverse
+# order of registration, so with them imported first, a fork waits for LOADING while holding none.
 import concurrent.futures.thread  # noqa: F401
 import logging  # noqa: F401
 import os

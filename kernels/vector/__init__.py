@@ -1,5 +1,5 @@
 """The vector layer: arithmetic on `Vector`s writes portable LLVM IR into a numba intrinsic.
 
-CPU-specific instructions live only in this package, each behind a feature test and beside a
-portable equivalent.
+Only this package names an instruction of a particular CPU. Most of its functions choose between
+that and portable code themselves. The few that exist only on x86 say so, and their callers ask.
 """

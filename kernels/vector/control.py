@@ -34,7 +34,7 @@ class Variable:
 
 
 class Variables:
-    """Several that change together."""
+    """Several variables that are read and set together."""
 
     def __init__(self, initial: Sequence[Vector]) -> None:
         self._each = [Variable(value) for value in initial]
@@ -55,7 +55,7 @@ def scratch(size: int) -> Vector:
 
 
 def unlikely(condition: Vector) -> Vector:
-    """The same, with a hint that keeps what it guards out of the usual path."""
+    """The condition, with a hint that moves the code that it guards out of the usual path."""
     bit = condition.value.type
     return Vector(call("llvm.expect.i1", bit, condition.value, bit(0)), condition.dtype)
 

@@ -1,12 +1,14 @@
 """Conversions between dtypes, rounding to nearest even as NumPy's `astype` does."""
 
-import numpy as np
 lazy from llvmlite import ir
 
 from qrun.kernels.core.dtypes import (
     FLOAT16,
     FLOAT32,
     FLOAT64,
+    INT16,
+    INT32,
+    UINT16,
     DType,
     arithmetic_type,
     is_short_float,
@@ -14,7 +16,6 @@ from qrun.kernels.core.dtypes import (
 from qrun.kernels.vector.trace import builder, has, is_arm
 from qrun.kernels.vector.values import Vector, llvm_type, where
 
-INT16, INT32, UINT16 = np.dtype("int16"), np.dtype("int32"), np.dtype("uint16")
 HALF_BIAS_GAP = (127 - 15) << 23
 SMALLEST_NORMAL_HALF = 2.0**-14
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 lazy from llvmlite import ir
 
+from qrun.kernels.core.dtypes import INT32
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.trace import call, has, has_avx512, is_arm
 from qrun.kernels.vector.values import (
@@ -72,11 +73,14 @@ def is_whole(x: Vector) -> Vector:
 def round_half_away(x: Vector) -> Vector:
     """To int32, which must hold it. Adding 0.5 itself would round 0.49999997 up."""
     below_half = float(np.nextafter(x.dtype.type(0.5), x.dtype.type(0)))
-    return convert(x + copysign(below_half, x), np.dtype("int32"))
+    return convert(x + copysign(below_half, x), INT32)
 
 
 def ldexp(x: Vector, exponent: Vector, is_normal: bool = False) -> Vector:
-    """x * 2^exponent, for whole exponents within twice the type's range, or if normal within it."""
+    """x * 2^exponent, for a whole exponent.
+
+    It may lie within twice the type's range of exponents, or with `is_normal` within that range.
+    """
     if _fills_avx512_registers(x):
         return _avx512("scalef", x, exponent)
     # Two half steps, so that the result overflows and goes subnormal as IEEE 754 says.
@@ -95,7 +99,7 @@ def frexp(x: Vector) -> tuple[Vector, Vector]:
     subnormal = size < float(np.finfo(x.dtype).tiny)
     bits = where(subnormal, size * 2.0**shift, size).bits()
     mantissa = ((bits & ((1 << shift) - 1)) | (_bias(x) << shift)).view(x.dtype)
-    exponent = convert(convert(bits >> shift, np.dtype("int32")), x.dtype) - _bias(x)
+    exponent = convert(convert(bits >> shift, INT32), x.dtype) - _bias(x)
     exponent = where(subnormal, exponent - shift, exponent)
     return mantissa, where(size == 0, -math.inf, where(size < math.inf, exponent, size))
 
@@ -114,7 +118,7 @@ def precise_fma(x: Vector, y: VectorLike, z: VectorLike) -> Vector:
 
 
 def exact_sum(larger: Vector, smaller: Vector) -> tuple[Vector, Vector]:
-    """The rounded sum and what rounding took from it. `larger` may also be zero."""
+    """The rounded sum and its rounding error. `larger` may also be zero."""
     total = larger + smaller
     return total, smaller - (total - larger)
 

@@ -66,7 +66,7 @@ def load_as(target: DType, x: Vector, dtype: DType, index: Vector, lanes: int) -
 
 
 def _load_as_words(address: Vector, room: int, size: Vector) -> Vector:
-    """`size` bytes, where masks take no lanes smaller than a word."""
+    """Load `size` bytes on a CPU whose masked loads have no lanes smaller than four bytes."""
     lanes, whole, last = room // WORD.itemsize, size >> 2, Variable(constant(0, WORD))
     for piece in (1, 2):
         with when((size & piece) > 0):
@@ -119,7 +119,7 @@ def store_up_to(address: Vector, x: Vector, count: Vector) -> None:
 
 
 def _store_in_pieces(address: Vector, x: Vector, count: Vector) -> None:
-    """One for each bit of the count. AVX2's masked store takes AMD's cores a dozen cycles."""
+    """One store for each bit of the count. AVX2's masked store takes AMD's cores a dozen cycles."""
     while x.lanes > 1:
         low, high = x.split(x.lanes // 2)
         piece = count & low.lanes
@@ -161,5 +161,5 @@ def lookup(table: Array, index: Vector) -> Vector:
 
 
 def align_stack() -> None:
-    """Or else, by the luck of the caller's stack, spilled registers straddle lines and pages."""
+    """Align the kernel's stack frame, so that spilled registers straddle no cache line or page."""
     prefetch(scratch(1))

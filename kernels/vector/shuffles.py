@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 lazy from llvmlite import ir
 
-from qrun.kernels.core.dtypes import BOOL, INT64, DType
+from qrun.kernels.core.dtypes import BOOL, INT64, UINT8, DType
 from qrun.kernels.vector.memory import load, lookup
 from qrun.kernels.vector.trace import builder, call, has, has_avx512
 from qrun.kernels.vector.values import (
@@ -24,7 +24,7 @@ SECTION_BYTES = 16  # shuffles are cheapest where no value leaves its section of
 
 
 def transpose(lines: Sequence[Vector]) -> list[Vector]:
-    """Of a square whose side is a power of two: first within sections, then of whole ones."""
+    """Transpose a square whose side is a power of two: first within sections, then across them."""
     side = len(lines)
     section = min(side, SECTION_BYTES // lines[0].dtype.itemsize)
     groups = [_transpose_cells(lines[i : i + section], 1) for i in range(0, side, section)]
@@ -33,7 +33,7 @@ def transpose(lines: Sequence[Vector]) -> list[Vector]:
 
 
 def _transpose_cells(lines: Sequence[Vector], cell: int) -> Sequence[Vector]:
-    """Of each square of cells, so many lanes wide, that lies along the lines: perfect shuffles."""
+    """By perfect shuffles, transpose each square of cells. A cell is `cell` neighbouring lanes."""
     lanes, half = lines[0].lanes, len(lines) // 2
     indices = np.arange(lanes).reshape(-1, len(lines), cell)
     for _ in range(half.bit_length()):
@@ -87,8 +87,8 @@ def gather(address: Vector, offsets: Sequence[int], dtype: DType, span: int) -> 
 def mask_bytes(mask: Vector) -> Vector:
     """One bit for each lane, the first lane lowest."""
     return Vector(
-        builder().bitcast(mask.value, llvm_type(np.dtype("uint8"), mask.lanes // 8)),
-        np.dtype("uint8"),
+        builder().bitcast(mask.value, llvm_type(UINT8, mask.lanes // 8)),
+        UINT8,
     )
 
 
@@ -99,7 +99,7 @@ def bytes_mask(bits: Vector) -> Vector:
 
 
 def first_lane(mask: Vector) -> Vector:
-    """The first that is set, or else the last."""
+    """The number of the first lane that is set, or else of the last lane."""
     mask_type, kind = ir.IntType(mask.lanes), ir.IntType(max(mask.lanes, 64))
     bits = builder().zext(builder().bitcast(mask.value, mask_type), kind)
     bits = builder().or_(bits, kind(1 << (mask.lanes - 1)))
@@ -133,7 +133,7 @@ def step_function(
 
 
 def opaque(x: Vector) -> Vector:
-    """An integer, or an x86 register of them, of which the optimizer then knows nothing."""
+    """`x`, hidden from the optimizer. It must be one integer or, on x86, a register of them."""
     kind = ir.FunctionType(x.value.type, [x.value.type])
     return Vector(
         builder().asm(kind, "", "=r,0" if x.lanes == 1 else "=x,0", [x.value], side_effect=False),

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from qrun.kernels.core.dtypes import DType
-from qrun.kernels.vector.convert import INT16, INT32, convert
+from qrun.kernels.core.dtypes import INT8, INT16, INT32, UINT8, DType
+from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.shuffles import opaque
 from qrun.kernels.vector.trace import call, has, has_avx512, register_bytes
 from qrun.kernels.vector.values import (
@@ -19,7 +17,6 @@ from qrun.kernels.vector.values import (
     where,
 )
 
-UINT8, INT8 = np.dtype("uint8"), np.dtype("int8")
 LARGEST_UNSATURATED = 127  # two products of this and -128 fit in 16 bits
 
 
@@ -73,7 +70,7 @@ def dot_bytes(
 
 
 def as_bytes(x: Vector, dtype: DType) -> Vector:
-    """int32 lanes whose values fit in `dtype`."""
+    """Narrow int32 lanes to the one-byte `dtype`, which their values must fit."""
     if not (dots_in_pairs() and x.lanes % 16 == 0 and x.lanes & (x.lanes - 1) == 0):
         return x.view(dtype).pick(range(0, 4 * x.lanes, 4))
     if x.lanes > 32:
@@ -112,7 +109,7 @@ def shift_bits(x: Vector, amounts: Sequence[int], mask: int) -> Vector:
 
 
 def leading_trits(fractions: Vector, skipped: Sequence[int]) -> Vector:
-    """Of each byte as a fraction of 256, the digit in base three that follows so many others."""
+    """Read each byte as a fraction of 256, and give its base-3 digit after `skipped` others."""
     # Tripling keeps the offset, which lets signed comparisons stand in for unsigned ones.
     x = (fractions ^ 0x80).view(INT8)
     if len(set(skipped)) > 1 or not dots_in_pairs():

@@ -66,7 +66,7 @@ def store_apart(address: Vector, x: Vector, stride: Vector, count: Vector | None
 
 
 def load_apart(address: Vector, dtype: DType, lanes: int, stride: Vector, count: Vector) -> Vector:
-    """Likewise, and for a count that is not negative but may exceed the lanes."""
+    """The load that matches `store_apart`. `count` is not negative, but may exceed the lanes."""
     loaded, is_dense = Variable(constant(0, dtype, lanes)), stride == dtype.itemsize
     with when(is_dense):
         loaded.set(load_up_to(address, dtype, lanes, count))

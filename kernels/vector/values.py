@@ -49,6 +49,11 @@ def _comparison(relation: str) -> Callable[[Vector, VectorLike], Vector]:
 
 
 class Vector:
+    """A value in traced code. An operator on it emits an instruction, and computes nothing yet.
+
+    Comparisons, `==` and `!=` included, give a mask for `where` or `when`.
+    """
+
     def __init__(self, value: ir.Value, dtype: DType, widened_from: Vector | None = None) -> None:
         self.value = value
         self.dtype = dtype

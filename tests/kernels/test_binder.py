@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import subprocess
 import sys
 
 import numpy as np
@@ -47,6 +48,46 @@ def test_an_ordinary_call_runs_no_python_and_agrees_with_it(name, monkeypatch):
         if inspect.isbuiltin(function_of(op)):
             monkeypatch.setattr(k, op.name, getattr(k, op.name).__self__.in_python)
     np.testing.assert_array_equal(compiled, call(), strict=True)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: k.add(X, [1.0]),
+        lambda: k.copy(X.astype(">f4")),
+        lambda: k.quantize(X[::-1], "q4_0"),
+        lambda: k.quantize(X, "int8"),
+        lambda: k.matvec(k.quantize(X, "q4_0"), X[0], "q4_0"),
+    ],
+    ids=["a list", "swapped bytes", "strided blocks", "an affine scheme", "matvec"],
+)
+def test_other_calls_go_through_python(call):
+    call()
+    assert any(name.startswith("qrun") for name in python_modules_run_by(call)[1])
+
+
+def test_each_loop_shape_works_without_the_binder():
+    """With `builtin` returning the plain Python function, as it does on another interpreter."""
+    program = """
+import inspect, sys, numpy as np
+from unittest import mock
+with mock.patch("sysconfig.get_config_var", lambda name: name == "Py_DEBUG"):
+    from qrun import kernels as k
+from qrun.kernels.ops.catalogue import kernel_call
+rng = np.random.default_rng(0)
+for op in k.OPS.values():
+    assert inspect.isfunction(getattr(k, op.name))
+for name in "add leaky_relu var softmax layer_norm matmul gather permute dequantize matvec".split():
+    params = k.OPS[name].checked_params({"format": "q4_0"} if "format" in k.OPS[name].params else {})
+    op = k.OPS[name].variant(params)
+    x, y = rng.random((2, 32, 32), np.float32)
+    second = {"gather": np.arange(5), "matvec": y[0]}.get(name, y)
+    inputs = op.prepare([x, second, y][: op.inputs], params)
+    result = kernel_call(op, inputs, None, params)()
+    np.testing.assert_allclose(result, op.oracle(inputs, params).values, 1e-5, 1e-5)
+assert "qrun.kernels.runtime.native.binder" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @pytest.mark.parametrize(

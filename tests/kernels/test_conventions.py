@@ -202,3 +202,26 @@ def test_every_op_refuses_a_dtype_that_it_cannot_load_or_store(dtype):
         if op.has_plain_operands and "float32" in op.dtypes:
             with pytest.raises(TypeError, match=name):
                 function_of(op)(*[usual] * op.inputs, out=odd)
+
+
+@pytest.mark.parametrize("number", [2**63 - 1, 2**63, 2**64 - 1, -(2**63)])
+def test_a_lone_python_integer_keeps_its_value_as_in_numpy(number):
+    for ours, theirs in ((k.copy, np.positive), (k.abs, np.abs), (k.neg, np.negative)):
+        with np.errstate(over="ignore"):
+            np.testing.assert_array_equal(ours(number), theirs(number), strict=True)
+    for beyond in (2**64, -(2**63) - 1):
+        with pytest.raises(OverflowError, match="out of bounds"):
+            k.copy(beyond)
+
+
+@pytest.mark.parametrize("name", ["add", "neg", "exp", "pow", "sum", "softmax", "permute"])
+def test_a_refusal_lists_exactly_the_dtypes_that_are_taken(name):
+    op = k.OPS[name]
+    with pytest.raises(TypeError) as refusal:
+        function_of(op)(*[np.ones(2, complex)] * op.inputs)
+    listed = str(refusal.value).removeprefix(f"{name} takes ").partition(", not ")[0].split(", ")
+    floats = {"float16", "bfloat16", "float32", "float64"}
+    integers = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+    assert set(listed) == (floats if name == "pow" else floats | integers)
+    for dtype in set(listed) - {"bfloat16"}:
+        op.result_dtype([np.dtype(dtype)] * op.inputs)

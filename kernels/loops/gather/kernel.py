@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import INT64, DType
+from qrun.kernels.core.dtypes import INT64, UINT8, UINT64, DType
 from qrun.kernels.loops.gather.layout import GatherJob
 from qrun.kernels.runtime.kernel.copy import copy_singly
 from qrun.kernels.runtime.kernel.frame import Frame
@@ -26,9 +26,8 @@ from qrun.kernels.vector.values import (
     where,
 )
 
-BYTE, UINT64 = np.dtype("uint8"), np.dtype("uint64")
 BATCH = 2048  # indices that are checked and turned into offsets at a time
-UNSHARED_BATCH = 64  # so few that fetching the next overlaps using these
+UNSHARED_BATCH = 64  # where each row has its own indices; the next batch loads meanwhile
 ELEMENTS_AT_ONCE = 4
 ROWS_AHEAD = 8
 PIECE = 2 * LINE  # bytes, the most that are moved at once
@@ -98,7 +97,7 @@ class GatherKernel:
         drift: Vector,
         count: Vector,
     ) -> None:
-        """Turn indices into offsets in x, along which each also moves `drift` from the last."""
+        """Turn indices into byte offsets in x. The i-th also moves `i * drift` on another axis."""
         job = frame.job(GatherJob)
         length, stride = job.length, job.stride
 
@@ -152,7 +151,7 @@ class GatherKernel:
         def pieces(piece: int, *offsets: Vector | int) -> Callable[[Vector, Vector], None]:
             def copy(target: Vector, source: Vector) -> None:
                 for offset in offsets:
-                    store(target + offset, load(source + offset, BYTE, piece))
+                    store(target + offset, load(source + offset, UINT8, piece))
 
             return copy
 

@@ -12,11 +12,9 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from qrun.kernels.core.arguments import (
     as_operand,
     native_array,
-    operand_type,
 )
 from qrun.kernels.core.call import Repeater
 from qrun.kernels.core.dtypes import (
-    Array,
     DType,
     OperandType,
     promote,
@@ -34,11 +32,9 @@ from qrun.kernels.runtime.dispatcher import (
     array_facts,
     type_names,
 )
-from qrun.kernels.runtime.layout import Status
 from qrun.kernels.vector.values import Vector
 lazy from qrun.kernels.loops.map.driver.elementwise import map_driver
 lazy from qrun.kernels.loops.map.driver.permute import permute_driver
-lazy from qrun.kernels.runtime.native.addresses import load_copy_kernel
 
 type Formula = Callable[..., Vector]
 
@@ -82,15 +78,6 @@ class MapDispatcher(Dispatcher):
         )
         parts = "copy" if is_identity else op.name, type_names(*inputs, out), variant, *steps
         return traced_address("_".join(map(str, parts)), kernel.write, self.is_built_in)
-
-    def remedy(
-        self, status: Status, inputs: list[Any], out: Array | None, options: CallOptions
-    ) -> Any:
-        """An operand must be staged, and the copy kernel for its item size is missing."""
-        arrays = [operand for operand in (*inputs, out) if isinstance(operand, np.ndarray)]
-        result = self.op.result_dtype([operand_type(x) for x in inputs])
-        for size in {result.itemsize, *(array.itemsize for array in arrays)}:
-            load_copy_kernel(size)
 
     def repeater(self, inputs: Sequence[Any], out: Any, params: Params) -> Repeater:
         op = self.op

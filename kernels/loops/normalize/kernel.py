@@ -25,14 +25,14 @@ from qrun.kernels.vector.values import Vector, constant
 type Write = Callable[[Chunk, Vector], None]
 
 
-class Shelf(NamedTuple):
-    """Where a line's values can wait between passes."""
+class LineStore(NamedTuple):
+    """Where a line's values are kept between passes."""
 
     write: Write
     read: Read
 
 
-def _buffer(dtype: DType) -> Shelf:
+def _buffer(dtype: DType) -> LineStore:
     start = scratch(BUFFERED_LENGTH * dtype.itemsize)
 
     def address(at: Chunk) -> Vector:
@@ -40,35 +40,41 @@ def _buffer(dtype: DType) -> Shelf:
             start + (at.column + (at.member or 0) * BUFFERED_LENGTH // MOST_ROWS) * dtype.itemsize
         )
 
-    return Shelf(lambda at, x: store(address(at), x), lambda at: load(address(at), dtype, at.lanes))
+    return LineStore(
+        lambda at, x: store(address(at), x), lambda at: load(address(at), dtype, at.lanes)
+    )
 
 
 @dataclass
 class Rewriter:
     """What a formula is given: the first input's line, and the means to write the output's.
 
-    The functions that it takes are given values, and then their share of each of `results`.
+    Its methods take a function and `results` of earlier passes. They call the function on each
+    chunk's values, followed by the part of each result that belongs to that chunk.
     """
 
     line: Lines
     _others: Sequence[Read]
     _write: Write
-    _shelf: Shelf | None
+    _store: LineStore | None
 
     def change(self, function: Callable[..., Vector], *results: Vector) -> Lines:
-        """Replace the values. The line that this returns must be passed over before any other."""
-        read, shelf = self.line.read, self._shelf
+        """Replace each value by this function of it.
+
+        The next pass must be over the lines that this returns, since that pass stores the values.
+        """
+        read, stored_line = self.line.read, self._store
 
         def changed(chunk: Chunk) -> Vector:
             return function(read(chunk), *map(chunk.share_of, results))
 
         def kept(chunk: Chunk) -> Vector:
             value = changed(chunk)
-            if shelf:
-                shelf.write(chunk, value)
+            if stored_line:
+                stored_line.write(chunk, value)
             return value
 
-        self.line = replace(self.line, read=shelf.read if shelf else changed)
+        self.line = replace(self.line, read=stored_line.read if stored_line else changed)
         return replace(self.line, read=kept)
 
     def finish(self, function: Callable[..., Vector], *results: Vector) -> None:
@@ -111,14 +117,14 @@ class NormalizeKernel:
             address = out.at(at.row, at.column)
             store_stepped(address, convert(value, self.out), step, out.step, at.count)
 
-        shelf = None
+        stored_line = None
         if NormalizeVariant.BUFFERED in self.variant:
-            shelf = _buffer(self._working)
+            stored_line = _buffer(self._working)
         elif self.out == self._working:
-            shelf = Shelf(write, reader(out, self.out, self.out, self._is_strided))
+            stored_line = LineStore(write, reader(out, self.out, self.out, self._is_strided))
 
         def rewrite(line: Lines) -> None:
-            rewriter = Rewriter(line, others, write, shelf)
+            rewriter = Rewriter(line, others, write, stored_line)
             if (
                 NormalizeVariant.BUFFERED in self.variant and self._is_strided
             ):  # gather each value only once

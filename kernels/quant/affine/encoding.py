@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from qrun.kernels.core.dtypes import Array, DType, Shape
+from qrun.kernels.core.dtypes import UINT8, Array, DType, Shape
 from qrun.kernels.quant.affine.targets import Target
 
 
@@ -69,4 +69,4 @@ def code_shape(shape: Shape, target: Target) -> Shape:
 
 
 def code_dtype(target: Target) -> DType:
-    return target.dtype if target.bits == 8 else np.dtype(np.uint8)
+    return target.dtype if target.bits == 8 else UINT8

@@ -68,6 +68,7 @@ class BinningObserver(Observer):
 
 
 def tail_budget(count: int) -> int:
+    """How many values may be left out at each end."""
     return count // 1000 if count > 10_000 else count // 200 if count > 1000 else count // 100
 
 
@@ -108,7 +109,8 @@ class MseObserver(BinningObserver):
     """Narrows the range to lower the squared error.
 
     PyTorch's search stops at the first rise, which among outliers can leave it worse than no search
-    at all. So its range is kept only if it stands up to a ladder of clipped ones.
+    at all. So its range is kept only if it beats the whole range, and is nearly as good as the best
+    of a series of clipped ones.
     """
 
     def __init__(self, bins: int = 2048) -> None:

@@ -15,7 +15,7 @@ OBSERVERS: dict[str, type[Observer]] = {
     "percentile": PercentileObserver,
     "mse": MseObserver,
 }
-# Each one's own parameters, with their defaults.
+# The parameters that each observer takes besides `axis`, with their defaults.
 OBSERVER_PARAMS = {
     name: {
         p.name: p.default for p in inspect.signature(kind).parameters.values() if p.name != "axis"

@@ -9,15 +9,13 @@ import numpy as np
 
 from qrun.kernels.core.dtypes import DType
 
-BYTE = np.dtype(np.uint8)  # of every packed array
-
 
 class BitPlane(NamedTuple):
     """Some bits of each of a list of numbers. Eight-bit numbers are in two's complement."""
 
     field: str
     bits: int
-    locate: Callable[[int], tuple[int, int]]  # a number's byte in the field, and its shift
+    locate: Callable[[int], tuple[int, int]]  # from a number's index to its byte and its shift
 
 
 def interleaved(field: str, bits: int, width: int) -> BitPlane:
@@ -30,7 +28,7 @@ class Trits(NamedTuple):
     """Up to five base-3 digits to a byte, as a fraction of 256."""
 
     field: str
-    locate: Callable[[int], tuple[int, int]]  # a number's byte, and its digit from the top
+    locate: Callable[[int], tuple[int, int]]  # to its byte, and its digit from the top
 
 
 # How a block's scales are chosen. Each rule has a NumPy reference and a kernel.

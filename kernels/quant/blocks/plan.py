@@ -8,11 +8,10 @@ import numpy as np
 
 from qrun.kernels.core.arguments import native_array
 from qrun.kernels.core.call import Repeater
-from qrun.kernels.core.dtypes import FLOAT32, FLOAT64, Array, DType, OperandType, is_number
+from qrun.kernels.core.dtypes import FLOAT32, FLOAT64, UINT8, Array, DType, OperandType, is_number
 from qrun.kernels.core.interface import Params
 from qrun.kernels.loops.reduce.kernel.loop import write_sum_of_partials
 from qrun.kernels.quant.blocks.format import (
-    BYTE,
     BlockFormat,
     CodeDescent,
     LevelSearch,
@@ -50,10 +49,10 @@ USUAL_COSTS = {"quantize": 60, "dequantize": 25, "vec_dot": 15}
 class BlockDispatcher(Dispatcher):
     def __init__(self, kind: Kind, format: BlockFormat) -> None:
         self.kind, self.format = kind, format
-        plain, packed = (FLOAT32, format.values), (BYTE, format.bytes)
+        plain, packed = (FLOAT32, format.values), (UINT8, format.bytes)
         # Each operand's dtype and elements per block, the output first.
         if kind == "vec_dot":
-            self.operands = [(FLOAT32, 0), packed, (BYTE, partner_of(format).bytes)]
+            self.operands = [(FLOAT32, 0), packed, (UINT8, partner_of(format).bytes)]
         else:
             self.operands = [packed, plain] if kind == "quantize" else [plain, packed]
         super().__init__(kind, len(self.operands) - 1)
@@ -116,7 +115,7 @@ class BlockDispatcher(Dispatcher):
 def _as_array(value: Any) -> Array:
     """Packed blocks may be any buffer of bytes."""
     if isinstance(value, bytes | bytearray | memoryview):
-        return np.frombuffer(value, BYTE)
+        return np.frombuffer(value, UINT8)
     return native_array(value)
 
 

@@ -59,7 +59,7 @@ def write_copy(item_size: int, address: Vector) -> None:
 
 
 def _gather(frame: Frame, dtype: DType) -> None:
-    """A few columns at a time, whose cache lines then last from row to row."""
+    """A few columns at a time, so that their cache lines are still there for the next row."""
     source, lanes = frame.inputs[0], GATHERED_LANES
     with loop(0, frame.columns, lanes) as left, loop(0, frame.rows) as row:
         column = at_most(left, frame.columns - lanes)

@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import or_
 
-from qrun.kernels.core.dtypes import DType
+from qrun.kernels.core.dtypes import UINT8, DType
 from qrun.kernels.loops.gemm.kernel.products import BIAS_WORD, panel_width
 from qrun.kernels.runtime.kernel.frame import Frame
 from qrun.kernels.vector.control import loop, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load_up_to, store
 from qrun.kernels.vector.shuffles import transpose
-from qrun.kernels.vector.small_integers import UINT8
 from qrun.kernels.vector.strided import load_apart
 from qrun.kernels.vector.values import Vector, at_most, register_lanes, where
 

@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 
-from qrun.kernels.core.dtypes import FLOAT64, DType, promote, total_type
+from qrun.kernels.core.dtypes import FLOAT64, INT8, UINT8, DType, promote, total_type
 from qrun.kernels.loops.gemm.layout import MOST_DOT_COLUMNS, TILE_ROWS, GemmBlock
 from qrun.kernels.runtime.kernel.frame import Frame
 from qrun.kernels.vector.control import Variable, loop, loop_while, scratch, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import exact_sum
 from qrun.kernels.vector.memory import has_masks, load, load_up_to, prefetch, store, store_up_to
-from qrun.kernels.vector.small_integers import INT8, UINT8, dot_bytes
+from qrun.kernels.vector.small_integers import dot_bytes
 from qrun.kernels.vector.strided import load_apart, store_apart
 from qrun.kernels.vector.trace import has_avx512
 from qrun.kernels.vector.values import (
@@ -32,7 +32,7 @@ from qrun.kernels.vector.values import (
 
 TILE_HEIGHTS, DOT_HEIGHTS = (TILE_ROWS, 4, 2, 1), (4, 1)
 CHAINS = 4  # independent sums, to hide the latency of a multiply-add
-TERMS_PER_SUM = 32  # more could all round one way, and lose more than the promised bound
+TERMS_PER_SUM = 32  # the rounding errors of more terms could exceed the promised bound
 # The instruction for bytes wants one side unsigned, so the right input is packed with 128 added.
 BIAS_WORD = -0x7F7F7F80
 
@@ -49,7 +49,7 @@ def _multiply_add(left: Vector, right: Vector, total: Vector) -> Vector:
 
 
 def _starts(frame: Frame, word: DType, rows: Sequence[Vector]) -> list[Vector]:
-    """What each row's sums start from: zero, less what the bias will add."""
+    """What each row's sums start from. For int8, that cancels what the bias will add."""
     if word.kind == "f":
         return [constant(0, word) for _ in rows]
     lanes, depth = register_lanes(word), frame.job(GemmBlock).depth
@@ -62,7 +62,10 @@ def _starts(frame: Frame, word: DType, rows: Sequence[Vector]) -> list[Vector]:
 
 
 def _each_way_of_scaling(frame: Frame, word: DType, write: Callable[..., None]) -> None:
-    """`write` is given a function of a product and of a function that reads the output."""
+    """Trace `write` twice, for a zero beta and for any other.
+
+    It is given `scaled(product, read)`: the value to store, where `read` loads the old output.
+    """
     block = frame.job(GemmBlock)
     alpha, beta = convert(block.alpha, word), convert(block.beta, word)
     multiply_add = fma if word.kind == "f" else lambda x, y, z: x * y + z
@@ -82,14 +85,14 @@ def _pieces(position: Variable, length: Vector, size: int, least: int) -> Iterat
 
 @contextmanager
 def _summing(sums: list[Variable], depth: Vector, step: int) -> Iterator[Vector]:
-    """`loop(0, depth, step)`, in which float sums take a few terms and are then shelved."""
+    """`loop(0, depth, step)`, in which float sums restart every few terms, for accuracy."""
     word, lanes = sums[0].get().dtype, sums[0].get().lanes
     if word.kind != "f":
         with loop(0, depth, step) as k:
             yield k
         return
-    shelf = scratch(len(sums) * lanes * word.itemsize)
-    addresses = [shelf + i * lanes * word.itemsize for i in range(len(sums))]
+    saved = scratch(len(sums) * lanes * word.itemsize)
+    addresses = [saved + i * lanes * word.itemsize for i in range(len(sums))]
     with loop(0, depth, TERMS_PER_SUM * step) as first:
         with when(first > 0):
             for address, total in zip(addresses, sums, strict=True):
@@ -210,7 +213,7 @@ def _dots(
 
 
 def write_carry(word: DType, address: Vector) -> None:
-    """Move a buffer of sums into their totals. What rounding took stays behind, for next time."""
+    """Add a buffer of sums to their totals. It keeps the rounding errors, for the next carry."""
     frame, wide = Frame(address), total_type(word)
     sums, totals = frame.inputs[0].with_step(1, word), frame.out.with_step(1, wide)
     lanes, has_totals = register_lanes(wide), frame.job(GemmBlock).beta > 0

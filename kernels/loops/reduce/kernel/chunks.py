@@ -1,4 +1,4 @@
-"""Covering a row with vectors, and reading an operand at each of those places."""
+"""Cutting a row into chunks of one vector each, and reading an operand a chunk at a time."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,23 +12,25 @@ from qrun.kernels.vector.memory import LINE, prefetch
 from qrun.kernels.vector.strided import GATHERED_LANES, load_stepped
 from qrun.kernels.vector.values import Vector, join, register_lanes, where
 
-REGISTERS = 4
+REGISTERS = 4  # in a wide chunk
 MOST_COLUMNS = 64  # their 8-byte totals must fit in registers
 MOST_ROWS = 8
 STREAMS_FROM_BYTES = 256 * 1024
-ALONG_AHEAD = 4096  # down columns, reading ahead gains nothing
+ALONG_AHEAD = 4096  # the bytes to prefetch ahead along a row; down columns that gains nothing
 
 
 @dataclass(frozen=True)
 class Chunk:
+    """The neighbouring elements of one row that a vector covers."""
+
     row: Vector
     column: Vector
     lanes: int
     count: Vector | None  # how many of the lanes exist, if not all do
-    member: int | None = None  # which of several rows this is
+    member: int | None = None  # in a `RowGroup`, which of its rows this is
 
     def share_of(self, result: Vector) -> Vector:
-        """What belongs here of the result of an earlier pass."""
+        """The part of an earlier pass's result that belongs to this chunk's lines."""
         return result if self.member is None else result.pick([self.member])
 
 
@@ -39,7 +41,7 @@ type Visit = Callable[[Vector, int, Vector | None], object]  # a position, lanes
 def reader(
     view: StridedView, source: DType, working: DType, is_strided: bool, ahead: int = 0
 ) -> Read:
-    """Wide reads ask for what lies `ahead` bytes on, which then arrives during later passes."""
+    """A function that loads a chunk as `working`, and prefetches what lies `ahead` bytes on."""
     step = None if is_strided else 1
     view = view.with_step(step, source)
 
@@ -56,7 +58,10 @@ def reader(
 def streaming_reader(
     view: StridedView, source: DType, working: DType, length: Vector, wide: int
 ) -> Read:
-    """For dense rows whose order is free. Memory gives more to several streams than one."""
+    """As `reader`, for dense rows whose elements may come in any order.
+
+    It reads a long row at several distant positions at once, which gets more bandwidth from memory.
+    """
     read, lanes = reader(view, source, working, is_strided=False), wide // REGISTERS
     is_long = length * source.itemsize >= STREAMS_FROM_BYTES
     gap = where(is_long, (length & -wide) // REGISTERS, lanes)
@@ -89,7 +94,7 @@ class Widths:
         return cls(wide, lanes, min(lanes, MOST_ROWS))
 
     def visit_widely(self, length: Vector, visit: Visit) -> Vector:
-        """Returns how far that got."""
+        """Visit all the whole wide chunks, and return the position after them."""
         with loop(0, length & -self.wide, self.wide) as position:
             visit(position, self.wide, None)
         return length & -self.wide

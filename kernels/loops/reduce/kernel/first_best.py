@@ -1,12 +1,10 @@
-"""Where in each row its best value first lies, in one pass."""
+"""The index of each row's largest or smallest value, in one pass."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
-from qrun.kernels.core.dtypes import INT64, is_float
+from qrun.kernels.core.dtypes import INT32, INT64, is_float
 from qrun.kernels.loops.reduce.kernel.chunks import Chunk
 from qrun.kernels.loops.reduce.kernel.lines import (
     NOWHERE,
@@ -34,7 +32,7 @@ type Order = Callable[[Vector, Vector], Vector]
 
 @dataclass(frozen=True)
 class FirstBest:
-    """The rows are read a wide vector a turn, for 1 to 255 turns. The last may overlap."""
+    """Each of 1 to 255 turns reads one wide chunk. The last chunk may overlap the one before."""
 
     rows: SingleRow | RowGroup
     beats: Order
@@ -53,7 +51,7 @@ class FirstBest:
         winners = [
             where(self.beats(best.pick([i]), bests.get(i)), NOWHERE, turns.get(i)) for i in each
         ]
-        turn = Spilled(convert(reduce_rows(winners, at_most), np.dtype("int32")))
+        turn = Spilled(convert(reduce_rows(winners, at_most), INT32))
         wanted, indices = Spilled(best), Spilled(constant(0, INT64, rows.results))
         with loop(0, rows.results) as row:
             start, values = self._read(row, convert(turn[row], INT64) * rows.widths.wide)
@@ -69,7 +67,7 @@ class FirstBest:
         return start, rows.read(Chunk(rows.top + row, rows.left + start, wide, None))
 
     def _by_lane(self, row: Vector) -> State:
-        """Each lane's best value, and the turn that first saw it. A NaN takes all and ends it."""
+        """Each lane's best value, and the turn that first saw it. A NaN ends the search."""
         rows, lanes = self.rows, self.rows.widths.single
         best = Variable(constant(self.worst, rows.dtype, lanes))
         turn, best_turn = (

@@ -1,6 +1,7 @@
-"""The ways to boil a line down to a few numbers, from which a reduction computes its result.
+"""Folds: the ways to combine a line's terms into a few totals, from which a result follows.
 
-Each takes a short run at a time in a narrow type, for speed, and keeps totals that lose nothing.
+For speed, a fold combines a short run of terms in a narrow type. For accuracy, it then adds that
+subtotal to totals of a wider one.
 """
 
 import math
@@ -28,7 +29,7 @@ from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import exact_sum
 from qrun.kernels.vector.values import Vector, anywhere, at_least, constant, where
 
-SEARCHED_TWICE = 4  # wide vectors: in rows so short, a second pass costs less than keeping track
+SEARCHED_TWICE = 4  # up to so many wide chunks, a second pass is cheaper than tracking the index
 
 
 def _add(first: State, second: State) -> State:
@@ -36,7 +37,7 @@ def _add(first: State, second: State) -> State:
 
 
 def _add_totals(first: State, second: State) -> State:
-    """A total of float64 terms has no wider type, so it keeps what rounding took beside it."""
+    """float64 has no wider type, so its total has a second field for the rounding errors."""
     if len(first) == 1:
         return _add(first, second)
     total, lost = exact_sum(first[0], second[0])
@@ -61,32 +62,34 @@ class Fold(ABC):
     is_float_sum = False  # then a line of one run needs only the first total
     needs_values = False
     uses_indices = False
-    terms_per_lane = 16  # in a run of `over`: so few lose little to rounding
+    terms_per_lane = 16  # in each run of `over`; so few terms lose little to rounding
     rows_per_run = 8  # down columns, where each is a stream for the prefetcher to follow
 
     @abstractmethod
     def __init__(self, source: DType) -> None: ...
 
     @abstractmethod
-    def absorb(self, totals: State, run: Lines) -> State: ...
+    def absorb(self, totals: State, run: Lines) -> State:
+        """The totals with this run's terms included."""
 
     @abstractmethod
     def merge(self, first: State, second: State) -> State:
         """The totals of two sets of terms, which may come in either order."""
 
     def outcome(self, totals: State) -> Vector:
+        """The one number that a reduction's last step is given."""
         return totals[0]
 
     def is_doubtful(self, outcome: Vector) -> Vector:
-        """Whether it may have overflowed or underflowed on its way."""
+        """Whether a subtotal may have overflowed or underflowed on the way to this outcome."""
         return constant(False, BOOL, outcome.lanes)
 
     def unscaled(self, result: Vector, totals: State) -> Vector:
-        """The result for the terms as they were given."""
+        """Undo any scaling of the terms."""
         return result
 
     def moved(self, totals: State, distance: Vector) -> State:
-        """As if the terms' indices had been this much larger."""
+        """The totals as they would be if each term's index had been larger by `distance`."""
         return totals
 
     def is_settled(self, totals: State, run: Lines) -> Vector:
@@ -107,11 +110,11 @@ class Sum(Fold):
     degree = 1
 
     def __init__(self, source: DType) -> None:
-        # Twice an integer's width holds 256 terms.
+        # An integer of twice the width holds the sum of 256 terms.
         doubled = f"{source.kind}{min(2 * source.itemsize, 8)}"
         self.working = arithmetic_type(source) if is_float(source) else np.dtype(doubled)
         parts = 2 if self.working == FLOAT64 else 1
-        self.fields = [(total_type(source), -0.0)] * parts  # adding it compiles to nothing
+        self.fields = [(total_type(source), -0.0)] * parts  # LLVM drops an addition of -0.0
         self.degrees = [self.degree] * parts
         self.is_float_sum = is_float(self.working)
 
@@ -133,6 +136,8 @@ class Sum(Fold):
 
 
 class UnwrappedSum(Sum):
+    """Adds 8-byte integers as floats, so that their total cannot wrap around."""
+
     def __init__(self, source: DType) -> None:
         super().__init__(FLOAT64 if source.itemsize == 8 else source)
 
@@ -287,7 +292,7 @@ class Moments(Fold):
 
     def merge(self, first: State, second: State) -> State:
         _, pivot, offset, *squares = first
-        mine, theirs = first[0].pick([0]), second[0].pick([0])  # lines side by side are as long
+        mine, theirs = first[0].pick([0]), second[0].pick([0])  # all the lines have one count
         gap = (second[1] - pivot) + (second[2] - offset)
         shift = gap * (theirs / (mine + theirs))
         count = (mine + theirs).spread(pivot.lanes)

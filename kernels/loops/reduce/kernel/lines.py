@@ -1,7 +1,8 @@
-"""A line is the terms that make one result: a row, or a column.
+"""Passes over lines. A line is the terms that make one result: a row, or a column.
 
-Traced code may pass over a line as often as it likes. Most kinds of line stand for several side by
-side, and then a pass gives vectors with a lane for each. Arithmetic on any kind looks the same.
+A `Lines` object stands for one row, a group of rows or a group of columns. A pass over it gives
+vectors with a lane for each line, so a fold is written once for all three. Traced code may make as
+many passes as it likes.
 """
 
 from abc import ABC, abstractmethod
@@ -40,7 +41,10 @@ NOWHERE = 255  # the most that every counter holds
 
 
 def counter_beside(dtype: DType) -> DType:
-    """As wide as it. Few CPUs have a minimum of 64-bit integers."""
+    """A type for positions that is as wide as `dtype`.
+
+    At 8 bytes it is float64, since few CPUs have an instruction for the least 64-bit integer.
+    """
     return FLOAT64 if dtype.itemsize == 8 else np.dtype(f"uint{8 * dtype.itemsize}")
 
 
@@ -52,7 +56,7 @@ def _or_identity(state: State, identity: Sequence[float], count: Vector | None) 
 
 
 def anywhere_in_first(count: Vector | None, test: Callable[[Vector], Vector], x: Vector) -> Vector:
-    """The lanes past `count` belong to no line, and may hold anything."""
+    """As `anywhere`, but ignoring the lanes past `count`, which may hold anything."""
     if count is None:
         return anywhere(test, x)
     return (test(x) & first_lanes(count, x.dtype, x.lanes)).any()
@@ -105,19 +109,20 @@ class Lines(ABC):
     @property
     @abstractmethod
     def results(self) -> int:
-        """The lanes of what a pass gives."""
+        """The number of lines, and so of lanes in what a pass gives."""
 
     @abstractmethod
     def visit(self, visit: Callable[[Chunk], object]) -> None:
-        """Call it for each vector of the line."""
+        """Call `visit` for each chunk."""
 
     @abstractmethod
     def fold(
         self, terms: Terms, combine: Combine, identity: Sequence[float], wider: DType | None = None
     ) -> State:
-        """Combine a run's terms in any order, at most 256 before they go to a `wider` type.
+        """Combine the terms of a run, in any order, starting from `identity`.
 
-        A term may lack the last fields. It is always the second of what `combine` is given.
+        At most 256 terms are combined before they are converted to `wider`. A single term may have
+        fewer fields than `identity`, and is always the second argument of `combine`.
         """
 
     def anywhere(self, test: Callable[[Vector], Vector], result: Vector) -> Vector:
@@ -133,7 +138,10 @@ class Lines(ABC):
 
     @contextmanager
     def runs(self, terms_per_lane: int) -> Iterator[Self]:
-        """A loop over pieces that are short enough to fold. An empty line has one."""
+        """A loop over runs: pieces of the lines that are short enough to fold.
+
+        An empty line has one empty run.
+        """
         size = self._run_length(terms_per_lane)
         with loop(0, at_least(self.length, 1), size) as first:
             origin = self.origin + first * self.index_step
@@ -148,7 +156,7 @@ class Lines(ABC):
         return replace(self, left=self.left + first)
 
     def find(self, test: Test) -> Vector:
-        """The index of the first value that passes, if one does, of at most `NOWHERE`."""
+        """The index of the first value that passes the test, in a run of at most `NOWHERE`."""
         counter = counter_beside(self.dtype)
         (found,) = replace(self, dtype=counter).fold(
             lambda x, chunk: [where(test(x, chunk), self._positions(chunk, counter), NOWHERE)],
@@ -169,7 +177,7 @@ class Lines(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class RowGroup(Lines):
-    """Several at once. They share the cost of combining their lanes, and are as many streams."""
+    """Rows that are read side by side, and share the cost of combining their lanes."""
 
     widths: Widths
 
@@ -273,9 +281,10 @@ def visit_rows(
     grouped_vectors: int | None = SHORT_ROW_VECTORS,
     **line: Any,
 ) -> None:
-    """Call it for lines that cover so many rows. `line` has the fields that they share.
+    """Call `visit` on groups of rows, then on single rows. `line` has their common fields.
 
-    Rows of more than `grouped_vectors` go singly, as when a later pass wants them still in cache.
+    Rows longer than `grouped_vectors` vectors are never grouped, so that a second pass over one
+    still finds it in the cache.
     """
     grouped = rows & -widths.rows
     if grouped_vectors:

@@ -41,7 +41,7 @@ from qrun.kernels.vector.strided import store_apart
 from qrun.kernels.vector.values import Vector, at_least, at_most, constant, register_lanes, where
 
 STRIP = 2048  # results whose totals are held at once, in cache
-LONG_ROW, LONG_ROWS = 1024, 16  # with fewer, merging the pieces costs more than it saves
+LONG_ROW, LONG_ROWS = 1024, 16  # with fewer long rows, merging them costs more than it saves
 NEAR_ROW_BYTES = 1024  # rows that lie no further apart are one stream to the prefetcher
 
 
@@ -94,6 +94,7 @@ def _planes(frame: Frame) -> Iterator[ReducedPlane]:
 
 
 def _pieces_of_long_rows(frame: Frame, widths: Widths) -> Vector:
+    """How many rows to read as one long row: a power of two."""
     x, pieces = frame.inputs[0], Variable(1)
     is_ragged = (frame.columns & (widths.wide - 1)) > 0
     most = where(is_ragged & (x.row_stride == frame.columns * x.step), widths.wide, 1)
@@ -115,11 +116,12 @@ class ReduceKernel:
     is_strided: bool = False
 
     def write_along(self, address: Vector) -> None:
+        """Each row gives a result."""
         frame, held = Frame(address, inputs=2), self._held_totals()
         x, working = frame.inputs[0], self.fold.working
         widths = Widths.of(working, self.is_strided, is_down=False)
         if self.fold.uses_indices and not self.is_strided:
-            widths = replace(widths, rows=MOST_ROWS)  # more hide the long wait for each result
+            widths = replace(widths, rows=MOST_ROWS)  # more rows hide the search's latency
         with loop(0, frame.rows, STRIP) as first, _planes(frame) as plane:
 
             def update(line: Lines) -> None:
@@ -160,7 +162,11 @@ class ReduceKernel:
             )
 
     def write_down(self, address: Vector) -> None:
-        """Short rows that follow one another are first read as the pieces of long rows."""
+        """Each column gives a result.
+
+        Short rows that follow one another would fill vectors badly. So a first stage reads several
+        as one long row, and merges their totals. The second stage takes the rows that are left.
+        """
         frame, held = Frame(address, inputs=2), self._held_totals()
         widths = Widths.of(self.fold.working, self.is_strided, is_down=True)
         x, index_step = frame.inputs[0], frame.inputs[1].row_stride
@@ -169,7 +175,7 @@ class ReduceKernel:
             are_near = abs(x.row_stride * pieces) <= NEAR_ROW_BYTES
             height = where(are_near, self.fold.terms_per_lane, height)
         long_rows = where(pieces > 1, (frame.rows - 1) // pieces, 0)
-        # Narrow totals leave room for more, and memory gives more to longer streams.
+        # Narrow totals leave room for a wider strip, and longer reads get more bandwidth.
         strip = STRIP * PARTIAL_BYTES // max(dtype.itemsize for dtype, _ in self.fold.fields)
         with loop(0, frame.columns, strip) as left, loop(where(pieces > 1, 0, 1), 2) as stage:
             are_long = stage == 0
@@ -195,7 +201,7 @@ class ReduceKernel:
                         count=count,
                     )
                     emit = partial(self._emit, frame, frame.columns, frame.out.step, left + column)
-                    # Apart, this common case loses all the code that handles totals.
+                    # In a branch of its own, this common case needs no code to hold totals.
                     is_whole = is_first & is_last & (lanes == widths.wide)
                     with when(is_whole):
                         emit(self.fold.absorb(self.fold.start(lanes), run), count, is_one_run=True)
@@ -223,7 +229,7 @@ class ReduceKernel:
             held.store(column, totals.get())
 
     def write_merge(self, address: Vector) -> None:
-        """Each row of the input has the totals of one thread."""
+        """Join the threads' totals, which are the rows of the input."""
         frame, lanes = Frame(address), register_lanes(FLOAT64)
         with loop(0, frame.columns, lanes) as column:
             count = at_most(frame.columns - column, lanes)
@@ -264,7 +270,7 @@ class ReduceKernel:
             return
         outcome, real = self.fold.outcome(totals), FLOAT64
         if is_one_run and self.fold.working == FLOAT32 == arithmetic_type(self.out):
-            outcome, real = convert(outcome, FLOAT32), FLOAT32  # where it was a moment ago
+            outcome, real = convert(outcome, FLOAT32), FLOAT32  # exact: one run's sum was float32
         with when(unlikely(anywhere_in_first(count, self.fold.is_doubtful, outcome))):
             store(frame.job(ReduceJob).address_of("is_doubtful"), constant(1))
         terms = convert(frame.job(ReduceJob).terms, real)

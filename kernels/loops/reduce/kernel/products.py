@@ -1,7 +1,8 @@
 """The fold of `prod`.
 
-A float state is a product, one more number, and for float64 factors what rounding has taken from
-the product. Without that, the roundings of equal factors would add up.
+For floats, a state has the product and a second field: an exponent of two in the totals, or the
+least partial product within a run. For float64 factors, a third field holds the product's rounding
+error. Without it, the errors from many equal factors would add up.
 """
 
 import math
@@ -24,7 +25,7 @@ def _multiply(first: State, second: State) -> State:
 
 
 def _lost(first: State, second: State) -> State:
-    """The third field of their product, if the first has one."""
+    """The rounding error of their product, or nothing if the states keep none."""
     if len(first) < 3:
         return []
     x, y = first[0], second[0]
@@ -33,7 +34,7 @@ def _lost(first: State, second: State) -> State:
 
 
 def _is_normal(x: Vector) -> Vector:
-    """With room to spare: LLVM turns the exact test into slow integer code."""
+    """The bounds have some slack, since LLVM turns the exact test into slow integer code."""
     return (abs(x) >= 2.0**-1020) & (abs(x) <= 2.0**1020)
 
 
@@ -53,7 +54,7 @@ def _multiply_watching(first: State, second: State) -> State:
 
 
 def _plain_product(run: Lines, nothing_lost: list[float]) -> State:
-    """If it may have lost digits in the subnormals, it is spoilt, so that it is done again."""
+    """The product without scaling. If a partial product was subnormal, it is made doubtful."""
     product, least, *lost = run.fold(_unwatched, _multiply_watching, [1, math.inf, *nothing_lost])
     product = where(least < float(np.finfo(FLOAT64).tiny), product * 0, product)
     return [product, constant(0, FLOAT64, product.lanes), *lost]
@@ -71,7 +72,7 @@ def _times_scaled(first: State, second: State) -> State:
 
 
 def _absorbed(scaled: State) -> State:
-    """Zero, infinity and NaN move back from the exponent."""
+    """Move zero, infinity and NaN from the exponent, where `frexp` put them, to the mantissa."""
     mantissa, exponent, *lost = scaled
     is_finite = abs(exponent) < math.inf
     size = where(is_finite, 1, where(exponent < 0, constant(0, FLOAT64), exponent))

@@ -81,7 +81,7 @@ class Watched(_Wrapper):
 
 
 class Rescaled(_Wrapper):
-    """The totals of the terms divided by a unit near the largest of them, and last that unit."""
+    """Divides the terms by a power of two near the largest. That unit is its last total."""
 
     def __init__(self, inner: Fold, result_degree: int) -> None:
         super().__init__(inner)

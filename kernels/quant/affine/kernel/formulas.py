@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import FLOAT32
+from qrun.kernels.core.dtypes import FLOAT32, INT16, INT32, UINT8
 from qrun.kernels.loops.map.plan import map_function
 from qrun.kernels.quant.affine.targets import Target
-from qrun.kernels.vector.convert import INT16, INT32, convert
-from qrun.kernels.vector.small_integers import UINT8
+from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.values import (
     ROUNDER,
     Vector,

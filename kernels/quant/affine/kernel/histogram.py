@@ -1,9 +1,9 @@
 """Counting values in bins."""
 
-from qrun.kernels.core.dtypes import FLOAT32, FLOAT64, INT64, DType
+from qrun.kernels.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType
 from qrun.kernels.runtime.standalone import ThreadShare, standalone_kernel
 from qrun.kernels.vector.control import loop, scratch
-from qrun.kernels.vector.convert import INT32, convert
+from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, load_as, store
 from qrun.kernels.vector.values import (
     Vector,

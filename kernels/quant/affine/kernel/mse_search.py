@@ -4,10 +4,10 @@ A grid is a row of equal cells, one for each code. Its error is the squared dist
 to the centre of the nearest cell, if each bin's values are spread evenly over that bin.
 """
 
-from qrun.kernels.core.dtypes import FLOAT64, INT64
+from qrun.kernels.core.dtypes import FLOAT64, INT32, INT64
 from qrun.kernels.runtime.standalone import ThreadShare, standalone_kernel
 from qrun.kernels.vector.control import Variable, Variables, loop, loop_while, when
-from qrun.kernels.vector.convert import INT32, convert
+from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.values import (
     Vector,

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import FLOAT32
+from qrun.kernels.core.dtypes import FLOAT32, INT8, INT32
 from qrun.kernels.quant.affine.targets import Scheme
 from qrun.kernels.runtime.standalone import ThreadShare, standalone_kernel
 from qrun.kernels.vector.control import loop
-from qrun.kernels.vector.convert import INT32, convert
+from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, store
-from qrun.kernels.vector.small_integers import INT8
 from qrun.kernels.vector.values import (
     ROUNDER,
     Vector,

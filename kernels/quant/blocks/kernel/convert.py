@@ -37,7 +37,7 @@ def _as_float32(start: Vector, source: DType, count: Vector, room: int) -> Vecto
 
 
 def _groups_at_once(format: BlockFormat) -> int:
-    if format.group > SMALLEST_BLOCK:  # one is work enough, and a tile's empty lanes cost as much
+    if format.group > SMALLEST_BLOCK:  # a long group is work enough, and empty lanes are not free
         return LONG_GROUPS_AT_ONCE
     # Where a step waits on the last, in the descent or on a small block's divisions, more groups
     # must be in flight.

@@ -6,10 +6,10 @@ from functools import singledispatch
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import FLOAT16, FLOAT32
+from qrun.kernels.core.dtypes import FLOAT16, FLOAT32, INT16, INT32
 from qrun.kernels.quant.blocks.format import InversePeak, Magnitude, Peak, PowerOfTwo, Span
 from qrun.kernels.quant.blocks.kernel.tile import BlockTile
-from qrun.kernels.vector.convert import INT16, INT32, convert
+from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import frexp, round_half_away
 from qrun.kernels.vector.shuffles import reduce_rows, step_function
 from qrun.kernels.vector.spilled import Spilled
@@ -37,7 +37,7 @@ def nearest(x: Vector) -> Vector:
 
 
 def _inverse(d: Vector) -> tuple[Vector, Vector]:
-    """Zero for a zero scale and for one so small that it overflows, which is also returned."""
+    """1 / d, or zero where that is not finite; and where it overflowed although d is not zero."""
     inverse = 1 / d
     is_finite = abs(inverse) < math.inf
     return where(is_finite, inverse, 0), ~is_finite & (d != 0)

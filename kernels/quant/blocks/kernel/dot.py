@@ -34,7 +34,7 @@ from qrun.kernels.vector.values import (
 )
 
 TILE_VALUES = 512  # where blocks are small
-TERMS_PER_SUM = 64  # more could all round one way, so a float32 sum is then moved to float64
+TERMS_PER_SUM = 64  # after so many, a float32 sum moves to float64, to bound its rounding error
 CHAINS = 4  # independent sums, which hide the latency of adding
 
 
@@ -55,7 +55,7 @@ def _subtotals(frame: Frame, blocks: int) -> Iterator[tuple[Vector, Vector]]:
 
 
 def _dot_rows_together(format: BlockFormat, out: DType, frame: Frame, height: int) -> None:
-    """They share the reading of the one other row, and the adding up of their lanes."""
+    """Rows that meet the same vector share its loads, and the adding up of their lanes."""
     (x, y), size = frame.inputs, height * format.bytes
     with loop(0, frame.rows, height) as next_top:
         top = at_most(next_top, frame.rows - height)

@@ -2,16 +2,15 @@
 
 from operator import add
 
-from qrun.kernels.core.dtypes import FLOAT32, DType, is_bfloat16
+from qrun.kernels.core.dtypes import FLOAT32, INT16, INT32, UINT8, DType, is_bfloat16
 from qrun.kernels.quant.blocks.format import BlockFormat
 from qrun.kernels.quant.blocks.kernel.packing import Blocks
 from qrun.kernels.vector.control import loop
-from qrun.kernels.vector.convert import INT16, INT32, convert
+from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load
 from qrun.kernels.vector.shuffles import opaque, reduce_rows
 from qrun.kernels.vector.small_integers import (
     LARGEST_UNSATURATED,
-    UINT8,
     dot_bytes,
     dot_pairs,
     dot_words,
@@ -39,9 +38,9 @@ def has_short_blocks(format: BlockFormat) -> bool:
 
 
 def rows_at_once(format: BlockFormat) -> int:
-    """Zero unless the terms of so many blocks keep them apart.
+    """How many rows can be multiplied side by side, or zero where the terms would mix them up.
 
-    Then short blocks each have a term, and any further terms have a lane for each block.
+    Short blocks then give one term for each row. Any further term has one lane for each row.
     """
     return register_lanes(FLOAT32) if dots_in_pairs() and format.values >= PAIRED else 0
 
@@ -74,16 +73,17 @@ def _short_blocks_in_pairs(x: Blocks, y: Blocks) -> Terms:
 
 
 def _lifts_late(format: BlockFormat) -> bool:
+    """Whether to multiply the raised levels, and only afterwards subtract `lift * sum(y)`."""
     return 0 < format.lift <= LARGEST_LATE_LIFT
 
 
 def long_blocks_at_once(format: BlockFormat) -> int:
-    """Those that are lifted late share the cost of adding up their lanes."""
+    """Blocks whose lift is subtracted late share the cost of adding up their lanes."""
     return register_lanes(INT32) if dots_in_pairs() and _lifts_late(format) else 1
 
 
 def _whole_totals(x: Blocks, y: Blocks) -> list[Vector]:
-    """Of one block, what `d` and then any `dmin` multiply: the groups' scales are already in."""
+    """One block's integer sums, with its groups' scales applied: for `d`, and for any `dmin`."""
     format, runs = x.format, range(0, x.format.values, SUMMED)
     levels = x.raised_levels if _lifts_late(format) or not format.lift else x.levels
     chunks = (range(start, start + PAIRED) for start in runs[::2])
@@ -106,7 +106,8 @@ def _whole_totals(x: Blocks, y: Blocks) -> list[Vector]:
 
 
 def _long_blocks_in_pairs(x: Blocks, y: Blocks) -> Terms:
-    # A late lift lies in other lanes than it was added to, and as floats they would cancel.
+    # The lift is subtracted in other lanes than it was added in. Floats would lose digits as those
+    # cancel, so the lanes are added up as integers first.
     if x.count > 1 or _lifts_late(x.format):
         blank = constant(0, INT32, register_lanes(INT32))
         held = [Spilled(blank, x.count) for _ in range(1 + ("dmin" in x.format.fields))]

@@ -6,19 +6,12 @@ from itertools import groupby, zip_longest
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import FLOAT32, Array, DType
+from qrun.kernels.core.dtypes import FLOAT32, INT8, INT32, UINT8, Array, DType
 from qrun.kernels.quant.blocks.format import BitPlane, BlockFormat, Trits
-from qrun.kernels.vector.convert import INT32, convert
+from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.shuffles import bytes_mask, gather, mask_bytes, opaque
-from qrun.kernels.vector.small_integers import (
-    INT8,
-    UINT8,
-    as_bytes,
-    leading_trits,
-    lookup_bytes,
-    shift_bits,
-)
+from qrun.kernels.vector.small_integers import as_bytes, leading_trits, lookup_bytes, shift_bits
 from qrun.kernels.vector.values import (
     Vector,
     add_pairwise,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qrun.kernels.core.dtypes import FLOAT16, FLOAT32
+from qrun.kernels.core.dtypes import FLOAT16, FLOAT32, INT8, INT32
 from qrun.kernels.quant.blocks.format import (
     NEGLIGIBLE,
     CodeDescent,
@@ -20,10 +20,9 @@ from qrun.kernels.quant.blocks.kernel.direct_rules import nearest, quantize_tile
 from qrun.kernels.quant.blocks.kernel.packing import Blocks
 from qrun.kernels.quant.blocks.kernel.tile import BlockTile
 from qrun.kernels.vector.control import Variable, loop, when
-from qrun.kernels.vector.convert import INT32, convert
+from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.floats import sqrt
 from qrun.kernels.vector.shuffles import step_function
-from qrun.kernels.vector.small_integers import INT8
 from qrun.kernels.vector.spilled import Spilled
 from qrun.kernels.vector.values import (
     Vector,
@@ -70,7 +69,7 @@ class Search:
     def write_codes(
         self, index: Vector, block: Blocks, encode: Callable[[Vector, Vector, Vector], Vector]
     ) -> None:
-        """`encode` is given a group's values, its place in the block and its lane."""
+        """`encode` is given a group's values, its number in the block and its lane."""
         format = self.format
         codes = Spilled(constant(0, INT32, format.group), format.groups)
         with loop(0, format.groups) as group:

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from qrun.kernels.core.dtypes import FLOAT32
+from qrun.kernels.core.dtypes import FLOAT32, UINT8
 from qrun.kernels.quant.blocks.format import BlockFormat
 from qrun.kernels.quant.blocks.kernel.packing import Blocks
 from qrun.kernels.vector.control import Variable, loop, when
 from qrun.kernels.vector.memory import load, store
 from qrun.kernels.vector.shuffles import first_lane, reduce_rows, transpose
-from qrun.kernels.vector.small_integers import UINT8
 from qrun.kernels.vector.spilled import Spilled
 from qrun.kernels.vector.values import (
     Vector,
@@ -59,7 +58,10 @@ class BlockTile:
         return reduce_rows([prepare(row) for row in rows], combine)
 
     def first_of_size(self, candidates: Vector, is_unsure: Vector) -> Vector:
-        """A tree cannot tell which of two values of one size came first, so look."""
+        """Where `is_unsure`, replace a candidate by its group's first value of that magnitude.
+
+        A reduction in tree order cannot tell which of two such values came first.
+        """
         found = Variable(candidates)
         with when(is_unsure.any()):
             settled = Spilled(candidates)
@@ -85,7 +87,10 @@ class BlockTile:
 
     @contextmanager
     def each_block(self) -> Iterator[tuple[Vector, Blocks]]:
-        """Afterwards, a block with NaN or infinity is filled with 0xFF, which reads as NaN."""
+        """A loop over the blocks.
+
+        After it, a block that held NaN or infinity is filled with 0xFF, which reads as NaN.
+        """
         format = self.format
 
         def registers(index: Vector) -> list[Vector]:
