@@ -11,6 +11,8 @@ from qrun.kernels.core.dtypes import FLOATS, real_type
 from qrun.kernels.loops.reduce.kernel import folds
 from qrun.kernels.ops import catalogue
 from qrun.kernels.ops.declare import elementwise, reduction
+from qrun.kernels.quant.blocks import formats, reference
+from qrun.kernels.quant.blocks.format import BlockFormat, Magnitude
 from qrun.kernels.vector.values import where
 
 
@@ -124,3 +126,14 @@ def test_many_inputs_may_differ_in_layout_and_type_overlap_the_output_and_use_th
     with k.threads(3):
         assert function(*inputs, out=out) is out
     np.testing.assert_array_equal(out, expected)
+
+
+def test_a_block_format_that_fits_a_rule_is_one_entry(monkeypatch):
+    fields = {"d": formats.HALF, "codes": "16u1"}
+    format = BlockFormat("q4_test", 32, fields, Magnitude(7), "q8_0", [formats.NIBBLES], zero=8)
+    monkeypatch.setitem(formats.FORMATS, format.name, format)
+    x = np.resize(np.arange(-7, 8, dtype=np.float32), (3, 64)) / 4
+    packed = k.quantize(x, format.name)
+    np.testing.assert_array_equal(packed, reference.quantize(x, format))
+    np.testing.assert_array_equal(k.dequantize(packed, format.name), x)
+    np.testing.assert_allclose(k.matvec(packed, x[0], format.name), x @ x[0], rtol=0.01)

@@ -38,8 +38,8 @@ def test_a_suite_of_numpy_functions_runs():
         """,
     )
     benchmark = "ops: k.py:plain, impls: [reference, k.py:squared], shapes: 100"
-    rows = rows_of([benchmark], "ModuleNotFoundError")
-    assert [(row["status"], float(row["time_ns"]) > 0) for row in rows] == [("ok", True)] * 2
+    rows = rows_of([benchmark, f"{benchmark}, cache: cold"], "ModuleNotFoundError")
+    assert [(row["status"], float(row["median_ns"]) > 0) for row in rows] == [("ok", True)] * 4
 
 
 def test_numba_rows_are_skipped_with_the_reason_and_the_others_are_timed():
@@ -53,7 +53,7 @@ def test_numba_rows_are_skipped_with_the_reason_and_the_others_are_timed():
     assert [(row["status"], row["reason"]) for row in ours] == [
         ("skipped", REASON.format("OSError"))
     ] * 8
-    assert [(row["status"], float(row["time_ns"]) > 0) for row in others] == [("ok", True)] * 8
+    assert [(row["status"], float(row["median_ns"]) > 0) for row in others] == [("ok", True)] * 8
 
 
 @pytest.mark.parametrize("error", ["ModuleNotFoundError", "RuntimeError"])

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from qrun.runner.backends.returned import finished
-from qrun.runner.core.kernels import Array, Call
+from qrun.runner.core.kernels import Array, Call, Unsupported
 from qrun.runner.machine.caches import cache_sizes
 from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.messages import CallProfile
@@ -50,8 +50,9 @@ def time_on_a_cpu(time: Callable[[int], float], calls: int) -> float:
 
 @cache
 def _evictor() -> Callable[[list[Array]], object]:
-    if probes.is_x86():
-        return lambda arrays: list(map(probes.flush, arrays))
+    with suppress(Unsupported):  # the flush is compiled by numba
+        if probes.is_x86():
+            return lambda arrays: list(map(probes.flush, arrays))
     larger_than_caches = np.ones(2 * max(cache_sizes().values(), default=2**26), np.uint8)
     return lambda arrays: np.add(larger_than_caches, 1, out=larger_than_caches)
 
