@@ -11,7 +11,7 @@ from qrun.kernels.core.thread_limit import LIMIT
 from qrun.kernels.runtime.compiler import native_address, traced_address
 from qrun.kernels.runtime.kernel.copy import write_copy
 from qrun.kernels.runtime.layout import Addresses
-from qrun.kernels.runtime.native.pool import ThreadPool, helper_main
+from qrun.kernels.runtime.native.pool import HelperPool, helper_main
 from qrun.kernels.runtime.native.walk import walk
 from qrun.kernels.runtime.structs import size_of
 from qrun.kernels.vector.memory import LINE
@@ -30,7 +30,7 @@ _open_capsule = _python_function(
 _numpy_functions = _open_capsule(_multiarray_umath._ARRAY_API, None)
 # Never freed: a helper thread may still look at the pool while Python shuts down.
 _allocate = _python_function("PyMem_RawCalloc", ctypes.c_int64, ctypes.c_size_t, ctypes.c_size_t)
-_pool = ThreadPool.from_address((_allocate(size_of(ThreadPool) + LINE, 1) + LINE - 1) & -LINE)
+_pool = HelperPool.from_address((_allocate(size_of(HelperPool) + LINE, 1) + LINE - 1) & -LINE)
 _pool.helper_main = native_address(helper_main, 1)
 
 ADDRESSES = Addresses.new(

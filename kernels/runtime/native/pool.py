@@ -50,7 +50,7 @@ class HelperThread(Struct):
     padding: Annotated[Pointer[int], Inline(8)]  # CPUs fetch cache lines in pairs
 
 
-class ThreadPool(Struct):
+class HelperPool(Struct):
     is_busy: Annotated[Pointer[int], Inline(1)]
     started: int  # how many of the helpers
     helper_main: int
@@ -58,7 +58,7 @@ class ThreadPool(Struct):
     helpers: Annotated[Pointer[HelperThread], Inline(MAX_THREADS)]
 
 
-as_helper, as_pool = cast_to(HelperThread), cast_to(ThreadPool)
+as_helper, as_pool = cast_to(HelperThread), cast_to(HelperPool)
 new_lock = c_function("PyThread_allocate_lock")
 acquire = c_function("PyThread_acquire_lock_timed", types.int32)
 release = c_function("PyThread_release_lock")
