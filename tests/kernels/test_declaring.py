@@ -136,4 +136,5 @@ def test_a_block_format_that_fits_a_rule_is_one_entry(monkeypatch):
     packed = k.quantize(x, format.name)
     np.testing.assert_array_equal(packed, reference.quantize(x, format))
     np.testing.assert_array_equal(k.dequantize(packed, format.name), x)
-    np.testing.assert_allclose(k.matvec(packed, x[0], format.name), x @ x[0], rtol=0.01)
+    rounded = k.dequantize(k.quantize(x[0], "q8_0"), "q8_0")
+    np.testing.assert_allclose(k.matvec(packed, x[0], format.name), x @ rounded, rtol=1e-5)
