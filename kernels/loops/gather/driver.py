@@ -80,13 +80,11 @@ def gather_driver(nest: Nest) -> int:
     rank = objects.rank(x) - 1 + objects.rank(nest.operands[2].array)
     if rank > MAX_AXES:
         return Status.SHAPES_DIFFER.value
-    results = 1
     for i in range(rank):
         k, source_axis = _source_of(nest, picked, i)
         shape[i] = objects.shape(nest.operands[k].array)[source_axis]
-        results *= shape[i]
     status = outputs.take_in_c_order(nest, rank, shape)
-    if status or not results:
+    if status or not objects.size(nest.result):
         return status
     if outputs.overlaps_an_input(nest, False):
         return Status.OVERLAP.value

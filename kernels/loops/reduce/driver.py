@@ -92,7 +92,6 @@ def _set_reduced_axes_aside(nest: Nest, job: ReduceJob) -> None:
 @jitted
 def _arrange(nest: Nest, job: ReduceJob) -> int:
     """Make one reduced axis and one kept axis the kernel's, and say which variant that takes."""
-    _set_reduced_axes_aside(nest, job)
     aside, x = job.reduced_axes, nest.operands[1]
     nest.weight = job.planes = job.terms // aside.lengths[0] if job.terms else 1
     if not nest.depth:
@@ -124,12 +123,34 @@ def _attempt(nest: Nest, variant: int) -> int:
 
 
 @jitted
-def _reduce(nest: Nest, terms: int) -> int:
+def _take_output(nest: Nest, job: ReduceJob) -> int:
+    """Give the nest its axes in order and its output, and the job its number of terms."""
+    x, reduced, shape = nest.operands[1].array, new_shape(), new_shape()
+    if not _mark_reduced(nest.addresses, nest.arguments.axis, objects.rank(x), reduced):
+        return Status.UNUSUAL_ARGUMENTS.value
+    keep = objects.is_true(nest.arguments.keepdims) > 0
+    rank = _result_shape(x, reduced, keep, shape)
+    job.terms = _add_axes(nest, reduced, keep, rank)
+    if not job.terms and as_traits(nest.overload.traits).needs_values:
+        return Status.NO_VALUES.value
+    if not outputs.out_fits(nest, rank, shape):
+        return Status.SHAPES_DIFFER.value
+    sort_axes(nest, 1, 1)
+    return outputs.take_in_nest_order(nest, rank, shape)
+
+
+@running.driver
+def reduce_driver(nest: Nest) -> int:
+    """It calls each step itself, since LLVM optimizes inlined code again at every level."""
+    job = new_job()
+    nest.job, job.reduced_axes = address_of(job), new_nest(INDEX_OPERAND + 1)
+    status = _take_output(nest, job)
+    if status or not objects.size(nest.result):
+        return status
     if outputs.overlaps_an_input(nest, False):
         return Status.OVERLAP.value
     join_axes(nest, 1)
-    job = new_job()
-    nest.job, job.terms, job.reduced_axes = address_of(job), terms, new_nest(nest.operand_count)
+    _set_reduced_axes_aside(nest, job)
     variant = _arrange(nest, job)
     while True:
         job.is_doubtful = False
@@ -137,23 +158,3 @@ def _reduce(nest: Nest, terms: int) -> int:
         if status or not job.is_doubtful:
             return status
         variant |= ReduceVariant.RESCALED.value  # this kernel has no doubts
-
-
-@running.driver
-def reduce_driver(nest: Nest) -> int:
-    x, reduced, shape = nest.operands[1].array, new_shape(), new_shape()
-    if not _mark_reduced(nest.addresses, nest.arguments.axis, objects.rank(x), reduced):
-        return Status.UNUSUAL_ARGUMENTS.value
-    keep = objects.is_true(nest.arguments.keepdims) > 0
-    rank = _result_shape(x, reduced, keep, shape)
-    terms = _add_axes(nest, reduced, keep, rank)
-    if not terms and as_traits(nest.overload.traits).needs_values:
-        return Status.NO_VALUES.value
-    if not outputs.out_fits(nest, rank, shape):
-        return Status.SHAPES_DIFFER.value
-    sort_axes(nest, 1, 1)
-    status = outputs.take_in_nest_order(nest, rank, shape)
-    results = 1
-    for i in range(rank):
-        results *= shape[i]
-    return status if status or not results else _reduce(nest, terms)

@@ -120,6 +120,14 @@ def strides(array: int) -> Words:
 
 
 @jitted
+def size(array: int) -> int:
+    count = 1
+    for i in range(rank(array)):
+        count *= shape(array)[i]
+    return count
+
+
+@jitted
 def is_writeable(array: int) -> bool:
     return bool(int32s(array + ArrayOffset.FLAGS.value)[0] & ArrayFlag.WRITEABLE.value)
 

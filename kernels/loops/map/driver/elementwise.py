@@ -103,14 +103,11 @@ def _are_alike(nest: Nest, model: int) -> bool:
 @jitted
 def _take_as_one_row(nest: Nest, model: int) -> int:
     """The usual case, which needs no broadcasting and no sorting."""
-    rank, shape, length = objects.rank(model), objects.shape(model), 1
-    for i in range(rank):
-        length *= shape[i]
-    nest.depth, nest.lengths[COLUMNS] = 1, length
+    nest.depth, nest.lengths[COLUMNS] = 1, objects.size(model)
     for k in range(nest.operand_count):
         operand = nest.operands[k]
         operand.strides[COLUMNS] = operand.item_size  # which is zero for a Python number
-    return outputs.take_in_c_order(nest, rank, shape)
+    return outputs.take_in_c_order(nest, objects.rank(model), objects.shape(model))
 
 
 @jitted
