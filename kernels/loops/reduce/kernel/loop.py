@@ -140,8 +140,8 @@ class ReduceKernel:
                 is_whole = plane.is_first & plane.is_last & is_short
                 with when(is_whole):
                     totals = self.fold.absorb(self.fold.start(line.results)[:1], line)
-                    reached = frame.rows, frame.out.row_stride, first + line.top
-                    self._emit(frame, *reached, totals, is_one_run=True)
+                    destination = frame.rows, frame.out.row_stride, first + line.top
+                    self._emit(frame, *destination, totals, is_one_run=True)
                 with when(~is_whole):
                     update(line)
 
