@@ -6,9 +6,10 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from qrun import kernels as k
 from qrun.kernels import OPS
-from qrun.kernels.dtypes import FLOAT32, arithmetic_type, is_float, storage
-from qrun.kernels.elementwise import Elementwise
+from qrun.kernels.core.dtypes import FLOAT32, arithmetic_type, is_float, storage
+from qrun.kernels.records.elementwise import Elementwise
 
 ELEMENTWISE = [op for op in OPS.values() if isinstance(op, Elementwise)]
 # Along a slow axis NumPy adds one term at a time, and so loses more in float64 than the kernels do.
@@ -30,6 +31,10 @@ LAYOUTS = {
         x.shape
     ),
 }
+
+
+def function_of(op):
+    return getattr(k, op.name)
 
 
 def affordable(everything, usual, on_other_cpus):

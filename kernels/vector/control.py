@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from llvmlite import ir
+lazy from llvmlite import ir
 
-from qrun.kernels.dtypes import INT64
+from qrun.kernels.core.dtypes import INT64
 from qrun.kernels.vector.trace import builder, call
-from qrun.kernels.vector.values import Operand, Vector, alike, llvm_type
+from qrun.kernels.vector.values import Vector, VectorLike, alike, llvm_type
 
 
 def _allocate(kind: ir.Type) -> ir.Value:
@@ -18,7 +18,7 @@ def _allocate(kind: ir.Type) -> ir.Value:
 class Variable:
     """A value that a loop or a branch changes."""
 
-    def __init__(self, initial: Operand) -> None:
+    def __init__(self, initial: VectorLike) -> None:
         (self._initial,) = alike(initial)
         self._slot = _allocate(self._initial.value.type)
         self.set(self._initial)
@@ -26,15 +26,15 @@ class Variable:
     def get(self) -> Vector:
         return Vector(builder().load(self._slot), self._initial.dtype)
 
-    def set(self, value: Operand) -> None:
+    def set(self, value: VectorLike) -> None:
         builder().store(alike(value, self._initial)[0].value, self._slot)
 
-    def add(self, value: Operand) -> None:
+    def add(self, value: VectorLike) -> None:
         self.set(self.get() + value)
 
 
 class Variables:
-    """Several that change together."""
+    """Several variables that are read and set together."""
 
     def __init__(self, initial: Sequence[Vector]) -> None:
         self._each = [Variable(value) for value in initial]
@@ -55,7 +55,7 @@ def scratch(size: int) -> Vector:
 
 
 def unlikely(condition: Vector) -> Vector:
-    """The same, with a hint that keeps what it guards out of the usual path."""
+    """The condition, with a hint that moves the code that it guards out of the usual path."""
     bit = condition.value.type
     return Vector(call("llvm.expect.i1", bit, condition.value, bit(0)), condition.dtype)
 
@@ -67,7 +67,7 @@ def when(condition: Vector) -> Iterator[None]:
 
 
 @contextmanager
-def loop(start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Vector]:
+def loop(start: VectorLike, stop: VectorLike, step: VectorLike = 1) -> Iterator[Vector]:
     """`for index in range(start, stop, step)`, for a positive step."""
     counter = Variable(start)
     with loop_while(lambda: counter.get() < stop):

@@ -4,16 +4,17 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from llvmlite import ir
+lazy from llvmlite import ir
 
+from qrun.kernels.core.dtypes import INT32
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.trace import call, has, has_avx512, is_arm
 from qrun.kernels.vector.values import (
-    I32,
-    Operand,
     Vector,
+    VectorLike,
     alike,
     fma,
+    int32,
     join,
     lanewise,
     register_lanes,
@@ -37,11 +38,11 @@ def _avx512(name: str, *vectors: Vector, option: int | None = None) -> Vector:
     dtype = vectors[0].dtype
     lanes = register_lanes(dtype)
     intrinsic = f"llvm.x86.avx512.mask.{name}.{'ps' if dtype.itemsize == 4 else 'pd'}.512"
-    options = [] if option is None else [I32(option)]
+    options = [] if option is None else [int32(option)]
     pieces = []
     for registers in zip(*(vector.split(lanes) for vector in vectors), strict=True):
         values = [register.value for register in registers]
-        unmasked = values[0], ir.IntType(lanes)(-1), I32(CURRENT_ROUNDING)
+        unmasked = values[0], ir.IntType(lanes)(-1), int32(CURRENT_ROUNDING)
         pieces.append(Vector(call(intrinsic, values[0].type, *values, *options, *unmasked), dtype))
     return join(pieces)
 
@@ -54,7 +55,7 @@ def sqrt(x: Vector) -> Vector:
     return lanewise("sqrt", x)
 
 
-def copysign(size: Operand, sign: Vector) -> Vector:
+def copysign(size: VectorLike, sign: Vector) -> Vector:
     return lanewise("copysign", size, sign)
 
 
@@ -66,17 +67,20 @@ def round_product(x: Vector, factor: float) -> Vector:
 
 def is_whole(x: Vector) -> Vector:
     size, all_whole = abs(x), 2.0 ** _fraction_bits(x)
-    return (size >= all_whole) | (size + all_whole - all_whole).equals(size)
+    return (size >= all_whole) | ((size + all_whole - all_whole) == size)
 
 
 def round_half_away(x: Vector) -> Vector:
     """To int32, which must hold it. Adding 0.5 itself would round 0.49999997 up."""
     below_half = float(np.nextafter(x.dtype.type(0.5), x.dtype.type(0)))
-    return convert(x + copysign(below_half, x), np.dtype("int32"))
+    return convert(x + copysign(below_half, x), INT32)
 
 
 def ldexp(x: Vector, exponent: Vector, is_normal: bool = False) -> Vector:
-    """x * 2^exponent, for whole exponents within twice the type's range, or if normal within it."""
+    """x * 2^exponent, for a whole exponent.
+
+    It may lie within twice the type's range of exponents, or with `is_normal` within that range.
+    """
     if _fills_avx512_registers(x):
         return _avx512("scalef", x, exponent)
     # Two half steps, so that the result overflows and goes subnormal as IEEE 754 says.
@@ -95,12 +99,12 @@ def frexp(x: Vector) -> tuple[Vector, Vector]:
     subnormal = size < float(np.finfo(x.dtype).tiny)
     bits = where(subnormal, size * 2.0**shift, size).bits()
     mantissa = ((bits & ((1 << shift) - 1)) | (_bias(x) << shift)).view(x.dtype)
-    exponent = convert(convert(bits >> shift, np.dtype("int32")), x.dtype) - _bias(x)
+    exponent = convert(convert(bits >> shift, INT32), x.dtype) - _bias(x)
     exponent = where(subnormal, exponent - shift, exponent)
-    return mantissa, where(size.equals(0), -math.inf, where(size < math.inf, exponent, size))
+    return mantissa, where(size == 0, -math.inf, where(size < math.inf, exponent, size))
 
 
-def precise_fma(x: Vector, y: Operand, z: Operand) -> Vector:
+def precise_fma(x: Vector, y: VectorLike, z: VectorLike) -> Vector:
     """x * y + z without rounding the product, for a `z` that cancels most of it."""
     x, y = alike(x, y)
     if has("fma") or is_arm():
@@ -114,7 +118,7 @@ def precise_fma(x: Vector, y: Operand, z: Operand) -> Vector:
 
 
 def exact_sum(larger: Vector, smaller: Vector) -> tuple[Vector, Vector]:
-    """The rounded sum and what rounding took from it. `larger` may also be zero."""
+    """The rounded sum and its rounding error. `larger` may also be zero."""
     total = larger + smaller
     return total, smaller - (total - larger)
 

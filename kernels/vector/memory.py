@@ -1,32 +1,31 @@
 """Loads and stores at any alignment. With `count`, only that many first lanes touch memory."""
 
 import numpy as np
-from llvmlite import ir
+lazy from llvmlite import ir
 
-from qrun.kernels.dtypes import INT64, Array, DType
+from qrun.kernels.core.dtypes import INT64, Array, DType
 from qrun.kernels.vector.control import Variable, scratch, when
 from qrun.kernels.vector.convert import convert
 from qrun.kernels.vector.trace import builder, call, has, has_avx512
 from qrun.kernels.vector.values import (
-    I32,
     Vector,
     at_most,
     constant,
     constants,
     from_lanes,
+    int32,
     join,
     llvm_type,
     register_lanes,
     where,
 )
 
-BYTE = ir.IntType(8)
 WORD = np.dtype("uint32")
 LINE = 64  # bytes of a cache line
 
 
-def pointer(address: Vector, kind: ir.Type = BYTE) -> ir.Value:
-    return builder().inttoptr(address.value, kind.as_pointer())
+def pointer(address: Vector, kind: ir.Type | None = None) -> ir.Value:
+    return builder().inttoptr(address.value, (kind or ir.IntType(8)).as_pointer())
 
 
 def has_masks(dtype: DType) -> bool:
@@ -61,14 +60,19 @@ def load(address: Vector, dtype: DType, lanes: int = 1, count: Vector | None = N
     return load(padded, dtype, lanes)
 
 
+def load_as(target: DType, x: Vector, dtype: DType, index: Vector, lanes: int) -> Vector:
+    """The elements of the array at `x` from `index` on, converted from `dtype` to `target`."""
+    return convert(load(x + index * dtype.itemsize, dtype, lanes), target)
+
+
 def _load_as_words(address: Vector, room: int, size: Vector) -> Vector:
-    """`size` bytes, where masks take no lanes smaller than a word."""
+    """Load `size` bytes on a CPU whose masked loads have no lanes smaller than four bytes."""
     lanes, whole, last = room // WORD.itemsize, size >> 2, Variable(constant(0, WORD))
     for piece in (1, 2):
         with when((size & piece) > 0):
             part = load(address + (size & -2 * piece), np.dtype(f"uint{8 * piece}"))
             last.set(last.get() << 8 * piece | convert(part, WORD))
-    is_last = constants(range(lanes), WORD).equals(convert(whole, WORD))
+    is_last = constants(range(lanes), WORD) == convert(whole, WORD)
     return where(is_last, last.get(), load(address, WORD, lanes, whole))
 
 
@@ -97,7 +101,7 @@ def store_past_caches(address: Vector, x: Vector) -> None:
     """At an address aligned to a line, or else to all of `x`. `finish_stores` must follow."""
     alignment = min(LINE, x.lanes * x.dtype.itemsize)
     stored = builder().store(x.value, pointer(address, x.value.type), align=alignment)
-    stored.set_metadata("nontemporal", builder().module.add_metadata([I32(1)]))
+    stored.set_metadata("nontemporal", builder().module.add_metadata([int32(1)]))
 
 
 def finish_stores() -> None:
@@ -115,7 +119,7 @@ def store_up_to(address: Vector, x: Vector, count: Vector) -> None:
 
 
 def _store_in_pieces(address: Vector, x: Vector, count: Vector) -> None:
-    """One for each bit of the count. AVX2's masked store takes AMD's cores a dozen cycles."""
+    """One store for each bit of the count. AVX2's masked store takes AMD's cores a dozen cycles."""
     while x.lanes > 1:
         low, high = x.split(x.lanes // 2)
         piece = count & low.lanes
@@ -131,7 +135,7 @@ def store_where(address: Vector, x: Vector, mask: Vector) -> None:
 
 def prefetch(address: Vector) -> None:
     """Ask for a cache line. It never faults."""
-    for_reading, keep_close, data = (constant(n, np.dtype("int32")).value for n in (0, 3, 1))
+    for_reading, keep_close, data = map(int32, (0, 3, 1))
     call("llvm.prefetch.p0", ir.VoidType(), pointer(address), for_reading, keep_close, data)
 
 
@@ -157,5 +161,5 @@ def lookup(table: Array, index: Vector) -> Vector:
 
 
 def align_stack() -> None:
-    """Or else, by the luck of the caller's stack, spilled registers straddle lines and pages."""
+    """Align the kernel's stack frame, so that spilled registers straddle no cache line or page."""
     prefetch(scratch(1))

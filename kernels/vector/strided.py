@@ -3,12 +3,13 @@
 `step` is that distance in elements, where it is known while tracing, and otherwise None.
 """
 
-from qrun.kernels.dtypes import BOOL, FLOAT32, FLOAT64, DType
+from qrun.kernels.core.dtypes import BOOL, FLOAT32, FLOAT64, DType
 from qrun.kernels.vector.control import Variable, loop, scratch, when
 from qrun.kernels.vector.memory import has_masks, load, load_up_to, store, store_where
 from qrun.kernels.vector.values import Vector, constant, constants, from_lanes, lanewise
 
 type Step = int | None
+GATHERED_LANES = 8  # where lanes are loaded one by one, wider vectors gain nothing
 
 
 def load_stepped(
@@ -58,15 +59,15 @@ def store_apart(address: Vector, x: Vector, stride: Vector, count: Vector | None
     if x.lanes == 1:
         store(address, x)
         return
-    with when(stride.equals(x.dtype.itemsize)):
+    with when(stride == x.dtype.itemsize):
         store(address, x, count)
-    with when(~stride.equals(x.dtype.itemsize)):
+    with when(stride != x.dtype.itemsize):
         store_stepped(address, x, None, stride, constant(x.lanes) if count is None else count)
 
 
 def load_apart(address: Vector, dtype: DType, lanes: int, stride: Vector, count: Vector) -> Vector:
-    """Likewise, and for a count that is not negative but may exceed the lanes."""
-    loaded, is_dense = Variable(constant(0, dtype, lanes)), stride.equals(dtype.itemsize)
+    """The load that matches `store_apart`. `count` is not negative, but may exceed the lanes."""
+    loaded, is_dense = Variable(constant(0, dtype, lanes)), stride == dtype.itemsize
     with when(is_dense):
         loaded.set(load_up_to(address, dtype, lanes, count))
     for applies, partial_count in ((count >= lanes, None), (count < lanes, count)):

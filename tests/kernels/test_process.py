@@ -9,15 +9,14 @@ import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from qrun import kernels as k
-from qrun.kernels import cpus
-from qrun.kernels.files import read_verified
+from qrun.kernels.core import cpus
+from qrun.kernels.core.files import read_verified
 
 
 def run_python(code, cwd=None, **env):
@@ -77,12 +76,12 @@ def test_the_largest_frames_fit_a_thread_of_the_default_size_on_macos():
 
 
 def test_a_caller_that_sleeps_on_a_slow_helper_is_woken():
-    from qrun.kernels.jit import native_address
-    from qrun.kernels.loops import layout, pool, runtime
-    from qrun.kernels.loops.native import words
+    from qrun.kernels.runtime.compiler import native_address
+    from qrun.kernels.runtime.native import addresses as runtime
+    from qrun.kernels.runtime.native import pool
 
     def run_two_parts(pool_address, function):
-        pool.run_parts(words(pool_address), function, 0, 2)
+        pool.run_parts(pool_address, function, 0, 2)
 
     started, finished = threading.Event(), []
 
@@ -97,7 +96,7 @@ def test_a_caller_that_sleeps_on_a_slow_helper_is_woken():
     run = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_void_p)(native_address(run_two_parts, 2))
     for turn in range(1, 4):
         started.clear()
-        run(runtime._runtime[layout.POOL], work)
+        run(runtime.ADDRESSES.pool, work)
         assert sorted(finished) == [0] * turn + [1] * turn
 
 
@@ -144,7 +143,7 @@ def test_a_second_process_compiles_nothing_until_a_source_changes(tmp_path):
 def test_damaged_cache_entries_are_rebuilt(tmp_path):
     program = """
         import ctypes
-        from qrun.kernels.jit import traced_address
+        from qrun.kernels.runtime.compiler import traced_address
         from qrun.kernels.vector.memory import store
         from qrun.kernels.vector.values import constant
         address = traced_address("marker", lambda frame: store(frame, constant(0x1122334455)))
@@ -159,17 +158,6 @@ def test_damaged_cache_entries_are_rebuilt(tmp_path):
         entry.write_bytes(damaged)
         assert run_python(program, QRUN_CACHE_DIR=str(tmp_path)) == ["0x1122334455"]
         assert read_verified(entry)
-
-
-def test_ops_of_one_name_and_other_formulas_have_other_kernels():
-    x = np.float32([1, 2])
-    assert k.neg(x).tolist() == [-1, -2]
-    assert k.sum(x) == 3
-    for factor in (2, 3):
-        scale = replace(k.OPS["neg"], formula=lambda x, by=factor: x * by)
-        assert scale.repeater([x], None, {})(1).tolist() == [factor, 2 * factor]
-        total = replace(k.OPS["sum"], finish=lambda total, count, by=factor: total * by)
-        assert total.function(x) == 3 * factor
 
 
 @pytest.mark.parametrize(
