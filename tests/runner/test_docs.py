@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import tomllib
 from dataclasses import fields
 from pathlib import Path
 
@@ -199,3 +200,22 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_readme_links_every_page():
     assert [page for page in PAGES if f"(docs/{page}.md)" not in PAGES["README"]] == ["README"]
+
+
+def test_the_architecture_page_names_what_exists():
+    paths = re.findall(r"`([a-z_./]+(?:/|\.py))`", PAGES["architecture"])
+    sources = [path for top in ("runner", "kernels", "tests") for path in (ROOT / top).rglob("*")]
+    missing = [
+        name
+        for name in set(paths) - {"mine.py"}
+        if not ((ROOT / name).exists() or any(path.match(name) for path in sources))
+    ]
+    assert len(paths) > 50 and missing == []
+
+
+def test_the_architecture_page_lists_the_runners_folders_in_the_order_that_is_enforced():
+    contract = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
+    section = PAGES["architecture"].partition("## The runner")[2].partition("###")[0]
+    assert (
+        re.findall(r"^\| `(\w+)/`", section, re.MULTILINE) == contract["contracts"][0]["layers"][1:]
+    )
