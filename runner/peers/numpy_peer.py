@@ -8,7 +8,7 @@ import numpy as np
 lazy from scipy import special
 
 from qrun.runner.core.kernels import OPS, Array, Call, Params
-from qrun.runner.peers.casting import ACCUMULATING, ROUNDING, buffer_for, then_cast
+from qrun.runner.peers.casting import ACCUMULATING, ROUNDING, buffer_for, result_dtype, then_cast
 from qrun.runner.peers.numpy_arrays import BINDERS
 from qrun.runner.peers.peer import Peer
 
@@ -121,7 +121,17 @@ MAY_NEED_BUFFER = {
 }
 
 
+def _bind_reference(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
+    """It returns a new array, which is copied only if the case is in place or casts its result."""
+    reference = OPS[op].reference
+    if out.dtype == result_dtype(op, inputs) and not np.may_share_memory(out, inputs[0]):
+        return Call(reference, inputs, params, result=np.asarray)
+    return Call(lambda: np.copyto(out, reference(*inputs, **params), "unsafe"), ())
+
+
 def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
+    if op not in CALLS and op not in BINDERS:
+        return _bind_reference(op, inputs, out, params)
     buffer = buffer_for(op, inputs, out) if op in MAY_NEED_BUFFER else out
     call = _bind(op, inputs, buffer, params)
     return call if buffer is out else then_cast(call, partial(np.copyto, out, buffer, "unsafe"))
@@ -130,8 +140,6 @@ def bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
 def _bind(op: str, inputs: Sequence[Any], out: Array, params: Params) -> Call:
     if op in BINDERS:
         return BINDERS[op](*inputs, out=out, **params)
-    if op not in CALLS:
-        return Call(OPS[op].reference, inputs, params)
     function = CALLS[op]
     if op == "copy":
         return Call(function, (out, *inputs))

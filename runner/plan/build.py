@@ -143,7 +143,7 @@ class CaseBuilder:
 
     def _refusals(self, params: Params) -> dict[str, str]:
         """By label: why a peer that has the op cannot take these parameters."""
-        if isinstance(self.op, Function) or not params:
+        if isinstance(self.op, Function):
             return {}
         return {
             label: reason

@@ -47,7 +47,8 @@ def test_a_crossover_names_its_sizes_and_a_tie_is_called_a_tie():
 
 
 def test_no_advice_rests_on_an_unclear_verdict():
-    assert advice(case(impl("numpy", 1050, noise=0.5), impl("mine", 1000, noise=0.5))) == []
+    found = advice(case(impl("numpy", 1050, noise=0.5), impl("mine", 1000, noise=0.5)))
+    assert found == [], "a new rule about noise itself must be made an exception here"
 
 
 def test_a_loss_of_qruns_own_kernel_is_said():

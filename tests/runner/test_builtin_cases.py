@@ -248,7 +248,11 @@ def test_numpy_runs_the_reference_of_an_op_that_it_has_no_call_for(name, params,
         monkeypatch.delitem(table, name, raising=False)
     x = np.arange(6.0).reshape(2, 3)
     expected = getattr(np, name)(x, **params)
-    assert np.array_equal(numpy_peer.bind(name, [x], np.empty_like(expected), params)(), expected)
+    call = numpy_peer.bind(name, [x], np.empty_like(expected), params)
+    assert np.array_equal(call.result(call()), expected)  # so `out` is not what is checked
+    narrow = np.empty_like(expected, np.float32)
+    numpy_peer.bind(name, [x], narrow, params)()
+    assert np.array_equal(narrow, expected.astype(np.float32))
 
 
 @needs_ggml

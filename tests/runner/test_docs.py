@@ -21,7 +21,9 @@ from suite_tools import ids, measure, plan, write
 
 from qrun.runner.analyse.ranking import all_rules
 from qrun.runner.cli import main
+from qrun.runner.core.kernels import FORMATS
 from qrun.runner.report.catalogue import catalogue
+from qrun.runner.report.exports import EXPORTS
 from qrun.runner.suite.load import BUNDLED, bundled_suites
 from qrun.runner.suite.model import Benchmark
 from qrun.runner.suite.settings import Settings
@@ -165,22 +167,28 @@ def test_every_example_suite_is_quoted(path):
 
 
 def test_the_table_of_ops_is_the_records():
-    assert all(f"| {' | '.join(row)} |" in PAGES["ops"] for row in catalogue())
+    rows = [f"| {' | '.join(row)} |" for row in catalogue()]
+    missing = [row for row in rows if row not in PAGES["ops"]]
+    assert not missing, "docs/ops.md needs these rows:\n" + "\n".join(missing)
 
 
 def test_every_key_setting_suite_column_command_and_option_is_documented():
-    for name in (*Benchmark.model_fields, *(item.name for item in fields(Settings))):
-        assert f"`{name}`" in PAGES["suites"]
-    for name in bundled_suites():
-        assert f"`{name.removeprefix('examples/')}`" in PAGES["suites"]
-    for column in results(case(impl("numba", 1))).rows()[0]:
-        assert f"`{column}`" in PAGES["reports"]
-    for command in set(main.commands) - {"run"}:
-        assert f"`qrun {command}" in PAGES["running"]
-    for option in options_of(main.commands["run"]):
-        assert f"`{option}" in PAGES["running"]
-    for name in {rule.__name__ for rule in all_rules()} - {"failures", "unmet_expectations"}:
-        assert f"`{name}`" in PAGES["reports"]
+    rules = {rule.__name__ for rule in all_rules()} - {"failures", "unmet_expectations"}
+    names = {
+        "suites": [
+            *Benchmark.model_fields,
+            *(item.name for item in fields(Settings)),
+            *(name.removeprefix("examples/") for name in bundled_suites()),
+        ],
+        "reports": [*results(case(impl("numba", 1))).rows()[0], *rules],
+        "ci": EXPORTS,
+    }
+    wanted = [(page, f"`{name}`") for page, listed in names.items() for name in listed]
+    wanted += [("running", f"`qrun {command}") for command in set(main.commands) - {"run"}]
+    wanted += [("running", f"`{option}") for option in options_of(main.commands["run"])]
+    wanted += [("quantization", name) for name in FORMATS]
+    missing = [f"docs/{page}.md lacks {text}" for page, text in wanted if text not in PAGES[page]]
+    assert not missing, "\n".join(missing)
 
 
 def anchors(path):

@@ -23,7 +23,9 @@ class Finding:
     is_fault: ClassVar[bool] = False  # faults come first, whatever their weight
 
     cases: Sequence[MeasuredCase]  # those that it is true of, which its sentence links to
-    weight: float  # the heaviest are shown; roughly the logarithm of the ratio at stake
+    # The ten heaviest are shown. `importance` gives it for ratios. Otherwise, 0.5 suits a side
+    # remark, 2 a main result, and 20 or more what changes the meaning of the other findings.
+    weight: float
     # If it favours one thing over another: labels, or a key and its value. Two runs of a suite
     # should agree in these, which tests/benchmarks/steadiness.py measures.
     winner: tuple[str, ...] = ()

@@ -10,8 +10,8 @@ from qrun.runner.core.statistics import UNPAIRED_MARGIN, Estimate
 from qrun.runner.suite.sweep_keys import DEFAULT_VALUES
 
 # Every other sweep key is treated as a matter of layout, so that a new key gets findings too.
-NOT_LAYOUT_KEYS = ("ops", "shapes", "dtypes", "data", "threads", "cache", "calls")
-LAYOUT_KEYS = tuple(key for key in DEFAULT_VALUES if key not in NOT_LAYOUT_KEYS)
+UNCOSTED_KEYS = ("ops", "shapes", "dtypes", "data", "threads", "cache", "calls")
+COSTED_KEYS = tuple(key for key in DEFAULT_VALUES if key not in UNCOSTED_KEYS)
 # The values that the other values of a key are compared with.
 USUAL_VALUES = {key: [value] for key, value in DEFAULT_VALUES.items()} | {
     "axes": ["0", "1"],
@@ -130,7 +130,7 @@ def key_costs(key: str, effects: Iterable[Effect]) -> Iterator[KeyCost]:
 
 @rule
 def layout_costs(analysis: Analysis) -> Iterator[Finding]:
-    for key in (*LAYOUT_KEYS, "cache"):
+    for key in (*COSTED_KEYS, "cache"):
         yield from key_costs(key, effects_of(analysis, key))
 
 

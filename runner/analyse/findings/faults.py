@@ -12,7 +12,7 @@ MOST_FAILURES = 4  # that get a finding each
 
 
 @dataclass(frozen=True)
-class Failure(Finding):
+class FailedRows(Finding):
     """One implementation has the same failing status in these rows, perhaps for several reasons."""
 
     is_fault = True
@@ -40,7 +40,7 @@ def failures(analysis: Analysis) -> Iterator[Finding]:
     )
     groups = sorted(by_kind.values(), key=lambda rows: not rows[0].is_under_test)
     for rank, rows in enumerate(groups[:MOST_FAILURES]):
-        yield Failure(rows, cases=analysis.cases_of(rows), weight=MOST_FAILURES - rank)
+        yield FailedRows(rows, cases=analysis.cases_of(rows), weight=MOST_FAILURES - rank)
     if rest := [row for rows in groups[MOST_FAILURES:] for row in rows]:
         yield FurtherFailures(rest, cases=analysis.cases_of(rest), weight=0)
 

@@ -6,12 +6,12 @@ from itertools import combinations
 
 from qrun.runner.analyse.analysis import Analysis, MeasuredCase, grouped, varying_keys
 from qrun.runner.analyse.findings import PEERS_WEIGHT, Finding, importance, rule
-from qrun.runner.analyse.findings.costs import LAYOUT_KEYS, TimeChange
+from qrun.runner.analyse.findings.costs import COSTED_KEYS, TimeChange
 from qrun.runner.core.statistics import Estimate
 
 SLOW = 1.5  # the least factor that counts as a slowdown
 NEAR_SIZES = 4  # the sizes on either side of a slow one must be within this factor of each other
-COMBINED_KEYS = (*LAYOUT_KEYS, "data")
+COMBINED_KEYS = (*COSTED_KEYS, "data")
 
 type Combination = tuple[tuple[str, str], ...]  # keys, each with its value
 type Slowdowns = dict[MeasuredCase, Estimate]

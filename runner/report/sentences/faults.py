@@ -2,7 +2,7 @@
 
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.expectations import MeanSpeedupMiss, SpeedupMiss
-from qrun.runner.analyse.findings.faults import Failure, FurtherFailures, UnmetExpectations
+from qrun.runner.analyse.findings.faults import FailedRows, FurtherFailures, UnmetExpectations
 from qrun.runner.core.units import counted
 from qrun.runner.report.misses import WordedMiss
 from qrun.runner.report.phrases import (
@@ -15,8 +15,8 @@ from qrun.runner.report.sentences import Sentence, sentence_for
 VERBS = {"wrong": "is wrong", "error": "failed", "timeout": "timed out"}
 
 
-@sentence_for(Failure)
-def failure(finding: Failure, analysis: Analysis) -> Sentence:
+@sentence_for(FailedRows)
+def failure(finding: FailedRows, analysis: Analysis) -> Sentence:
     first = finding.rows[0].impl
     text = f"{first.label} {VERBS[first.status]} and is not ranked"
     if any(row.impl.reason != first.reason for row in finding.rows):

@@ -24,7 +24,7 @@ STILL_CHANGING = (
 )
 
 
-class Outcome(NamedTuple):
+class CallOutcome(NamedTuple):
     result: Any  # as NumPy values, which the function's next call may overwrite
     seconds: float
     is_unfinished: bool  # as it was returned
@@ -59,7 +59,7 @@ class CheckedCalls:
         if operands is not self.operands or not is_in_buffers:
             self.operands, self.bound = operands, draw.bind(self.impl_index, operands)
 
-    def call(self, result_sizes: Iterable[int] | None = None) -> Outcome:
+    def call(self, result_sizes: Iterable[int] | None = None) -> CallOutcome:
         """With the sizes of its results, in bytes, it gets poisoned memory to make those in."""
         fixture, bound, operands = self.fixture, self.bound, self.operands
         with nullcontext() if result_sizes is None else poisoned_heap(result_sizes):
@@ -83,9 +83,9 @@ class CheckedCalls:
             and not np.may_share_memory(operands.outputs[0], returned)
         )
         result = result_of(returned, operands, bound.writes_out)
-        return Outcome(result, seconds, was_unfinished, ignored_out)
+        return CallOutcome(result, seconds, was_unfinished, ignored_out)
 
-    def kept(self, outcome: Outcome) -> Outcome:
+    def kept(self, outcome: CallOutcome) -> CallOutcome:
         """With a result of its own, which no later call can change."""
         outcome = outcome._replace(result=copy.deepcopy(outcome.result))
         self.require_stillness()

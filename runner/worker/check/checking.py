@@ -13,7 +13,7 @@ from qrun.runner.core.records import Fidelity, ImplResult
 from qrun.runner.plan.case import MISFIT_IN_PLACE
 from qrun.runner.suite.functions import REFERENCE
 from qrun.runner.worker.check import memoizing, memory
-from qrun.runner.worker.check.checked_calls import CheckedCalls, Outcome
+from qrun.runner.worker.check.checked_calls import CallOutcome, CheckedCalls
 from qrun.runner.worker.check.comparison import Judgement, worst_of
 from qrun.runner.worker.check.in_place import valid_run
 from qrun.runner.worker.check.judging import judge
@@ -33,9 +33,11 @@ from qrun.runner.worker.messages import (
 from qrun.runner.worker.operands.data_layout import keys_as_timed, notes_on_inputs
 from qrun.runner.worker.process.exceptions import LACKING, describe_exception
 from qrun.runner.worker.timing import cpu_use, threads
+from qrun.runner.worker.timing.sampling import would_warm_up
 
 # No real compilation is quicker than the first; loading qrun's kernels can take up to the second.
 LOADED_FROM_CACHE_S, SLOW_TO_LOAD_S = 0.02, 0.2
+LONGEST_LOADING_S = 2.0
 TRACING_SLOWDOWN = 20
 LONG_DOUBLE_SLOWDOWN = 500  # it has no vector instructions and no BLAS
 ON_OTHER_VALUES = "given other values in the same arrays"
@@ -162,6 +164,8 @@ class _Check:
             counts = threads.limit(case.threads, for_user=True)
             call_s = self._call_again(first) or call_s
             sets_threads = threads.counts(for_user=True) != counts
+        elif is_right and case.settings.time and not would_warm_up(call_s, case.settings):
+            call_s = self._time_again(call_s)
         del first
         judgement = worst_of(self.judgements)
         self._record(judgement)
@@ -187,7 +191,7 @@ class _Check:
         is_unfinished = self.impl_index in fixture.unfinished
         return CallProfile(call_s, run, is_unfinished, sets_threads, digests)
 
-    def _is_right(self, oracle: Oracle, outcome: Outcome, when: str) -> bool:
+    def _is_right(self, oracle: Oracle, outcome: CallOutcome, when: str) -> bool:
         if self.calls.is_users:
             outcome = self.calls.kept(outcome)
             self.digests[int(oracle is self.second) :] = [digest(outcome.result)]
@@ -196,7 +200,7 @@ class _Check:
         self.judgements.append(judgement._replace(complaint=complaint))
         return not complaint
 
-    def _call_again(self, first: Outcome) -> float | None:
+    def _call_again(self, first: CallOutcome) -> float | None:
         """One right answer can come from stale memory, or from state. Gives a warm call's time."""
         fixture, calls, second = self.fixture, self.calls, self.second
         sizes = [math.prod(part.shape) * part.dtype.itemsize for part in self.oracle.parts]
@@ -228,6 +232,13 @@ class _Check:
             is_old = digest(self.calls.kept(outcome).result) == self.digests[0]
             if is_old and judge(oracle_for(unseen), self.impl_index, outcome).complaint:
                 self._complain(memoizing.REMEMBERED)
+
+    def _time_again(self, first_s: float) -> float:
+        """A kernel's first call may have loaded it, and must not pass for a slow call."""
+        if first_s > LONGEST_LOADING_S:
+            return first_s
+        self.calls.load(self.fixture)
+        return self.calls.call().seconds
 
     def _complain(self, complaint: str) -> None:
         self.judgements.append(self.judgements[0]._replace(complaint=complaint))

@@ -11,7 +11,7 @@ import numpy as np
 from qrun.runner.backends.returned import as_numpy
 from qrun.runner.core.kernels import Array
 from qrun.runner.suite.functions import Function
-from qrun.runner.worker.check.checked_calls import Outcome
+from qrun.runner.worker.check.checked_calls import CallOutcome
 from qrun.runner.worker.check.comparison import FEW_ROUNDINGS, Judgement, is_numeric
 from qrun.runner.worker.check.expected_arrays import ExpectedDense
 from qrun.runner.worker.check.nesting import Mismatch, paired
@@ -25,7 +25,7 @@ from qrun.runner.worker.process.exceptions import describe_exception
 USE_CHECK = "if both are right, judge results with a function of yours: check: file.py:function"
 
 
-def judge(oracle: Oracle, impl_index: int, outcome: Outcome) -> Judgement:
+def judge(oracle: Oracle, impl_index: int, outcome: CallOutcome) -> Judgement:
     case = oracle.fixture.case
     judgement = oracle.judge(outcome.result)
     if case.check:

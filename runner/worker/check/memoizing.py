@@ -7,7 +7,7 @@ import numpy as np
 
 from qrun.runner.backends.returned import arrays_in
 from qrun.runner.core.kernels import Array, Unsupported
-from qrun.runner.worker.check.checked_calls import CheckedCalls, Outcome
+from qrun.runner.worker.check.checked_calls import CallOutcome, CheckedCalls
 from qrun.runner.worker.check.poison import is_poisoned, poison
 
 REMEMBERED = (
@@ -18,7 +18,7 @@ REMEMBERED = (
 WORTH_A_LOOK, CERTAIN, TRIES = 2.0, 3.0, 5
 
 
-def returns_a_stored_result(calls: CheckedCalls, first: Outcome, second: Outcome) -> bool:
+def returns_a_stored_result(calls: CheckedCalls, first: CallOutcome, second: CallOutcome) -> bool:
     """Given two calls on the same values.
 
     A scratch buffer is written again, and a lookup table is older than any call. A memo is neither.
@@ -26,7 +26,7 @@ def returns_a_stored_result(calls: CheckedCalls, first: Outcome, second: Outcome
     return _leaves_it_unwritten(calls, first, second) and _allocates_for_new_values(calls)
 
 
-def _leaves_it_unwritten(calls: CheckedCalls, first: Outcome, second: Outcome) -> bool:
+def _leaves_it_unwritten(calls: CheckedCalls, first: CallOutcome, second: CallOutcome) -> bool:
     given = [*calls.operands.arrays, *arrays_in(calls.operands.inputs)]
     reused = [
         new

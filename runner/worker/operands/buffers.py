@@ -90,7 +90,10 @@ class Operands:
         rng: random.Random,
         start: Array | None = None,
     ) -> None:
-        """Without an `out_layout`, the output is the first input. With a `start`, it is one too."""
+        """Without an `out_layout` the case is in place, so the output is the first input.
+
+        `start` is what the output must hold before each call, for an op that reads its output.
+        """
         self._buffers: list[Buffer] = []
         self._views: dict[int, dict[int, Array]] = {}
         self.inputs: list[Any] = [
@@ -131,7 +134,7 @@ class Operands:
         self.restore()
 
     def poison_outputs(self) -> None:
-        for output in self._separate_outputs[self._has_start :]:
+        for output in self._separate_outputs[1 if self._has_start else 0 :]:
             poison(output)
 
     def _allocate(self, shape: Shape, dtype: DType, layout: Layout, rng: random.Random) -> Array:

@@ -32,6 +32,11 @@ class Pace(NamedTuple):
     lead_in: int  # untimed calls before each slice, which bring back its caches and threads
 
 
+def would_warm_up(call_s: float, settings: Settings) -> bool:
+    """A call that takes much of the budget gets no warm-up."""
+    return call_s <= settings.time / 4
+
+
 @dataclass
 class Sampler:
     settings: Settings
@@ -47,7 +52,7 @@ class Sampler:
     def warm_up(self, subject: Subject, first_call_s: float) -> float:
         """The cost of a call, once a batch as long as a slice has stopped getting faster."""
         allowance = WARM_UP_SHARE * self.settings.time
-        if first_call_s > self.settings.time / 4:
+        if not would_warm_up(first_call_s, self.settings):
             return first_call_s
         calls, previous, begun = 1, math.inf, self.clock()
         while True:
