@@ -196,14 +196,14 @@ def test_quantize_perf_prints_ggmls_four_figures():
         "--op",
         "vec_dot_q",
         "--op",
-        "quantize_row_q_reference",
+        "quantize_row_q",
         "-i",
         "3",
         "--alignment-offset",
         "4",
     )
     assert result.returncode == 0
-    assert result.stdout.startswith("q8_0\n  quantize_row_q_reference\n    512 values")
+    assert result.stdout.startswith("q8_0\n  quantize_row_q\n    512 values")
     assert "  vec_dot_q\n" in result.stdout
     assert "dequantize_row_q" not in result.stdout
     assert (

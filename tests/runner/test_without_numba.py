@@ -63,7 +63,7 @@ from functools import partial
 import numpy as np
 from qrun import kernels as k
 from qrun.kernels import probes
-from qrun.runner.machine.limits import measure_limits
+from qrun.runner.machine.microbenchmarks import measure_limits
 
 def refuse(call):
     try:
