@@ -169,3 +169,17 @@ def test_a_function_that_resizes_a_pool_does_so_for_no_other():
     )
     rows = measure(one("ops: copy, shapes: 4, impls: [k.py:resizes, k.py:innocent]")).rows()
     assert [row["status"] for row in rows] == ["ok", "ok"]
+
+
+def test_a_result_on_a_gpu_gets_no_time():
+    write(
+        "k.py",
+        """
+        class OnDevice:  # as CuPy's arrays behave
+            __cuda_array_interface__ = {}
+            def __array__(self, dtype=None, copy=None): raise TypeError("use .get()")
+        def queues(x): return OnDevice()
+        """,
+    )
+    queues, _ = measure(one("ops: copy, shapes: 4, impls: [k.py:queues, numpy]")).rows()
+    assert (queues["status"], "on a GPU" in queues["reason"]) == ("skipped", True)
