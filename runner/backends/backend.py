@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+ON_A_GPU = "its result is on a GPU, whose work qrun does not wait for"
+
 
 class Labelled(np.ndarray):
     """Values whose rows or columns have names, which are then part of the result."""

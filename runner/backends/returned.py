@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from qrun.runner.backends import backend_of
+from qrun.runner.backends.backend import ON_A_GPU
 from qrun.runner.core.kernels import Array, Unsupported
 
 SCALARS = (
@@ -129,7 +130,7 @@ def as_numpy(value: Any) -> Any:
     if isinstance(value, (np.ndarray, *SCALARS, *_VALUE_TYPES)) or is_sparse(value):
         return value
     if hasattr(value, "__cuda_array_interface__"):
-        raise Unsupported("its result is on a GPU, whose work qrun does not wait for")
+        raise Unsupported(ON_A_GPU)
     if hasattr(value, "__array_interface__") or hasattr(value, "__buffer__"):
         return np.asarray(value)
     if _is_equal_to_its_copy(value):

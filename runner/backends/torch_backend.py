@@ -4,13 +4,13 @@ from typing import Any
 
 lazy import torch
 
-from qrun.runner.backends.backend import Backend, ThreadPool
+from qrun.runner.backends.backend import ON_A_GPU, Backend, ThreadPool
 from qrun.runner.core.kernels import Array, Unsupported, storage
 
 
 def to_numpy(tensor: Any) -> Array:
     if not tensor.is_cpu:
-        raise Unsupported("its result is on a GPU, whose work qrun does not wait for")
+        raise Unsupported(ON_A_GPU)
     dense = tensor.detach().to_dense()
     is_bfloat16 = dense.dtype == torch.bfloat16  # which NumPy lacks
     array: Array = (dense.view(torch.int16) if is_bfloat16 else dense).numpy(force=True)

@@ -57,5 +57,4 @@ from qrun.kernels.records.op import (
 from qrun.kernels.runtime.requirements import require_kernels
 lazy from qrun.kernels import probes
 
-Dot = DotProduct
 KERNELS_FOLDER = Path(qrun.kernels.__file__).parent

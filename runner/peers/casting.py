@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from qrun.runner.core.kernels import OPS, Array, Call, DType, is_float
+from qrun.runner.core.kernels import OPS, Array, Call, DType, is_float, operand_type
 
 # These keep their totals in the output's dtype, so a wider one suits them.
 ACCUMULATING = ("sum", "mean", "prod", "var", "std", "norm1", "norm2")
@@ -17,7 +17,7 @@ ROUNDING = ("qrelu", "qabs", "qadd")
 
 
 def result_dtype(op: str, inputs: Sequence[Any]) -> DType:
-    return OPS[op].result_dtype([x.dtype if isinstance(x, np.ndarray) else type(x) for x in inputs])
+    return OPS[op].result_dtype([operand_type(x) for x in inputs])
 
 
 def buffer_for(op: str, inputs: Sequence[Any], out: Array) -> Array:

@@ -22,7 +22,7 @@ from qrun.runner.peers.tensors import as_tensor
 from qrun.runner.plan.case import Case
 from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.functions import NUMBA, Function
-from qrun.runner.worker.check.precision import is_inexact
+from qrun.runner.worker.check.precision import scaled
 from qrun.runner.worker.load.compilation import CompileWatch, specialized
 from qrun.runner.worker.load.user_code import UserCode, signature_facts, wants_tensors
 from qrun.runner.worker.messages import BUILDING_INPUTS, CaseFacts
@@ -58,14 +58,6 @@ class BoundCall(NamedTuple):
     def reset(self) -> None:
         if self.call.reset:
             self.call.reset()
-
-
-def _scaled(value: Any, factor: float) -> Any:
-    if not (isinstance(value, np.ndarray) and is_inexact(value.dtype)):
-        return value
-    scaled = value.copy(order="K")
-    scaled *= factor
-    return scaled
 
 
 class Fixture:
@@ -114,7 +106,7 @@ class Fixture:
         if other := self.redrawn(number):
             return other
         other, factor = copy.copy(self), 1 / (1 + number * SCALING_STEP)
-        other.values = [_scaled(value, factor) for value in self.values]
+        other.values = scaled(self.values, lambda dtype: factor)
         return None if digest(other.values) == digest(self.values) else other
 
     def assembled(self, values: Sequence[Any]) -> list[Any]:

@@ -95,9 +95,6 @@ class Oracle:
             return ((self.expected.shape, self.expected.dtype.name),)
         return tuple((part.shape, part.dtype.name) for part in parts)
 
-    def has_other_labels(self, result: Any) -> bool:
-        return False
-
     def notes(self) -> list[str]:
         notes = [POSITIVE_NOTE] if self.fixture.is_positive else []
         if self.nan_share > NOTABLE_NAN_SHARE:
@@ -107,8 +104,6 @@ class Oracle:
     def judge(self, result: Any) -> Judgement:
         if result is None:
             return Judgement("it returned None")
-        if self.has_other_labels(result):
-            return Judgement("its row or column labels differ from the reference's")
         judgements = []
         try:
             for where, expected, actual in paired(self.tree, result):
@@ -211,6 +206,8 @@ class FunctionOracle(Oracle):
         self._function, self._native_tree, self._is_nudged = function, native, False
 
     def judge(self, result: Any) -> Judgement:
+        if labels_differ(self._native, result):
+            return Judgement("its row or column labels differ from the reference's")
         judgement = super().judge(result)
         if self._is_nudged or not (judgement.complaint or judgement.lower_precision):
             return judgement
@@ -230,9 +227,6 @@ class FunctionOracle(Oracle):
     @property
     def expected(self) -> Any:
         return self._native
-
-    def has_other_labels(self, result: Any) -> bool:
-        return labels_differ(self._native, result)
 
     def _expect(self, input_size: float, native: Array, exact: Array) -> Expected:
         out_dtype = self.fixture.case.out_dtype

@@ -14,7 +14,7 @@ from qrun.runner.core.kernels import (
     Array,
     BlockFormat,
     BlockOp,
-    Dot,
+    DotProduct,
     dequantize,
     partner_of,
     quantize,
@@ -36,7 +36,7 @@ def overflow_of(fixture: Fixture) -> str:
     format = op.format(case.params)
     if overflows(values[0], format):
         return format.name
-    if not isinstance(op, Dot):
+    if not isinstance(op, DotProduct):
         return ""
     if overflows(values[1], partner_of(format)):
         return partner_of(format).name

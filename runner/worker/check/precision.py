@@ -1,5 +1,8 @@
 """Telling that a result was returned, or computed, in less precision than its case has."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 
 from qrun.runner.core.kernels import FLOAT16, FLOAT32, FLOAT64, Array, DType, float_info, is_float
@@ -21,6 +24,19 @@ def real_type(dtype: DType) -> DType:
 
 def epsilon(dtype: DType) -> float:
     return float(float_info(real_type(dtype)).eps)
+
+
+def scaled(values: Sequence[Any], factor_for: Callable[[DType], float]) -> list[Any]:
+    """With each float or complex array replaced by a copy that is multiplied by a factor."""
+
+    def scale(value: Any) -> Any:
+        if not (isinstance(value, np.ndarray) and is_inexact(value.dtype)):
+            return value
+        changed = value.copy(order="K")
+        changed *= factor_for(value.dtype)
+        return changed
+
+    return list(map(scale, values))
 
 
 def _fits(values: Array, name: str) -> Array:

@@ -1,4 +1,4 @@
-"""After timing: whether what was timed is still right, and kept to its threads."""
+"""After timing: whether what was timed is still right."""
 
 import math
 from functools import cached_property

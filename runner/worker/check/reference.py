@@ -10,7 +10,7 @@ import numpy as np
 from qrun.runner.backends.returned import Unreadable, as_numpy, finished, is_sparse
 from qrun.runner.core.kernels import FLOAT64, DType, promote, storage
 from qrun.runner.suite.functions import Function
-from qrun.runner.worker.check.precision import epsilon, is_inexact
+from qrun.runner.worker.check.precision import epsilon, is_inexact, scaled
 from qrun.runner.worker.fixture import SETUP_LIMIT_S, Fixture
 from qrun.runner.worker.load.user_code import signature_facts
 from qrun.runner.worker.messages import ORACLE, Failure
@@ -51,12 +51,7 @@ def widened(values: Sequence[Any], wide: DType) -> list[Any] | None:
 
 def nudged(values: Sequence[Any]) -> list[Any]:
     """Changed in their last bits, by a factor, so that a symmetric or sorted array stays so."""
-    return [
-        value * (1 - 3 * epsilon(value.dtype))
-        if isinstance(value, np.ndarray) and is_inexact(value.dtype)
-        else value
-        for value in values
-    ]
+    return scaled(values, lambda dtype: 1 - 3 * epsilon(dtype))
 
 
 def promoted(values: Sequence[Any]) -> DType:
