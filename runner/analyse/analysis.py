@@ -1,5 +1,6 @@
 """The rows of a run, and the groups of cases that are alike enough to compare."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 from qrun.runner.analyse.keys import CaseKeys
 from qrun.runner.analyse.rows import Row, rows_of
-from qrun.runner.core.records import FAILED, CaseResult, Results
+from qrun.runner.core.records import FAILED, CaseResult, Host, Results, Trouble
 from qrun.runner.core.statistics import Estimate
 
 
@@ -36,6 +37,7 @@ class MeasuredCase:
     rows: list[Row]
     machine: str = ""  # if the run had unlike machines, the number of the first like this case's
     was_busy: bool = False  # whether its machine was
+    has_contended_threads: bool = False  # whether its threads may have had to wait for a core
 
     @cached_property
     def values(self) -> dict[str, str]:
@@ -51,11 +53,6 @@ class MeasuredCase:
     def timed(self) -> dict[str, Row]:
         """The rows that compete for the best time, by label."""
         return {row.label: row for row in self.rows if row.is_ranked and not row.impl.compared_with}
-
-    @property
-    def has_contended_threads(self) -> bool:
-        """Whether it ran several threads on a busy machine, where they may have had to wait."""
-        return self.was_busy and self.record.threads > 1
 
     def lead_of(self, label: str, peers_only: bool = False) -> Lead | None:
         """This implementation's speedup over the fastest of the others."""
@@ -95,6 +92,16 @@ class MeasuredCase:
         return self.record.benchmark, *kept, *kept.values()
 
 
+def _free_cores(host: Host) -> float:
+    """How many threads could run undisturbed. A quota or a busy host can hold up any thread."""
+    match host.conditions.troubles():
+        case []:
+            return math.inf
+        case [Trouble.OTHER_PROGRAMS]:
+            return host.machine.cores - host.conditions.other_cores
+    return 0
+
+
 class Analysis:
     def __init__(self, results: Results) -> None:
         self.results = results
@@ -102,12 +109,15 @@ class Analysis:
         are_alike = len(set(kinds)) == 1
         machines = ["" if are_alike else str(kinds.index(kind) + 1) for kind in kinds]
         were_busy = [bool(host.conditions.troubles()) for host in results.hosts]
+        free_cores = list(map(_free_cores, results.hosts))
         self.cases: list[MeasuredCase] = []
         for number, (host, record) in enumerate(results.measured()):
             keys = CaseKeys(record.keys)
             rows = rows_of(record, keys, host.machine)
             machine, was_busy = machines[record.host], were_busy[record.host]
-            self.cases.append(MeasuredCase(number, record, keys, rows, machine, was_busy))
+            is_contended = record.threads > max(1, free_cores[record.host])
+            case = MeasuredCase(number, record, keys, rows, machine, was_busy, is_contended)
+            self.cases.append(case)
         self.rows = [row for case in self.cases for row in case.rows]
         self.timed = [case for case in self.cases if case.timed]
         self._case_of = {row: case for case in self.cases for row in case.rows}
@@ -131,6 +141,11 @@ class Analysis:
     @property
     def skipped_rows(self) -> list[Row]:
         return [row for row in self.rows if row.impl.status == "skipped"]
+
+    @cached_property
+    def op_names(self) -> dict[str, str]:
+        """By op, its name without its file."""
+        return {case.keys.op: case.keys.op_name for case in self.cases}
 
     @cached_property
     def varied_keys(self) -> list[str]:

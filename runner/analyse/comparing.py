@@ -136,7 +136,7 @@ class TimedPair(NamedTuple):
 
     @property
     def speedup(self) -> Estimate:
-        return self.new.unpaired_speedup_over(self.old)
+        return self.new.speedup_over(self.old)
 
     def speedup_relative_to(self, peer: TimedPair) -> Estimate:
         """How much its lead over that peer grew. The machine's own speed cancels out of this."""

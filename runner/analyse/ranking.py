@@ -9,7 +9,7 @@ from qrun.runner.analyse import findings
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.findings import Finding, Rule
 
-MOST_FINDINGS = 10
+MOST_FINDINGS = 5
 # Each further finding of one rule has its weight multiplied by this once more, so that no rule
 # crowds out the rest.
 REPETITION = 0.6
@@ -33,7 +33,7 @@ def _repeats(finding: Finding, earlier: Finding) -> bool:
 
 
 def top_findings(analysis: Analysis, most: int = MOST_FINDINGS) -> list[RankedFinding]:
-    """Faults come first, and then the rest by weight."""
+    """All the faults, and then the heaviest of the rest."""
     found = []
     for rule in all_rules():
         by_weight = sorted(rule(analysis), key=lambda finding: -finding.weight)
@@ -41,8 +41,9 @@ def top_findings(analysis: Analysis, most: int = MOST_FINDINGS) -> list[RankedFi
             weight = finding.weight * REPETITION**repeats
             found.append(RankedFinding(rule.__name__, replace(finding, weight=weight)))
     found.sort(key=lambda ranked: (not ranked.finding.is_fault, -ranked.finding.weight))
+    faults = [ranked for ranked in found if ranked.finding.is_fault]
     kept: list[RankedFinding] = []
-    for ranked in found:
+    for ranked in found[len(faults) :]:
         if len(kept) < most and not any(_repeats(ranked.finding, k.finding) for k in kept):
             kept.append(ranked)
-    return kept
+    return faults + kept

@@ -53,6 +53,11 @@ class Row:
         return not (self.is_under_test or self.impl.compared_with)
 
     @property
+    def is_users_code(self) -> bool:
+        """Whether the reader can change it: it is neither a peer nor one of qrun's kernels."""
+        return self.keys.is_users_op or (self.is_under_test and self.label != NUMBA)
+
+    @property
     def is_ranked(self) -> bool:
         """Whether its time may be compared with others, which it may not if it took extra cores."""
         return self.time is not None and self.impl.excess_cores is None
@@ -88,8 +93,7 @@ class Row:
 
         qrun's kernels and the peers are known to do all of it.
         """
-        is_users_code = self.keys.is_users_op or (self.is_under_test and self.label != NUMBA)
-        return is_users_code and self.exceeded_limit is not None
+        return self.is_users_code and self.exceeded_limit is not None
 
     @property
     def bytes_per_s(self) -> float | None:
@@ -127,24 +131,27 @@ class Row:
         return Slices(mean, least, most, stdev, sum([r.calls for r in replicates]))
 
     def speedup_over(self, other: Row) -> Estimate:
-        """Over another row of the same case, with which it was timed in the same rounds."""
+        """Rows of one case were timed in the same rounds, which gives a tighter interval."""
+        if other.case is not self.case:
+            assert self.time and other.time
+            return other.time.divided_by(self.time)
         if other.verdict == "baseline" and self.speedup:
             return self.speedup
         if self.verdict == "baseline" and other.speedup:
             return other.speedup.inverse
         return speedup_of(self.impl.replicates, other.impl.replicates)
 
-    def unpaired_speedup_over(self, other: Row) -> Estimate:
-        """Over a timed row of another case or run."""
-        assert self.time and other.time
-        return other.time.divided_by(self.time)
+    def calls_to_save(self, seconds: float, speedup: Estimate) -> int:
+        """How many calls it takes to save so much time over a row that it leads by this much."""
+        assert self.time
+        return math.ceil(seconds * 1e9 / (self.time.value * (speedup.value - 1)))
 
     @property
     def payback_calls(self) -> int | None:
         """After how many calls the time saved over the baseline has paid for compiling."""
-        if not (self.impl.compile_s and self.speedup and self.time and self.verdict == "faster"):
+        if not (self.impl.compile_s and self.speedup and self.verdict == "faster"):
             return None
-        return math.ceil(self.impl.compile_s * 1e9 / (self.time.value * (self.speedup.value - 1)))
+        return self.calls_to_save(self.impl.compile_s, self.speedup)
 
     @property
     def allocates(self) -> bool:

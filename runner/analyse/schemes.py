@@ -121,16 +121,21 @@ class SchemeRanking:
         front = pareto_front(self.usable, Score.is_smaller, Score.is_more_accurate, Score.is_faster)
         return sorted(front, key=lambda score: (score.bits, score.snr_db))
 
-    def choice(
+    def meeting(
         self, min_snr_db: float | None = None, max_bits: float | None = None
-    ) -> Score | None:
-        """The smallest that meets the limits; without `min_snr_db`, the most accurate that does."""
-        fitting = [
+    ) -> list[Score]:
+        return [
             s
             for s in self.usable
             if (min_snr_db is None or s.snr_db >= min_snr_db)
             and (max_bits is None or s.bits <= max_bits + SAME_BITS)
         ]
+
+    def choice(
+        self, min_snr_db: float | None = None, max_bits: float | None = None
+    ) -> Score | None:
+        """The smallest that meets the limits; without `min_snr_db`, the most accurate that does."""
+        fitting = self.meeting(min_snr_db, max_bits)
         if min_snr_db is None:
             return max(fitting, key=lambda s: (s.snr_db, -s.bits), default=None)
         return min(fitting, key=lambda s: (round(s.bits, 2), -s.snr_db), default=None)

@@ -135,11 +135,10 @@ class Destination:
                     report.stem += PARTIAL  # so that it does not replace the finished shard
         written = self.out and self.write(report, with_results=True)
         shown = Report(log.for_terminal(results)) if log and log.texts else report
-        print_summary(make_console(quiet=self.quiet), shown)
+        remarks = [written] if written else []
         if log and log.texts and log.path:
-            self.say(f"The errors' own text is in {log.path}, which git ignores")
-        if written:
-            self.say(written)
+            remarks.insert(0, f"The errors' own text is in {log.path}, which git ignores")
+        print_summary(make_console(quiet=self.quiet), shown, remarks)
         return report
 
     def publish_changes(self, name: str, changes: Changes) -> None:

@@ -1,23 +1,31 @@
-"""A report's recommendations: the top findings, each put into words."""
+"""A report's failures, and what is worth fixing: the top findings, each put into words."""
 
-from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import NamedTuple
 
-from qrun.runner.analyse.analysis import Analysis, MeasuredCase, grouped
+from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.findings import Finding
 from qrun.runner.analyse.ranking import MOST_FINDINGS, top_findings
 from qrun.runner.report import sentences
-from qrun.runner.report.caveats import precision_text
+from qrun.runner.report.links import Link, precision_warnings
 from qrun.runner.report.phrases import joined
+from qrun.runner.report.prose import Prose, as_sentence, as_text, chained
 
 
-class Advice(NamedTuple):
+@dataclass(frozen=True)
+class Advice(Link):
     rule: str
     facts: Finding
     where: str  # the cases, in words
-    finding: str  # what is true of them
+    # Whole sentences. The cause may be empty.
+    symptom: Prose
+    cause: Prose
+    remedy: Prose
+
+    @property
+    def finding(self) -> str:
+        return as_text(chained(" ", self.symptom, self.cause, self.remedy))
 
     @property
     def text(self) -> str:
@@ -26,14 +34,6 @@ class Advice(NamedTuple):
     @property
     def is_fault(self) -> bool:
         return self.facts.is_fault
-
-    @property
-    def cases(self) -> Sequence[MeasuredCase]:
-        return self.facts.cases
-
-    @property
-    def first_row(self) -> int:
-        return min(case.number for case in self.cases)
 
 
 def writer_of(kind: type[Finding]) -> sentences.Writer:
@@ -49,18 +49,14 @@ def writer_of(kind: type[Finding]) -> sentences.Writer:
     return sentences.WRITERS[kind]
 
 
-def _precision_warnings(finding: Finding, sentence: sentences.Sentence) -> Iterator[str]:
-    """Added here, so that no sentence names a row of lower precision without giving its error."""
-    rows = (row for case in finding.cases for row in case.rows if row.has_lower_precision)
-    for label, of_label in grouped(rows, lambda row: row.label).items():
-        if label in sentence.labels:
-            yield f"{label} has {precision_text(of_label)}."
-
-
 def advice_of(analysis: Analysis, most: int = MOST_FINDINGS) -> list[Advice]:
     advice = []
     for rule, finding in top_findings(analysis, most):
-        sentence = writer_of(type(finding))(finding, analysis)
-        text = " ".join([f"{sentence.text}.", *_precision_warnings(finding, sentence)])
-        advice.append(Advice(rule, finding, sentence.where, text))
+        where, *parts = writer_of(type(finding))(finding, analysis)
+        symptom, cause, remedy = (as_sentence(part) if part else "" for part in parts)
+        warnings = precision_warnings(chained(" ", *parts), finding.cases)
+        cases = list(dict.fromkeys([*finding.cases, *finding.compared_with]))
+        advice.append(
+            Advice(cases, rule, finding, where, chained(" ", symptom, *warnings), cause, remedy)
+        )
     return advice

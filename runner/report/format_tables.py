@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from qrun.runner.analyse.analysis import Analysis
-from qrun.runner.analyse.findings.formats import choice_of
+from qrun.runner.analyse.decisions.formats import choice_of
 from qrun.runner.analyse.schemes import FormatStudy, SchemeRanking, Score
 from qrun.runner.core.units import (
     format_bits,
@@ -14,9 +14,10 @@ from qrun.runner.core.units import (
     plus_minus,
 )
 from qrun.runner.report.caveats import error_text, precision_text
+from qrun.runner.report.decisions.formats import choice_words
+from qrun.runner.report.prose import as_text
 from qrun.runner.report.sentences.formats import (
     bests_text,
-    choice_text,
     share_of,
     subject_of,
     title_of,
@@ -107,7 +108,7 @@ def format_tables(study: FormatStudy, analysis: Analysis) -> Iterator[FormatTabl
     for ranking in study.rankings:
         texts = []
         if study.constraints and ranking is study.rankings[0]:
-            texts.append(choice_text(choice_of(study)))
+            texts.append(as_text(choice_words(choice_of(study)), quote=""))
         if len(ranking.usable) > 1:
             texts.append(bests_text(ranking))
         sentences = [f"{text[0].upper()}{text[1:]}." for text in texts]

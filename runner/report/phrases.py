@@ -1,16 +1,18 @@
 """Parts of sentences: lists of names, values of keys, and ratios with their intervals."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from statistics import median
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from qrun.runner.analyse.keys import short_value
-from qrun.runner.core.statistics import Estimate, geometric_mean_of
-from qrun.runner.core.units import format_ratio, plus_minus, significant
+from qrun.runner.core.statistics import Estimate
+from qrun.runner.core.units import significant
 
 MOST_LISTED = 3
 LONG_LIST = 60  # characters
 BARE_KEYS = ("ops", "dtypes", "shapes")  # their values are clear without the key's name
+NO_VALUE = {"", "null"}  # how results spell a key or parameter that is not set
+ALIKE_RATIOS = 1.08  # ratios that are within this factor of each other share one figure
 
 
 def joined(separator: str, *parts: str) -> str:
@@ -33,10 +35,6 @@ def listing(names: Iterable[str], most: int = MOST_LISTED, conjunction: str = "a
     return joined(f" {conjunction} ", ", ".join(items[:-1]), items[-1])
 
 
-def with_verb(names: Sequence[str], singular: str, plural: str) -> str:
-    return f"{listing(names)} {singular if len(set(names)) == 1 else plural}"
-
-
 def key_value(key: str, value: str) -> str:
     """Such as `orders=F`, or just `float32`."""
     if key == "ops":
@@ -44,38 +42,54 @@ def key_value(key: str, value: str) -> str:
     return value if key in BARE_KEYS else f"{key}={value}"
 
 
-def key_values(key: str, values: Iterable[str], conjunction: str = "and") -> str:
-    """Such as `strides=2 and 4`. Of long values, fewer are spelled out."""
-    names = [key_value(key, value) if key == "ops" else value for value in dict.fromkeys(values)]
+def settings(key: str, values: Iterable[str]) -> str:
+    """Such as `strides=2 or 4`, or `2 threads`. Of long values, fewer are spelled out."""
+    names = ["none" if value in NO_VALUE else short_value(key, value) for value in values]
     most = MOST_LISTED if sum(map(len, names[:MOST_LISTED])) < LONG_LIST else 1
-    text = listing(names, most, conjunction)
+    text = listing(names, most, "or")
+    if key == "threads":
+        return "1 thread" if text == "1" else f"{text} threads"
     return text if key in BARE_KEYS else f"{key}={text}"
 
 
-def _one_ratio(ratio: Estimate) -> str:
-    text = format_ratio(ratio.value, 3 if ratio.value < 1.2 or ratio.spread < 0.05 else 2)
-    if ratio.high == math.inf:
-        return f"{text} (from one replicate)"
-    step = 10.0 ** (math.floor(math.log10(ratio.value)) - 2)  # the ends are rounded outwards to it
-    low, high = math.floor(ratio.low / step) * step, math.ceil(ratio.high / step) * step
-    return f"{text} ({significant(low)} to {significant(high)})"
+def _digits(ratio: float) -> int:
+    return 3 if ratio < 1.5 else 2
 
 
-def ratios(estimates: Sequence[Estimate]) -> str:
-    """One ratio with its interval, or the mean of several with their range and median interval."""
-    if len(estimates) == 1:
-        return _one_ratio(estimates[0])
-    least, most = min(estimates), max(estimates)
-    digits = 3 if least.value < 1.2 else 2
-    mean, low, high = (
-        format_ratio(ratio.value, digits) for ratio in (geometric_mean_of(estimates), least, most)
-    )
-    each = f"each {plus_minus(median(estimate.spread for estimate in estimates))}"
-    return f"{mean} ({each})" if low == high else f"{mean} ({low} to {high} by case, {each})"
+def _rounded(ratio: float, to_whole: Callable[[float], int]) -> str:
+    digits = _digits(ratio)
+    step = 10.0 ** (math.floor(math.log10(ratio)) + 1 - digits)
+    return significant(to_whole(round(ratio / step, 6)) * step, digits)
 
 
-def ratios_by_label(estimates: Mapping[str, Sequence[Estimate]]) -> str:
-    return listing(f"{label} {ratios(of_label)}" for label, of_label in estimates.items())
+class Times(NamedTuple):
+    """A factor that is true of each of several ratios."""
+
+    figure: str  # `3.1x`; or `1.2x to 9.0x`, if no one figure is true of them all
+    interval: str  # after a single figure, ` (2.9 to 3.3)`: it holds all their 95% intervals
+
+
+def times(ratios: Sequence[Estimate]) -> Times:
+    """The ends of a range are rounded outwards."""
+    least, most = min(ratios).value, max(ratios).value
+    if most / least > ALIKE_RATIOS:
+        return Times(f"{_rounded(least, math.floor)}x to {_rounded(most, math.ceil)}x", "")
+    low, high = min(ratio.low for ratio in ratios), max(ratio.high for ratio in ratios)
+    middle = _rounded(math.sqrt(least * most), round)
+    return Times(f"{middle}x", f" ({_rounded(low, math.floor)} to {_rounded(high, math.ceil)})")
+
+
+def count_range(counts: Collection[int]) -> str:
+    """To two digits. The ends of a range are rounded outwards."""
+
+    def rounded(count: int, to_whole: Callable[[float], int]) -> int:
+        step: int = 10 ** max(0, len(str(count)) - 2)
+        return to_whole(count / step) * step
+
+    if min(counts) == max(counts):
+        return f"{rounded(max(counts), round):,}"
+    least, most = rounded(min(counts), math.floor), rounded(max(counts), math.ceil)
+    return f"{least:,} to {most:,}"
 
 
 def short_commit(commit: str) -> str:

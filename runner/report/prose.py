@@ -30,28 +30,28 @@ def pieces(prose: Prose) -> Iterator[str]:
             yield format(part.value, part.format_spec)
 
 
-def as_text(prose: Prose) -> str:
-    return "".join(f"`{piece}`" if isinstance(piece, Name) else piece for piece in pieces(prose))
+def as_text(prose: Prose, quote: str = "`") -> str:
+    return "".join(quote + p + quote if isinstance(p, Name) else p for p in pieces(prose))
 
 
 def names_in(prose: Prose) -> set[str]:
     return {piece for piece in pieces(prose) if isinstance(piece, Name)}
 
 
-def chained(separator: str, *parts: Prose) -> Template:
-    """The parts that are not empty."""
+def chained(separator: str, *parts: Prose) -> Prose:
+    """The parts that are not empty. Without any, it is the empty string, and so is false."""
     kept = [part for part in parts if as_text(part)]
     separated = [piece for part in kept for piece in (separator, Interpolation(part))]
-    return Template(*separated[1:])
+    return Template(*separated[1:]) if kept else ""
 
 
-def series(parts: Iterable[Prose], conjunction: str = "and") -> Template:
+def series(parts: Iterable[Prose], conjunction: str = "and") -> Prose:
     """Such as `a, b and c`."""
     *others, last = parts
     return chained(f" {conjunction} ", chained(", ", *others), last)
 
 
-def names(labels: Iterable[str], conjunction: str = "and", most: int = MOST_LISTED) -> Template:
+def names(labels: Iterable[str], conjunction: str = "and", most: int = MOST_LISTED) -> Prose:
     """Such as `a, b and c`, or `a, b, c and 4 more`."""
     distinct = list(dict.fromkeys(labels))
     shown: list[Prose] = [Name(label) for label in listed(distinct, most)]
@@ -60,7 +60,7 @@ def names(labels: Iterable[str], conjunction: str = "and", most: int = MOST_LIST
     return series(shown, conjunction)
 
 
-def as_sentence(prose: Prose) -> Template:
+def as_sentence(prose: Prose) -> Prose:
     """With a capital, unless it starts with a name, and a full stop."""
     first, *rest = filter(None, pieces(prose))
     if not isinstance(first, Name):

@@ -14,6 +14,7 @@ from qrun.runner.report.changes import Changes
 from qrun.runner.report.charts import charts_of
 from qrun.runner.report.charts.geometry import Chart, Colours, colours_of
 from qrun.runner.report.columns import render_csv
+from qrun.runner.report.decisions.section import Decisions, decisions_of
 from qrun.runner.report.format_tables import FormatTable, format_tables
 from qrun.runner.report.misses import WordedMiss, worded_misses
 from qrun.runner.report.notices import skip_notice, thread_notice
@@ -50,8 +51,27 @@ class Report:
         self.rerun = partial(rerun_command, self.analysis)
 
     @cached_property
-    def advice(self) -> list[Advice]:
+    def _findings(self) -> list[Advice]:
         return advice_of(self.analysis)
+
+    @property
+    def failures(self) -> list[Advice]:
+        """A sentence for each implementation that failed, and one for unmet expectations."""
+        return [item for item in self._findings if item.is_fault]
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        return decisions_of(self.analysis)
+
+    @property
+    def advice(self) -> list[Advice]:
+        """What is worth fixing."""
+        return [item for item in self._findings if not item.is_fault]
+
+    @property
+    def linked_cases(self) -> set[int]:
+        """The numbers of the cases at which links from the sentences above arrive."""
+        return {item.first_row for item in (*self._findings, *self.decisions.links)}
 
     @cached_property
     def tables(self) -> list[TimingTable]:
@@ -133,9 +153,7 @@ class Report:
                 text = machine_facts.trouble_text(trouble, host.conditions)
                 notices.append(f"{name or 'The machine'} was {text}.")
         if any(case.has_contended_threads for case in self.analysis.timed):
-            notices.append(
-                "That slows rows with several threads most, so their losses get no advice."
-            )
+            notices.append("That slows rows with several threads most, so they get no advice.")
         return notices
 
     @property

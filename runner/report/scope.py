@@ -1,60 +1,104 @@
-"""Names a set of cases in few words, by the values that set them apart from the run's others."""
+"""Where something holds, in words: `for float32 from 10,000 values up`."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
 
 from qrun.runner.analyse.analysis import Analysis, MeasuredCase
+from qrun.runner.analyse.regions import SIZE, Between, Box, Condition, OneOf, Region, Space
 from qrun.runner.core.units import counted
-from qrun.runner.report.phrases import MOST_LISTED, key_value, key_values
+from qrun.runner.report.phrases import NO_VALUE, joined, listing, settings
+
+MOST_CONDITIONS = 4  # in a description that is spelled out
 
 
-class Description(NamedTuple):
-    values: dict[str, list[str]]  # by key
-    matching: Sequence[MeasuredCase]  # all the cases that have such values
+def _shape(text: str) -> str:
+    return f"{int(text):,}" if text.isdecimal() else text
 
 
-def _describe(
-    cases: Sequence[MeasuredCase], among: Sequence[MeasuredCase], keys: Iterable[str], most: int
-) -> Description:
-    """By each key that rules some of the other cases out with at most `most` values.
+def _one_of(condition: OneOf) -> str:
+    key, values = condition.attribute.name, condition.values
+    match key:
+        case "benchmark":
+            quoted = (f'"{name}"' if name else "an unnamed benchmark" for name in values)
+            return f"in {listing(quoted, conjunction='or')}"
+        case "dtypes":
+            return f"for {listing(values, conjunction='or')}"
+        case "shapes":
+            return f"at {listing(map(_shape, values), conjunction='or')}"
+        case "machine":
+            return f"on machine {listing(values, conjunction='or')}"
+    if set(values) <= NO_VALUE:
+        return f"without {key}"
+    return f"with {settings(key, values)}"
 
-    The op is always named, and so is the dtype if there is just one.
-    """
-    chosen = {}
-    for key in keys:
-        values = dict.fromkeys(case.values.get(key, "") for case in cases)
-        narrower = [case for case in among if case.values.get(key, "") in values]
-        is_telling = len(narrower) < len(among) and len(values) <= most and "" not in values
-        if key == "ops" or is_telling or (key == "dtypes" and len(values) == 1):
-            chosen[key] = list(values)
-            among = narrower
-    return Description(chosen, among)
+
+def _between(condition: Between) -> str:
+    """Sizes are given as shapes where the user wrote them so."""
+    attribute, *ends, is_open_below, is_open_above = condition
+    prefix = unit = ""
+    if attribute != SIZE:
+        prefix = f"for {attribute.name} "
+        least, most = (f"{case.record.dims.get(attribute.name, 0):,}" for case in ends)
+        if least == most:
+            return f"for {attribute.name}={least}"
+    elif all("x" in case.values["shapes"] for case in ends):
+        least, most = (_shape(case.values["shapes"]) for case in ends)
+    else:
+        (least, most), unit = (f"{case.elements:,}" for case in ends), " values"
+    if least == most:
+        return f"at {least}{unit}"
+    if is_open_below == is_open_above:
+        return f"{prefix}from {least} to {most}{unit}"
+    return f"{prefix}up to {most}{unit}" if is_open_below else f"{prefix}from {least}{unit} up"
+
+
+def _box(box: Box) -> str:
+    def position(condition: Condition) -> tuple[bool, bool]:
+        is_size = isinstance(condition, Between) or condition.attribute.name == "shapes"
+        return condition.attribute.name != "benchmark", is_size
+
+    text = ""
+    for condition in sorted(box, key=position):
+        words = _between(condition) if isinstance(condition, Between) else _one_of(condition)
+        if words.startswith("with ") and " with " in f" {text}":
+            words = words.replace("with", "and", 1)
+        text = joined(" ", text, words)
+    return text
+
+
+def is_spelled_out(region: Region) -> bool:
+    """Most of the cases are told more simply by their number, unless a size is what parts them."""
+    conditions = [condition for box in region.boxes for condition in box]
+    is_most = 2 * len(region.cases) > region.out_of
+    has_sizes = any(isinstance(condition, Between) for condition in conditions)
+    most = 1 if is_most and len(region.boxes) > 1 and not has_sizes else MOST_CONDITIONS
+    return not region.undescribed and len(conditions) <= most
+
+
+def region_text(region: Region) -> str:
+    """Empty if it holds all the cases."""
+    if is_spelled_out(region):
+        return ", or ".join(map(_box, region.boxes))
+    text = f"in {len(region.cases):,} of {counted(region.out_of, 'case')}"
+    if region.boxes and 2 * len(region.cases) <= region.out_of:
+        return f"{text}, such as {_box(region.boxes[0])}"
+    return text
+
+
+def sizes_text(cases: Collection[MeasuredCase]) -> str:
+    """From the smallest of these cases to the largest."""
+    least, most = (pick(cases, key=lambda case: case.elements) for pick in (min, max))
+    return _between(Between(SIZE, least, most, False, False))
 
 
 def scope(cases: Sequence[MeasuredCase], analysis: Analysis, ignoring: Sequence[str] = ()) -> str:
-    """Such as `in layouts, add, float32`, with `(3 of 8 cases)` if the words fit more cases.
+    """The cases' ops, and what sets them apart from those ops' other cases.
 
     Keys that the rest of the sentence is about are given as `ignoring`, and are not named.
     """
-    cases = list(dict.fromkeys(cases))
-    among = analysis.timed if all(case.timed for case in cases) else analysis.cases
-    parts, benchmark = [], cases[0].record.benchmark
-    in_benchmark = [case for case in among if case.record.benchmark == benchmark]
-    if all(case.record.benchmark == benchmark for case in cases) and len(in_benchmark) < len(among):
-        among = in_benchmark
-        if benchmark:
-            parts.append(f"in {benchmark}")
-    keys = [k for k in dict.fromkeys(["ops", "dtypes", *analysis.varied_keys]) if k not in ignoring]
-
-    def count_distinct(some: Sequence[MeasuredCase]) -> int:
-        return len({case.identity_without(*ignoring) for case in some} if ignoring else some)
-
-    # Lists of values are worth their length only where they make the description exact.
-    brief, full = (_describe(cases, among, keys, most) for most in (1, MOST_LISTED + 1))
-    wanted = count_distinct(cases)
-    exact = next((d for d in (brief, full) if count_distinct(d.matching) == wanted), None)
-    values, matching = exact or brief
-    parts += (key_values(key, of_key) for key, of_key in values.items())
-    has_lists = any(len({key_value(key, v) for v in of_key}) > 1 for key, of_key in values.items())
-    text = ("; " if has_lists else ", ").join(parts)
-    return text if exact else f"{text} ({len(cases)} of {counted(len(matching), 'case')})"
+    ops = {case.keys.op: case.keys.op_name for case in cases}
+    pool = analysis.timed if all(case.timed for case in cases) else analysis.cases
+    # One case stands for all that differ from it in ignored keys alone.
+    wanted = {case.identity_without(*ignoring): case for case in cases}
+    among = {case.identity_without(*ignoring): case for case in pool if case.keys.op in ops}
+    space = Space((among | wanted).values(), ["ops", *ignoring])
+    return joined(" ", listing(ops.values()), region_text(space.region(list(wanted.values()))))

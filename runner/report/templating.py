@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from importlib import resources
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,13 @@ import jinja2
 from markupsafe import Markup
 
 from qrun.runner.core.errors import QrunError, unknown
+from qrun.runner.report.prose import Name, Prose, pieces
 
 # An underscore inside a word, as in fuse_add_relu, is plain text already.
 MARKDOWN_SYNTAX = re.compile(
     r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])|(?<=\w):(?=//)|(?<=www)\.|^[-+=]|(?<=^\d)[.)](?= )"
 )
+PLAIN_NAME = re.compile(r"\w[\w .,=/+@()-]*")
 UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufffe\uffff]"
 )  # XML refuses them
@@ -36,6 +39,25 @@ def markdown_text(value: object) -> str:
 def markdown_code(text: str) -> str:
     """An indented block, which nothing inside can end."""
     return "\n".join(f"    {line}" for line in text.splitlines())
+
+
+def markdown_prose(prose: Prose) -> str:
+    """Backticks cannot hold every name, least of all in a table."""
+    parts = []
+    for is_name, run in groupby(pieces(prose), lambda piece: isinstance(piece, Name)):
+        text = "".join(run)
+        if is_name:
+            is_plain = PLAIN_NAME.fullmatch(text)
+            parts.append(f"`{text}`" if is_plain else f"<code>{markdown_text(text)}</code>")
+        else:
+            before, after = (" " * end.isspace() for end in (text[:1], text[-1:]))
+            parts.append(before + markdown_text(text) + after if text.strip() else before)
+    return "".join(parts)
+
+
+def html_prose(prose: Prose) -> Markup:
+    code = Markup("<code>{}</code>")
+    return Markup().join(code.format(p) if isinstance(p, Name) else p for p in pieces(prose))
 
 
 _escaped = lru_cache(maxsize=4096)(html.escape)  # most cells repeat
@@ -77,6 +99,8 @@ class Templates:
         environment.filters |= {
             "md": markdown_text,
             "md_code": markdown_code,
+            "md_prose": markdown_prose,
+            "prose": html_prose,
             "runs": number_runs,
             "cells": html_cells,
             "caveats": html_caveats,

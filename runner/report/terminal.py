@@ -1,6 +1,7 @@
 """What a run prints. The user's text is never read as markup or as terminal codes."""
 
 import os
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -13,6 +14,7 @@ from qrun.runner.core.errors import without_controls
 from qrun.runner.core.units import counted
 from qrun.runner.report.changes import Changes, regression_text
 from qrun.runner.report.phrases import joined
+from qrun.runner.report.prose import as_text
 from qrun.runner.report.render import Report
 from qrun.runner.report.tables import Cell, TextTable
 
@@ -24,7 +26,7 @@ STYLES = {
     "error": "bold red",
     "timeout": "bold red",
 }
-PIPED_WIDTH = 200
+PIPED_WIDTH, WIDEST_TEXT = 200, 110
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -103,12 +105,37 @@ def _print_results(console: Console, report: Report) -> None:
     if sum(len(formats.table.rows) for formats in report.formats) <= MOST_LINES:
         for formats in report.formats:
             _print_text_table(console, formats.title, formats.table)
-    for advice in report.advice:
-        if not isinstance(advice.facts, UnmetExpectations):  # `print_summary` lists each miss
-            say(console, f"- {advice.text}", "red" if advice.is_fault else "")
+    for failure in report.failures:
+        if not isinstance(failure.facts, UnmetExpectations):  # `print_summary` lists each miss
+            say(console, f"- {failure.text}", "red")
 
 
-def print_summary(console: Console, report: Report) -> None:
+def _print_item(console: Console, marker: str, text: str) -> None:
+    """In a terminal, its further lines are indented. In a pipe, it stays on one line."""
+    text = without_controls(text)
+    lines = textwrap.wrap(text, min(console.width, WIDEST_TEXT) - 4) if console.is_terminal else []
+    say(console, f"{marker} " + f"\n{' ' * len(marker)} ".join(lines or [text]))
+
+
+def _print_advice(console: Console, report: Report) -> None:
+    if report.advice:
+        say(console, "\nWorth fixing", "bold")
+    for number, advice in enumerate(report.advice, 1):
+        _print_item(console, f"{number}.", advice.text)
+    decisions = report.decisions
+    say(console, "\nDecisions", "bold")
+    for text in decisions.legend:
+        say(console, as_text(text), "dim")
+    for line in decisions.lines:
+        _print_item(console, "-", line.text)
+    if decisions.table:
+        console.print()
+        rows = ([as_text(cell, quote="") for cell in row.cells] for row in decisions.table)
+        print_table(console, decisions.headings, rows)
+
+
+def print_summary(console: Console, report: Report, remarks: Iterable[str] = ()) -> None:
+    """It ends with what the run was for: its decisions, or under --against its changes."""
     for omission in report.omissions:
         say(console, omission, "yellow")
     if not report.changes:
@@ -135,5 +162,9 @@ def print_summary(console: Console, report: Report) -> None:
     counts = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
     cases = counted(len(report.results.cases), "case")
     say(console, f"{report.results.name}: {joined('; ', cases, counts)}", "bold")
+    for remark in remarks:
+        say(console, remark)
     if report.changes:
         print_changes(console, report.changes)
+    else:
+        _print_advice(console, report)

@@ -1,12 +1,13 @@
-"""What changing one sweep key costs or gains, with all else the same."""
+"""Values of a sweep key that slow an implementation, with all else the same."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from qrun.runner.analyse.analysis import Analysis, MeasuredCase, grouped
-from qrun.runner.analyse.findings import PEERS_WEIGHT, Finding, importance, rule
-from qrun.runner.core.statistics import UNPAIRED_MARGIN, Estimate
+from qrun.runner.analyse.findings import Finding, Slower, rule, weight_of
+from qrun.runner.analyse.noise import firm_lead
+from qrun.runner.core.statistics import Estimate
 from qrun.runner.suite.sweep_keys import DEFAULT_VALUES
 
 # Every other sweep key is treated as a matter of layout, so that a new key gets findings too.
@@ -17,130 +18,99 @@ USUAL_VALUES = {key: [value] for key, value in DEFAULT_VALUES.items()} | {
     "axes": ["0", "1"],
     "data": ["default", "normal"],
 }
-COST_WEIGHT = 0.6  # what a key costs matters less than which implementation wins
+COST_WEIGHT = 0.6  # what a key costs matters less than why a function is slow
+
+type Pair = tuple[MeasuredCase, MeasuredCase]  # they differ in one key alone
 
 
-class Effect(NamedTuple):
-    """How one implementation's time changes when a key has another value than the usual one."""
-
-    case: MeasuredCase  # the one with the other value
+class Slowdown(NamedTuple):
     label: str
-    value: str
-    usual_value: str
-    factor: Estimate  # at least 1
-    is_slower: bool
-
-    @property
-    def is_clear(self) -> bool:
-        return self.factor.low > UNPAIRED_MARGIN
-
-
-class TimeChange(NamedTuple):
-    """The topic of findings that say that these implementations get slower, or faster."""
-
-    is_slower: bool
-    labels: tuple[str, ...]
+    slow: MeasuredCase
+    fast: MeasuredCase
+    factor: Estimate
 
 
 @dataclass(frozen=True)
 class KeyCost(Finding):
-    """Each of these values of a key makes each of these implementations slower, or each faster."""
+    """One implementation is slower with these values of a key than with another."""
 
     key: str
-    values: Sequence[str]
-    usual_value: str
-    is_slower: bool
-    factors: Mapping[str, Sequence[Estimate]]  # by label, one for each case
+    slowdowns: Sequence[Slowdown]
 
     @property
     def topic(self) -> Hashable:
-        return TimeChange(self.is_slower, tuple(self.factors))
+        return Slower(self.slowdowns[0].label)
 
 
-def _wider_dtype(case: MeasuredCase, sweep: Sequence[MeasuredCase]) -> MeasuredCase:
-    """The float32 case if that is wider than this one, or else the widest."""
-
-    def width(other: MeasuredCase) -> int:
-        return other.rows[0].bytes_moved
-
-    wider = [other for other in sweep if width(other) > width(case)]
-    return max(
-        wider, key=lambda other: (other.keys.dtypes == ("float32",), width(other)), default=case
-    )
-
-
-def effects_of(
-    analysis: Analysis,
-    key: str,
-    compared_with: Callable[[MeasuredCase, Sequence[MeasuredCase]], MeasuredCase] | None = None,
-) -> Iterator[Effect]:
-    """Each case against the one of its sweep that has the usual value, or that is picked for it."""
+def with_usual(analysis: Analysis, key: str) -> Iterator[Pair]:
+    """Each case with the one of its sweep that has the key's usual value, or else the first."""
     for sweep in analysis.sweeps_of(key):
-        default = next((case for case in sweep if case.values[key] in USUAL_VALUES[key]), sweep[0])
-        for case in sweep:
-            usual = compared_with(case, sweep) if compared_with else default
-            if case is usual or case.elements != usual.elements:
-                continue
-            for label, row in case.timed.items():
-                if label in usual.timed:
-                    speedup = row.unpaired_speedup_over(usual.timed[label])
-                    factor, is_slower = max(speedup, speedup.inverse), speedup.value < 1
-                    yield Effect(
-                        case, label, case.values[key], usual.values[key], factor, is_slower
-                    )
+        usual = next((case for case in sweep if case.values[key] in USUAL_VALUES[key]), sweep[0])
+        yield from ((case, usual) for case in sweep if case is not usual)
 
 
-def _key_cost(key: str, by_impl: Sequence[Sequence[Effect]]) -> KeyCost:
-    """From the effects on each of several implementations, which are all in the same cases."""
-    first = by_impl[0][0]
-    factors = {effects[0].label: [effect.factor for effect in effects] for effects in by_impl}
-    weight = max(
-        importance(ratios) * (1 if first.case.timed[label].is_under_test else PEERS_WEIGHT)
-        for label, ratios in factors.items()
-    )
-    changed, usual = (key, first.value), (key, first.usual_value)
-    return KeyCost(
-        key,
-        [effect.value for effect in by_impl[0]],
-        first.usual_value,
-        first.is_slower,
-        factors,
-        cases=[effect.case for effect in by_impl[0]],
-        weight=weight * COST_WEIGHT,
-        winner=usual if first.is_slower else changed,
-        loser=changed if first.is_slower else usual,
-    )
+def slowdowns_in(pairs: Iterable[Pair], analysis: Analysis) -> Iterator[Slowdown]:
+    """Where the first case of a pair is the slower."""
+    for slow, fast in pairs:
+        if slow.elements == fast.elements:
+            for label, row in slow.timed.items():
+                if label in fast.timed and (factor := firm_lead(fast.timed[label], row, analysis)):
+                    yield Slowdown(label, slow, fast, factor)
 
 
-def key_costs(key: str, effects: Iterable[Effect]) -> Iterator[KeyCost]:
-    """Values and implementations share a finding only if it holds for each in all of its cases."""
+def key_costs(
+    key: str,
+    slowdowns: Iterable[Slowdown],
+    kind: Callable[..., KeyCost] = KeyCost,
+) -> Iterator[KeyCost]:
+    def subject(slowdown: Slowdown) -> Hashable:
+        return slowdown.label, slowdown.slow.users_op, slowdown.fast.values[key]
 
-    def where_it_holds(of_value: Sequence[Effect]) -> Hashable:
-        cases = tuple(effect.case.identity_without(key) for effect in of_value)
-        return of_value[0].usual_value, of_value[0].is_slower, cases
+    for alike in grouped(slowdowns, subject).values():
+        row = alike[0].slow.timed[alike[0].label]
+        yield kind(
+            key,
+            alike,
+            cases=[slowdown.slow for slowdown in alike],
+            compared_with=[slowdown.fast for slowdown in alike],
+            weight=COST_WEIGHT * weight_of(row, [slowdown.factor for slowdown in alike]),
+        )
 
-    clear = (effect for effect in effects if effect.is_clear)
-    by_value = grouped(clear, lambda e: (e.usual_value, e.is_slower, e.label, e.value))
-    for alike in grouped(by_value.values(), where_it_holds).values():
-        by_label = grouped((effect for of_value in alike for effect in of_value), lambda e: e.label)
-        by_cases = grouped(by_label.values(), lambda of_impl: tuple(e.case for e in of_impl))
-        for by_impl in by_cases.values():
-            yield _key_cost(key, by_impl)
+
+def _reduce_alike(pair: Pair) -> bool:
+    """Another layout can turn one axis into another, but not into all of them."""
+    one, other = (case.keys.axes for case in pair)
+    return one == other or ("all" not in (one, other) and len(one) == len(other))
 
 
 @rule
 def layout_costs(analysis: Analysis) -> Iterator[Finding]:
-    for key in (*COSTED_KEYS, "cache"):
-        yield from key_costs(key, effects_of(analysis, key))
+    """Either value of a pair may be the one to avoid."""
+    for key in COSTED_KEYS:
+        pairs = list(filter(_reduce_alike, with_usual(analysis, key)))
+        pairs += [(usual, case) for case, usual in pairs]
+        yield from key_costs(key, slowdowns_in(pairs, analysis))
 
 
 @rule
-def narrower_dtypes(analysis: Analysis) -> Iterator[Finding]:
-    return key_costs("dtypes", effects_of(analysis, "dtypes", _wider_dtype))
+def slow_inputs(analysis: Analysis) -> Iterator[Finding]:
+    for key in ("data", "cache"):
+        yield from key_costs(key, slowdowns_in(with_usual(analysis, key), analysis))
+
+
+def _with_wider_dtype(sweep: Sequence[MeasuredCase]) -> Iterator[Pair]:
+    """Each case with the float32 one if that is wider, or else with the widest."""
+
+    def width(case: MeasuredCase) -> int:
+        return case.rows[0].bytes_moved
+
+    for case in sweep:
+        if wider := [other for other in sweep if width(other) > width(case)]:
+            yield case, max(wider, key=lambda c: (c.keys.dtypes == ("float32",), width(c)))
 
 
 @rule
-def slow_data(analysis: Analysis) -> Iterator[Finding]:
-    return key_costs(
-        "data", (effect for effect in effects_of(analysis, "data") if effect.is_slower)
-    )
+def slow_narrow_dtypes(analysis: Analysis) -> Iterator[Finding]:
+    """That a wider dtype is slower is no news."""
+    pairs = (pair for sweep in analysis.sweeps_of("dtypes") for pair in _with_wider_dtype(sweep))
+    return key_costs("dtypes", slowdowns_in(pairs, analysis))

@@ -1,20 +1,23 @@
 """The words for findings. Each file words the findings of its namesake in analyse/findings/."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.findings import Finding
+from qrun.runner.report.prose import Prose
 
 
-class Sentence(NamedTuple):
+class Words(NamedTuple):
+    """Each part is a sentence without its capital and its full stop."""
+
     where: str  # the cases, usually as `scope` names them
-    text: str  # without its last full stop
-    # The implementations that the text names. If one has lower precision, its error is added.
-    labels: Collection[str]
+    symptom: Prose  # what was measured
+    cause: Prose = ""  # where there is evidence of one
+    remedy: Prose = ""  # what to try. Only a failure may lack it
 
 
-type Writer[Kind: Finding = Any] = Callable[[Kind, Analysis], Sentence]
+type Writer[Kind: Finding = Any] = Callable[[Kind, Analysis], Words]
 WRITERS: dict[type[Finding], Writer] = {}
 
 

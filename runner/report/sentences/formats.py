@@ -1,15 +1,9 @@
 """Which format or scheme to use. The tables and charts of formats share some of these words."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 
 from qrun.runner.analyse.analysis import Analysis, MeasuredCase
-from qrun.runner.analyse.findings.formats import (
-    BestFormats,
-    FormatChosen,
-    NoFormatWillDo,
-    NothingToChooseFrom,
-    Overflow,
-)
+from qrun.runner.analyse.findings.formats import NothingToChooseFrom, Overflow
 from qrun.runner.analyse.schemes import FormatStudy, SchemeRanking, Score
 from qrun.runner.core.units import (
     counted,
@@ -23,9 +17,9 @@ from qrun.runner.report.phrases import (
     joined,
     listing,
 )
+from qrun.runner.report.prose import Name
 from qrun.runner.report.scope import scope
-from qrun.runner.report.sentences import Sentence, sentence_for
-from qrun.runner.suite.functions import NUMBA
+from qrun.runner.report.sentences import Words, sentence_for
 
 MOST_FORMATS = 8  # in one list
 
@@ -56,7 +50,7 @@ def title_of(study: FormatStudy, ranking: SchemeRanking, analysis: Analysis) -> 
     return joined("; ", subject_of(study, analysis), coverage_of(study, ranking.tensors))
 
 
-def _where(study: FormatStudy, tensors: Collection[str], analysis: Analysis) -> str:
+def where_of(study: FormatStudy, tensors: Collection[str], analysis: Analysis) -> str:
     subject, coverage = subject_of(study, analysis), coverage_of(study, tensors)
     return f"{subject} ({coverage})" if coverage else subject
 
@@ -69,35 +63,6 @@ def _name(score: Score) -> str:
 
 def _names(scores: Iterable[Score], most: int = MOST_LISTED) -> str:
     return listing(map(_name, scores), most)
-
-
-def _labels(scores: Iterable[Score]) -> set[str]:
-    """A scheme's name includes its implementation, unless that is qrun's kernels."""
-    return {score.label for score in scores} - {NUMBA}
-
-
-def _figures(score: Score) -> str:
-    return f"{format_decibels(score.snr_db)} in {format_bits(score.bits)} bits per value"
-
-
-def _wanted(constraints: Mapping[str, float]) -> str:
-    phrases = {"min_snr_db": "at least {:g} dB", "max_bits": "at most {:g} bits"}
-    return " in ".join(
-        text.format(constraints[key]) for key, text in phrases.items() if key in constraints
-    )
-
-
-def choice_text(choice: FormatChosen | NoFormatWillDo) -> str:
-    wanted = _wanted(choice.study.constraints)
-    if isinstance(choice, FormatChosen):
-        return f"for {wanted}, choose {_name(choice.chosen)}, which gives {_figures(choice.chosen)}"
-    text = f"no format gives {wanted}"
-    if choice.nearest:
-        text += f"; the nearest is {_name(choice.nearest)}, with {_figures(choice.nearest)}"
-    if choice.partial:
-        score, tensors = choice.partial
-        text += f", though {_name(score)} does on {coverage_of(choice.study, tensors)}"
-    return text
 
 
 def bests_text(ranking: SchemeRanking) -> str:
@@ -123,43 +88,21 @@ def _overflowing(case: MeasuredCase) -> str:
 
 
 @sentence_for(Overflow)
-def overflow(finding: Overflow, analysis: Analysis) -> Sentence:
-    text = (
-        f"the values are too large for {listing(map(_overflowing, finding.cases), MOST_FORMATS)}, "
-        "and overflow. These cases have no accuracy figures; scale the values down, or use "
-        "another format"
+def overflow(finding: Overflow, analysis: Analysis) -> Words:
+    formats = listing(map(_overflowing, finding.cases), MOST_FORMATS)
+    return Words(
+        scope(finding.cases, analysis, ["format"]),
+        symptom="these cases have no accuracy figures",
+        cause=f"the values are too large for {formats}, and overflow",
+        remedy="scale the values down, or use another format",
     )
-    return Sentence(scope(finding.cases, analysis, ["format"]), text, labels=())
 
 
 @sentence_for(NothingToChooseFrom)
-def nothing_to_choose_from(finding: NothingToChooseFrom, analysis: Analysis) -> Sentence:
-    text = (
-        "choose has nothing to choose from: only quantize and observe measure a format's accuracy"
+def nothing_to_choose_from(finding: NothingToChooseFrom, analysis: Analysis) -> Words:
+    return Words(
+        scope(finding.cases, analysis),
+        symptom=t"{Name('choose')} has nothing to choose from",
+        cause="only quantize and observe measure a format's accuracy",
+        remedy="add one of those ops to the benchmark",
     )
-    return Sentence(scope(finding.cases, analysis), text, labels=())
-
-
-@sentence_for(FormatChosen)
-def format_chosen(finding: FormatChosen, analysis: Analysis) -> Sentence:
-    text, labels = choice_text(finding), _labels([finding.chosen])
-    if finding.is_worst_of_several:
-        where = scope(finding.cases, analysis, finding.cases[0].record.scheme_keys)
-        return Sentence(where, f"{text} at worst", labels)
-    tensors = finding.study.rows[finding.chosen.scheme]
-    return Sentence(_where(finding.study, tensors, analysis), text, labels)
-
-
-@sentence_for(NoFormatWillDo)
-def no_format_will_do(finding: NoFormatWillDo, analysis: Analysis) -> Sentence:
-    where = _where(finding.study, finding.study.rankings[0].tensors, analysis)
-    named = [finding.nearest, finding.partial.score if finding.partial else None]
-    return Sentence(where, choice_text(finding), _labels(filter(None, named)))
-
-
-@sentence_for(BestFormats)
-def best_formats(finding: BestFormats, analysis: Analysis) -> Sentence:
-    ranking = finding.study.rankings[0]
-    named = [*ranking.fastest, *ranking.most_accurate, *ranking.smallest, *ranking.pareto_front]
-    where = _where(finding.study, ranking.tensors, analysis)
-    return Sentence(where, bests_text(ranking), _labels(named))

@@ -1,26 +1,25 @@
-"""From what size threads pay."""
+"""Threads that do not pay."""
 
 from qrun.runner.analyse.analysis import Analysis
-from qrun.runner.analyse.findings.threads import ThreadsPay
-from qrun.runner.core.units import format_count
-from qrun.runner.report.phrases import (
-    listed,
-    ratios,
-    ratios_by_label,
-)
+from qrun.runner.analyse.findings.threads import ThreadsDoNotPay
+from qrun.runner.report.phrases import settings
 from qrun.runner.report.scope import scope
-from qrun.runner.report.sentences import Sentence, sentence_for
+from qrun.runner.report.sentences import Words, sentence_for
+from qrun.runner.report.sentences.costs import slowdown_words
+
+SHORT_CALL_NS = 50_000  # a call this short can be outweighed by waking threads
 
 
-@sentence_for(ThreadsPay)
-def threads_pay(finding: ThreadsPay, analysis: Analysis) -> Sentence:
-    labels, when_small = listed(finding.gains), "show no clear gain"
-    if loss := finding.worst_loss:
-        labels.append(loss.label)
-        when_small = f"make {loss.label} up to {ratios([loss.factor])} slower"
-    text = (
-        f"{finding.threads} threads pay from {format_count(finding.from_elements)} elements up, "
-        f"where they make {ratios_by_label(finding.gains)} faster than {finding.usual_threads}; "
-        f"up to {format_count(finding.up_to_elements)} they {when_small}"
+@sentence_for(ThreadsDoNotPay)
+def threads_do_not_pay(finding: ThreadsDoNotPay, analysis: Analysis) -> Words:
+    times = (each.fast.timed[each.label].time for each in finding.slowdowns)
+    is_short = all(time and time.value < SHORT_CALL_NS for time in times)
+    fewer = settings("threads", [finding.slowdowns[0].fast.values["threads"]])
+    return Words(
+        scope(finding.cases, analysis, ["threads"]),
+        symptom=slowdown_words(finding),
+        cause="so short a call cannot repay waking threads and waiting for them"
+        if is_short
+        else "",
+        remedy=f"use {fewer} for such inputs",
     )
-    return Sentence(scope(finding.cases, analysis, ["shapes", "threads"]), text, labels)

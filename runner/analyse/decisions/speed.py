@@ -1,0 +1,105 @@
+"""What to use where: an op's contests, gathered into as few orders as stay true of each."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from qrun.runner.analyse.analysis import MeasuredCase
+from qrun.runner.analyse.decisions.contests import Choice, Contest
+from qrun.runner.analyse.decisions.costs import Cost, costs_of, fastest_first
+from qrun.runner.analyse.regions import Region, Space
+from qrun.runner.core.statistics import Estimate
+
+
+class Gain(NamedTuple):
+    over: str
+    speedups: Sequence[Estimate]  # in each contest where the lead is clear
+
+
+@dataclass(frozen=True)
+class Order:
+    """In each of these contests, no candidate is clearly faster than this one."""
+
+    contests: Sequence[Contest]
+    region: Region
+    candidate: str
+    is_first: bool  # whether nothing that competes was written before it
+    gain: Gain | None
+    costs: Sequence[Cost]
+
+    @property
+    def wins_throughout(self) -> bool:
+        return self.gain is not None and len(self.gain.speedups) == len(self.contests)
+
+
+@dataclass(frozen=True)
+class MeasureAgain:
+    """These contests are too noisy to decide."""
+
+    contests: Sequence[Contest]
+    region: Region
+
+
+def _gain(choice: Choice, contests: Sequence[Contest]) -> Gain | None:
+    """The first written is set against the baseline or, if it is that, against the next fastest."""
+    candidate, over = choice
+    if over is None:
+        rivals = [name for name in fastest_first(contests) if name != candidate]
+        baseline = contests[0].baseline
+        over = baseline if baseline in rivals else next(iter(rivals), None)
+    if over is None:
+        return None
+    speedups = [lead for contest in contests if (lead := contest.lead(candidate, over))]
+    return Gain(over, speedups) if speedups else None
+
+
+def _order(choice: Choice, contests: Sequence[Contest], region: Region) -> Order:
+    gain, costs = _gain(choice, contests), costs_of(choice.candidate, contests)
+    return Order(contests, region, choice.candidate, choice.over is None, gain, costs)
+
+
+def _commonest(contests: Sequence[Contest]) -> Choice:
+    """Among choices that serve equally many contests, the one that was written first."""
+    counts = Counter(choice for contest in contests for choice in contest.choices)
+    most = max(counts.values())
+
+    def position(choice: Choice) -> float:
+        written = (list(c.rows).index(choice.candidate) for c in contests if choice in c.choices)
+        return next(written, math.inf)
+
+    return min((choice for choice, count in counts.items() if count == most), key=position)
+
+
+def orders_for(
+    contests: Sequence[Contest], others: Sequence[MeasuredCase], ignoring: Collection[str]
+) -> Iterator[Order | MeasureAgain]:
+    """The choice that serves most contests comes first, then its exceptions, then the noisy ones.
+
+    `others` are the op's cases that hold no contest, which no order may seem to speak of.
+    """
+    by_case = {contest.case: contest for contest in contests}
+    space = Space([*by_case, *others], ignoring)
+
+    def region_of(needed: Iterable[Contest], allowed: Iterable[Contest] = ()) -> Region:
+        region = space.region([each.case for each in needed], (each.case for each in allowed))
+        return replace(region, out_of=len(contests))
+
+    left = [contest for contest in contests if contest.choices]
+    if left:
+        usual, exceptions = _commonest(left), []
+        while unserved := [contest for contest in left if usual not in contest.choices]:
+            choice = _commonest(unserved)
+            region = region_of(
+                (contest for contest in unserved if choice in contest.choices),
+                allowed=(contest for contest in left if choice in contest.choices),
+            )
+            exceptions.append(_order(choice, [by_case[case] for case in region.cases], region))
+            taken = set(region.cases)
+            left = [contest for contest in left if contest.case not in taken]
+        if left:
+            yield _order(usual, left, region_of(left))
+        yield from exceptions
+    if noisy := [contest for contest in contests if not contest.choices]:
+        yield MeasureAgain(noisy, region_of(noisy))

@@ -1,0 +1,1 @@
+"""The words for analyse/decisions/. section.py puts them together."""
