@@ -37,6 +37,10 @@ def said_by(rule, *cases, **options):
     return [item.finding for item in Report(results(*cases, **options)).advice if item.rule == rule]
 
 
+def decided(*cases):
+    return " ".join(line.text for line in Report(results(*cases)).decisions.lines)
+
+
 def sweep(*impls, **keys):
     """Each implementation is a label, its nanoseconds an element, and its facts."""
     return [
@@ -60,7 +64,7 @@ def test_a_bound_needs_a_built_in_op_and_the_machines_true_limits(op, machine, i
     row, report = made_up.rows()[-1], Report(made_up)
     assert (row["bound"] is not None, row["share_of_limit"] is not None) == (is_claimed,) * 2
     assert row["bytes_per_s"] == pytest.approx(20e9, rel=0.01)
-    assert any("limit" in item.finding for item in report.advice) == is_claimed
+    assert any(item.rule == "furthest_from_the_limit" for item in report.advice) == is_claimed
     assert [bool(chart.dashed) for chart in report.charts.values()] == [is_claimed]
 
 
@@ -77,7 +81,7 @@ def test_a_users_rate_above_the_limit_is_a_finding_and_is_not_shown(machine):
     made_up = results(*cases, machine=machine)
     assert [row["bytes_per_s"] is None for row in made_up.rows()] == [False, True] * 3
     (text,) = said_by("above_the_limit", *cases, machine=machine)
-    assert text.startswith("early is above this machine's limit")
+    assert text.startswith("`early` is above this machine's limit")
     assert not any("TB/s" in page for page in outputs(made_up).values())
     (chart,) = Report(made_up).charts.values()
     assert [series.label for series in chart.series] == ["reference"]
@@ -87,11 +91,11 @@ def test_a_share_is_never_clamped():
     def of(share):
         return case(impl("numba", AT_RAM_NS / share), size=LARGE)
 
-    assert "120% (±3%) of RAM bandwidth" in said_by("at_the_limit", of(1.2))[0]
+    assert "120%" in outputs(results(of(1.2)))["md"]
     (row,) = results(of(3)).rows()
     assert (row["bound"], row["share_of_limit"]) == (None, pytest.approx(3, rel=0.01))
     assert "3.0x the measured RAM bandwidth" in said_by("above_the_limit", of(3))[0]
-    assert said_by("at_the_limit", of(3)) == said_by("above_the_limit", of(3), machine=BUSY) == []
+    assert said_by("above_the_limit", of(3), machine=BUSY) == []
 
 
 def test_filling_a_cold_cache_is_held_to_the_rate_of_reading():
@@ -125,8 +129,10 @@ def test_lower_precision_is_never_named_without_its_error():
     ]
     made_up = results(*cases)
     report = Report(made_up)
-    assert {"winners", "layout_costs", "compile_payback"} <= {item.rule for item in report.advice}
-    assert all(MARK in item.finding for item in report.advice if "rough" in item.finding)
+    naming = [
+        item.text for item in (*report.decisions.lines, *report.advice) if "rough" in item.text
+    ]
+    assert len(naming) >= 2 and all(MARK in text for text in naming)
     assert [chart.footnotes for chart in report.charts.values()] == [[f"rough has {MARK}"]] * 3
     for kind, page in outputs(made_up).items():
         assert page.count(MARK) >= (len(cases) if kind != "index" else 1), kind
@@ -149,7 +155,10 @@ def test_a_row_on_too_many_cores_has_a_time_and_no_ratio():
     row, report = made_up.rows()[2], Report(made_up)
     assert (row["median_ns"], row["excess_cores"]) == (pytest.approx(10**4, rel=0.01), 1.9)
     assert [row[name] for name in ("speedup", "verdict", "bound", "share_of_limit")] == [None] * 4
-    assert report.advice and not any("greedy" in item.text for item in report.advice)
+    assert not any("greedy" in item.text for item in report.advice)
+    assert decided(*cases).endswith(
+        "than `numpy` (1.9 to 2.1). `greedy` is left out for using too many cores."
+    )
     assert [series.label for c in report.charts.values() for series in c.series] == [
         "numpy",
         "mine",
@@ -165,7 +174,7 @@ def test_a_row_on_too_many_cores_has_a_time_and_no_ratio():
 def test_nobody_has_a_ratio_to_a_baseline_on_too_many_cores():
     made = case(impl("numpy", 9000, excess_cores=2.0), impl("a", 2000), impl("b", 1000))
     assert [row["speedup"] for row in results(made).rows()] == [None] * 3
-    assert said_by("winners", made)[0].startswith("b is 2.00x")
+    assert decided(made).startswith("Use `b`: 2.0x faster than `a`")
 
 
 @pytest.mark.parametrize("key", ["min_speedup", "min_geomean_speedup"])
@@ -187,7 +196,7 @@ def trade(fast, slow, dtype="float32", largest=1.0, op="k.py:f"):
     impls = (impl(name, t, max_abs_error=e[0], max_rel_error=e[1]) for name, t, e in sides)
     made = case(*impls, op=op, dtypes=dtype)
     made.work.largest_result = largest
-    return "".join(said_by("faster_but_less_accurate", made))
+    return decided(made).partition(" only if ")[2]
 
 
 @pytest.mark.parametrize(
@@ -199,6 +208,7 @@ def trade(fast, slow, dtype="float32", largest=1.0, op="k.py:f"):
         ((0.1, 5.0), (1e-3, 1e-2), "float32", 1e6),
         ((3e-7, 0.3), (1e-16, 1e-16), "complex64"),
         ((1e-12, 1e-9), (0.0, 0.0), "float64"),  # perhaps the reference's own rounding
+        ((3.5e-14, 3.5e-14), (2e-16, 2e-16), "float64"),  # real, and of no consequence
         ((None, None), (None, None)),  # judged by a check
     ],
 )
@@ -207,12 +217,12 @@ def test_neither_rounding_nor_the_references_error_is_held_against_a_function(si
 
 
 def test_less_accurate_is_said_only_against_something_more_exact_than_the_reference():
-    assert "less accurate" in trade((1e-9, None), (1e-13, 1e-7), largest=1e-6)
-    assert "less accurate" in trade((1e-6, 1e-6), (1e-16, 1e-16), "float64")
-    assert "less accurate" in trade((1e-3, 1e-3), (0.0, 0.0), op="relu")
+    assert "an error of" in trade((1e-9, None), (1e-13, 1e-7), largest=1e-6)
+    assert "an error of" in trade((1e-6, 1e-6), (1e-16, 1e-16), "float64")
+    assert "an error of" in trade((1e-3, 1e-3), (0.0, 0.0), op="relu")
     for dtype, error in (("float64", 1e-6), ("float32", 1e-3)):
         text = trade((error, error), (0.0, 0.0), dtype)
-        assert f"are {error:g} apart" in text and "less accurate" not in text
+        assert f"differ from the reference's by {error:g}" in text and "error" not in text
 
 
 def test_a_better_function_is_not_blamed_in_a_real_run():
@@ -228,7 +238,8 @@ def test_a_better_function_is_not_blamed_in_a_real_run():
     report = Report(measure(one(suite + ", data: {low: 1e-9, high: 2e-9}")))
     assert report.results.cases[0].work.largest_result == pytest.approx(2e-9, rel=0.01)
     assert [row.impl.status for row in report.analysis.rows] == ["ok", "ok"]
-    assert not any("less accurate" in item.text or " but " in item.text for item in report.advice)
+    assert not report.analysis.rows[1].has_lower_precision
+    assert "an error of" not in report.decisions.lines[0].text
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint64", "complex128", "object", "datetime64[s]/<U3"])
@@ -283,6 +294,7 @@ def test_a_format_that_overflows_on_any_tensor_is_not_recommended():
     assert [item.rule for item in report.advice if "tiny" in item.finding] == [
         "overflowing_formats"
     ]
+    assert "Use `fair`" in decided(*cases) and "tiny" not in decided(*cases)
     assert report.formats[0].table.rows[0][:3] == ["tiny", "2", "overflows"]
     for made in cases:
         made.work.overflow = made.scheme

@@ -33,6 +33,7 @@ BROKEN_REFERENCE = 0.05
 FEW_ROUNDINGS, MANY_ROUNDINGS = 16, 256
 # For `Expected._noise`; the first is in roundings of the largest value.
 MOST_NOISE, LEAST_NOISY_SHARE, TIMES_NOISE = 1024, 0.25, 8
+LEAST_MOVED_SHARE = 0.01  # of a precise reference's values move when its inputs' last bits do
 NOISE_SHARE = 1e-3  # a result that shrinks to this share in a wider type was rounding error
 
 
@@ -145,7 +146,9 @@ class Expected:
         some = _sampling(actual.size)
         explained = TIMES_NOISE * self._cancellation(some) + self._noise
         unexplained = self._errors(actual[some], wanted[some], some) - explained
-        precision = lower_precision(actual[some], wanted[some], unexplained, self.rounding)
+        precision = lower_precision(
+            actual[some], wanted[some], unexplained, self.rounding, self._is_yardstick
+        )
         return self._judge_numbers(actual, wanted, tolerance)._replace(lower_precision=precision)
 
     def _judge_numbers(self, actual: Array, wanted: Array, tolerance: Tolerance) -> Judgement:
@@ -239,6 +242,18 @@ class Expected:
         is_noise = (errors > BROKEN_REFERENCE * sizes) & (errors < most)
         is_common = is_noise.sum() >= LEAST_NOISY_SHARE * np.count_nonzero(sizes)
         return TIMES_NOISE * float(errors.max(initial=0, where=is_noise)) if is_common else 0.0
+
+    @cached_property
+    def _is_yardstick(self) -> bool:
+        """A reference that ignores its inputs' last bits, as log(1 + x) does, has lost digits.
+
+        That does not matter if it also ran in a wider type.
+        """
+        if self.native is None or self.nudged is None:
+            return True
+        native = self.native.reshape(-1)
+        is_wider = self._exact.dtype != native.dtype and differs(self._exact, native).any()
+        return bool(is_wider or differs(self.nudged, native).mean() >= LEAST_MOVED_SHARE)
 
     @cached_property
     def _largest(self) -> float:

@@ -46,8 +46,13 @@ def _fits(values: Array, name: str) -> Array:
     return np.asarray(values.astype(name) == values)
 
 
-def lower_precision(actual: Array, wanted: Array, errors: Array, rounding: DType) -> str:
-    """The narrower dtype's name, if any. `errors` are those that cancellation does not explain."""
+def lower_precision(
+    actual: Array, wanted: Array, errors: Array, rounding: DType, is_yardstick: bool
+) -> str:
+    """The narrower dtype's name, if any. `errors` are those that cancellation does not explain.
+
+    `is_yardstick` says whether `wanted` has all its digits, so that any error is the result's.
+    """
     if not (is_inexact(actual.dtype) and is_inexact(rounding)):
         return ""
     if epsilon(actual.dtype) > epsilon(rounding):
@@ -64,7 +69,7 @@ def lower_precision(actual: Array, wanted: Array, errors: Array, rounding: DType
         if is_narrow and (~_fits(wanted.real, name) & (errors > 0)).sum() >= ENOUGH_VALUES:
             return name
     # A reference that itself computes in float32 is no yardstick for this.
-    if real_type(rounding) != FLOAT64 or _fits(wanted.real, "float32").all():
+    if real_type(rounding) != FLOAT64 or _fits(wanted.real, "float32").all() or not is_yardstick:
         return ""
     least, most = FLOAT32_ERRORS
     relative = errors / np.abs(wanted)
