@@ -13,6 +13,7 @@ settings.load_profile("seeded")
 # The quick tier: whole files, or single tests as FILE::NAME.
 QUICK = {
     *("test_analysis", "test_claims", "test_data", "test_findings", "test_machine"),
+    *("test_advice_is_true", "test_decisions"),
     *("test_readers", "test_statistics", "test_suite_input", "test_systems", "test_workflow"),
     *("test_declaring", "test_files", "test_layers", "test_vector"),
     "test_docs::test_every_link_leads_somewhere",

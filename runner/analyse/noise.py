@@ -12,7 +12,7 @@ USUAL_SPREAD, WIDEST_SPREAD = math.log(1.2), math.log(2)
 # Pairing cancels changes in the machine's speed, but not another program that takes turns with the
 # code. So on a busy machine, a time that is this uncertain spoils its ratios too.
 WILD_SPREAD = math.log(1.5)
-COMMON_SHARE = 0.8  # of the rows swing less than the common swing
+COMMON_SHARE = 0.95  # of the rows swing less than the common swing
 
 
 def is_firm(ratio: Estimate) -> bool:

@@ -68,7 +68,7 @@ def _box(box: Box) -> str:
 def is_spelled_out(region: Region) -> bool:
     """Most of the cases are told more simply by their number, unless a size is what parts them."""
     conditions = [condition for box in region.boxes for condition in box]
-    is_most = 2 * len(region.cases) > region.out_of
+    is_most = 2 * len(region.cases) >= region.out_of
     has_sizes = any(isinstance(condition, Between) for condition in conditions)
     most = 1 if is_most and len(region.boxes) > 1 and not has_sizes else MOST_CONDITIONS
     return not region.undescribed and len(conditions) <= most
@@ -79,7 +79,7 @@ def region_text(region: Region) -> str:
     if is_spelled_out(region):
         return ", or ".join(map(_box, region.boxes))
     text = f"in {len(region.cases):,} of {counted(region.out_of, 'case')}"
-    if region.boxes and 2 * len(region.cases) <= region.out_of:
+    if region.boxes and 2 * len(region.cases) < region.out_of:
         return f"{text}, such as {_box(region.boxes[0])}"
     return text
 

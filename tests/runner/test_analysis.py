@@ -31,41 +31,6 @@ def test_a_result_is_bound_by_the_limit_that_allows_the_least(options, nanosecon
     assert row["cycles"] == pytest.approx(2 * nanoseconds, rel=0.01)
 
 
-def test_the_winner_is_named_with_its_ratio_and_interval():
-    (text,) = advice(case(impl("numpy", 2400), impl("numba", 1000), impl("torch", 5000)))
-    assert text == "exp, float32: numba is 2.40x (2.34 to 2.47) faster than numpy."
-
-
-def test_a_crossover_names_its_sizes_and_a_tie_is_called_a_tie():
-    times = {100: 1000, 1000: 1001, 16000: 500, 10**6: 400}
-    (text,) = said_by(
-        "winners",
-        *(case(impl("numpy", 1000), impl("numba", t), size=size) for size, t in times.items()),
-    )
-    assert "from 16k elements up, numba is 2.2x (2.0x to 2.5x by case, each ±3%)" in text
-    assert text.endswith("up to 1k elements, numpy and numba tie.")
-
-
-def test_no_advice_rests_on_an_unclear_verdict():
-    found = advice(case(impl("numpy", 1050, noise=0.5), impl("mine", 1000, noise=0.5)))
-    assert found == [], "a new rule about noise itself must be made an exception here"
-
-
-def test_a_loss_of_qruns_own_kernel_is_said():
-    assert (
-        "faster than qrun's own numba kernel"
-        in advice(case(impl("numpy", 1000), impl("numba", 2000)))[0]
-    )
-
-
-def test_faults_come_first_and_are_not_ranked():
-    first, second, *_ = advice(
-        case(impl("numpy", 9000), impl("good", 10), ImplResult("bad", True, "wrong", "it is off"))
-    )
-    assert first == "exp, float32: bad is wrong and is not ranked: it is off."
-    assert "bad" not in second
-
-
 def test_a_layouts_cost_compares_like_with_like():
     texts = advice(
         case(impl("numba", 1000)),
@@ -74,85 +39,92 @@ def test_a_layouts_cost_compares_like_with_like():
         case(impl("numba", 9000), op="log", strides="2"),
     )
     assert len(texts) == 1
-    assert "orders=F makes numba 3.00x (2.89 to 3.11) slower than orders=C" in texts[0]
+    assert "`numba` is 3.0x slower with orders=F than with orders=C (2.8 to 3.2)" in texts[0]
 
 
-def test_compiling_pays_back_and_allocation_is_named():
-    texts = advice(
-        case(
-            impl("numpy", 2e6, peak_memory_bytes=0),
-            impl("mine", 1e6, compile_s=0.4995, peak_memory_bytes=8000),
-        )
-    )
-    assert any("0.50 s to compile" in text and "after 500 calls" in text for text in texts)
-    assert any("mine allocates up to 8 kB" in text for text in texts)
+def decisions(*cases):
+    return [line.text for line in Report(results(*cases)).decisions.lines]
 
 
-def test_hundreds_of_rows_become_at_most_ten_sentences():
+def test_at_most_five_things_are_worth_fixing_and_failures_are_not_among_them():
+    labels = [f"f{number}" for number in range(8)]
     cases = [
         case(
-            impl("numpy", size * (1 + op)),
-            impl("numba", size * (2 + (order == "F") * op)),
-            op=f"op{op}",
-            size=size,
+            *(impl(label, time) for label in labels),
+            ImplResult("bad", True, "wrong", "it is off"),
             orders=order,
         )
-        for op in range(25)
-        for size in (10, 100, 1000, 10000)
-        for order in "CF"
+        for order, time in (("C", 1000), ("F", 3000))
     ]
-    assert 3 <= len(advice(*cases)) <= 10
+    report = Report(results(*cases))
+    assert [item.text for item in report.failures] == [
+        "exp: `bad` is wrong and is not ranked: it is off."
+    ]
+    assert [item.rule for item in report.advice] == ["layout_costs"] * 5
+
+
+def test_the_users_code_that_is_furthest_from_its_limit_is_named():
+    def cases(label):
+        shares = [("add", 0.95), ("exp", 0.6), ("erf", 0.1)]
+        return [case(impl(label, 2**28 / 20 / share), size=2**25, op=op) for op, share in shares]
+
+    (text,) = said_by("furthest_from_the_limit", *cases("mine"))
+    assert text.startswith("erf: `mine` is 10x short of RAM bandwidth")
+    assert said_by("furthest_from_the_limit", *cases("numba")) == []
+
+
+def test_a_layout_links_to_both_sides_and_says_what_to_do():
+    cases = case(impl("torch", 1000)), case(impl("torch", 12000), orders="C/F")
+    (item,) = Report(results(*cases)).advice
+    assert [measured.number for measured in item.cases] == [1, 0]
+    assert item.text.startswith(
+        "exp: `torch` is 12x slower with orders=C/F than with orders=C (11 to 13)."
+    )
+    assert item.text.endswith("Give all of its operands the same order.")
+
+
+def test_a_gap_between_cases_must_exceed_the_swings_of_the_machine():
+    """Each case met the machine in one state throughout, but a third shows that it has two."""
+    swinging = impl("mine", 1000)
+    swinging.replicates[:3] = impl("mine", 2000).replicates[:3]
+    for time, count in ((1800, 0), (5000, 1)):
+        cases = case(impl("mine", 1000)), case(impl("mine", time), orders="F")
+        assert len(said_by("layout_costs", *cases)) == 1
+        assert len(said_by("layout_costs", *cases, case(swinging, op="log"))) == count
+
+
+def test_reducing_all_axes_is_no_layout_of_reducing_one():
+    assert advice(case(impl("mine", 3000), axes="0"), case(impl("mine", 1000), axes="all")) == []
 
 
 def said_by(rule, *cases):
     return [item.text for item in advice_of(Analysis(results(*cases))) if item.rule == rule]
 
 
-def test_qruns_ties_and_losses_are_each_one_sentence_whoever_the_peer():
-    times = [(900, 2000), (2000, 800), (1000, 3000), (3000, 1001)]
-    cases = (
-        case(impl("numpy", a), impl("torch", b), impl("numba", 1000), op=f"op{n}")
-        for n, (a, b) in enumerate(times)
-    )
-    assert said_by("winners", *cases) == [
-        "op0 and op1; float32: the fastest peer (numpy or torch) is 1.18x (1.11x to 1.25x by case, each ±1%) faster than qrun's own numba kernel.",
-        "op2 and op3; float32: numba ties with the fastest peer (numpy or torch).",
-    ]
-
-
-def test_threads_pay_from_a_size():
-    times = {100: (100, 500), 10**4: (1000, 1000), 10**5: (10**4, 5000), 10**6: (10**5, 5e4)}
-    cases = [
-        case(impl("mine", by_threads[n - 1]), size=size, threads=str(n))
-        for size, by_threads in times.items()
-        for n in (1, 2)
-    ]
-    (text,) = said_by("thread_gains", *cases)
-    assert "2 threads pay from 100k elements up, where they make mine 2.0x" in text
-    assert "up to 10k they make mine up to 5.00x" in text
-
-
 def test_threads_that_change_nothing_are_not_advised():
     cases = [case(impl("numpy", size), size=size, threads=n) for size in (10, 1000) for n in "12"]
-    assert said_by("thread_gains", *cases) == []
+    assert said_by("threads_that_do_not_pay", *cases) == []
 
 
 def test_a_busy_machine_is_not_held_against_threads():
     cases = case(impl("mine", 1000), threads="1"), case(impl("mine", 9000), threads="2")
     quiet, busy = (Report(results(*cases, conditions=Conditions(cores))) for cores in (0, 0.8))
-    assert ([item.rule for item in quiet.advice], quiet.notices) == (["thread_gains"], [])
+    assert ([item.rule for item in quiet.advice], quiet.notices) == (
+        ["threads_that_do_not_pay"],
+        [],
+    )
     assert busy.advice == []
     assert "rows with several threads" in busy.notices[-1]
 
 
 def test_a_layout_is_compared_with_the_default_wherever_that_is_written():
     (text,) = advice(case(impl("numba", 3000), offsets="1"), case(impl("numba", 1000)))
-    assert "offsets=1 makes numba 3.00x (2.89 to 3.11) slower than offsets=0" in text
+    assert "`numba` is 3.0x slower with offsets=1 than with offsets=0" in text
 
 
 def test_choose_says_so_when_no_format_was_scored():
     unscored = replace(case(impl("numba", 1000), op="dequantize"), choose={"max_bits": 5})
-    assert "choose has nothing to choose from" in advice(unscored)[0]
+    assert "`choose` has nothing to choose from" in advice(unscored)[0]
 
 
 def test_a_narrower_dtype_is_compared_with_a_wider_one():
@@ -163,26 +135,25 @@ def test_a_narrower_dtype_is_compared_with_a_wider_one():
 
     texts = " ".join(
         said_by(
-            "narrower_dtypes",
+            "slow_narrow_dtypes",
             of("float16", 2, 500, 9000),
             of("float32", 4, 1000, 1000),
             of("float64", 8, 3000, 1000),
         )
     )
-    assert "float16 makes numba 2.00x (1.93 to 2.08) faster than float32" in texts
-    assert "float16 makes numpy 9.00x (8.68 to 9.33) slower than float32" in texts
-    assert "float32 makes numba 3.00x (2.89 to 3.11) faster than float64" in texts
+    assert "`numpy` is 9.0x slower with float16 than with float32" in texts
+    assert "numba" not in texts
 
 
 def test_data_that_slows_a_kernel_is_named():
     (text,) = said_by(
-        "slow_data",
+        "slow_inputs",
         *(
             case(impl("numba", t), data=d)
             for d, t in [("normal", 1000), ("subnormal", 9000), ("constant", 500)]
         ),
     )
-    assert "data=subnormal makes numba 9.00x" in text
+    assert "`numba` is 9.0x slower with data=subnormal than with data=normal" in text
 
 
 def test_a_slowdown_confined_to_one_combination_is_said_once():
@@ -192,11 +163,8 @@ def test_a_slowdown_confined_to_one_combination_is_said_once():
         for axis in "01"
     ]
     texts = advice(*cases)
-    assert (
-        texts[0].startswith("exp, float32")
-        and "only axes=0 with orders=F slows numba, to 5.00x" in texts[0]
-    )
-    assert not any("orders=F makes numba" in text for text in texts)
+    assert texts[0].startswith("exp: With both axes=0 and orders=F, `numba` is 5.0x slower")
+    assert not any("slower with orders=F" in text for text in texts)
 
 
 def test_a_slowdown_of_one_key_is_not_called_a_combination():
@@ -213,29 +181,7 @@ def test_a_slow_size_among_its_neighbours_is_named():
         "slow_sizes",
         *(case(impl("mine", n * (3 if n == 1024 else 1)), size=n) for n in range(1020, 1029, 2)),
     )
-    assert "at 1024, mine takes 3.00x" in text
-
-
-def test_a_kernel_at_its_limit_and_the_one_furthest_from_it():
-    cases = [
-        case(impl("numba", 2**28 / 20 / share), size=2**25, op=op)
-        for op, share in [("add", 0.95), ("exp", 0.6), ("erf", 0.1)]
-    ]
-    assert said_by("at_the_limit", *cases) == [
-        "add, float32: numba is at this machine's limit, 95% (±3%) of RAM bandwidth, so tuning can gain little."
-    ]
-    (text,) = said_by("furthest_from_the_limit", *cases)
-    assert text.startswith("erf, float32: numba is furthest from its limit here, 10.0x")
-
-
-@pytest.mark.parametrize(("error", "is_said"), [(1e-3, True), (2e-7, False)])
-def test_faster_but_less_accurate_is_said_beyond_rounding(error, is_said):
-    rows = (
-        impl("numpy", 3000, max_abs_error=1e-8, max_rel_error=1e-8),
-        impl("mine", 1000, max_abs_error=error, max_rel_error=error),
-    )
-    expected = "exp, float32: mine is 3.00x (2.92 to 3.08) faster than numpy but less accurate, with an error up to 0.001 against 1e-08."
-    assert said_by("faster_but_less_accurate", case(*rows)) == ([expected] if is_said else [])
+    assert "At 1024, `mine` is 3.0x slower per value" in text
 
 
 def test_times_from_unlike_machines_are_never_compared():
@@ -259,29 +205,37 @@ SCHEMES = [
 ]
 
 
-def test_formats_get_their_bests_and_their_pareto_front():
-    (text,) = said_by("best_formats", *(quantized(*scheme) for scheme in SCHEMES))
-    assert text.endswith(
-        "fastest q4 (2G values/s ±3%); most accurate q8 (45.0 dB); smallest q4 (4.5 bits); the Pareto front of size, error and speed is q4, q5 and q8."
-    )
+def test_without_choose_each_size_gets_its_most_accurate_format():
+    assert decisions(*(quantized(*scheme) for scheme in SCHEMES)) == [
+        "quantize: Use `q4` at 4.5 bits (21.0 dB), `q5` at 5.5 bits (27.0 dB) or `q8` at 8.5 bits (45.0 dB): nothing as small is more accurate."
+    ]
+
+
+def test_a_chosen_format_that_is_slow_to_make_names_a_quicker_one():
+    schemes = ("q5_K", 5.5, 27, 20000), ("q5_0", 5.5, 26, 1000), ("q4", 4.5, 21, 100)
+    (text,) = decisions(*(quantized(*scheme, choose={"min_snr_db": 25}) for scheme in schemes))
+    assert text.endswith("but it quantizes 20x slower than `q5_0` (26.0 dB in 5.5 bits).")
 
 
 @pytest.mark.parametrize(
     ("choose", "finding"),
     [
-        ({"min_snr_db": 25}, "for at least 25 dB, choose q5"),
-        ({"max_bits": 5}, "for at most 5 bits, choose q4"),
-        ({"max_bits": 8.4999}, "choose q8"),
-        ({"min_snr_db": 50}, "no format gives at least 50 dB; the nearest is q8"),
+        (
+            {"min_snr_db": 25},
+            "Use `q5`: it is the smallest format with at least 25 dB (27.0 dB in 5.5 bits a value).",
+        ),
+        ({"max_bits": 5}, "Use `q4`: it is the most accurate format with at most 5 bits"),
+        ({"max_bits": 8.4999}, "Use `q8`"),
+        ({"min_snr_db": 50}, "no format gives at least 50 dB; the nearest is `q8`"),
         (
             {"min_snr_db": 25, "max_bits": 5},
-            "no format gives at least 25 dB in at most 5 bits; the nearest is q4",
+            "no format gives at least 25 dB in at most 5 bits; the nearest is `q4`",
         ),
-        ({"max_bits": 2}, "no format gives at most 2 bits; the nearest is q4"),
+        ({"max_bits": 2}, "no format gives at most 2 bits; the nearest is `q4`"),
     ],
 )
 def test_choose_names_the_best_format_that_meets_it_or_says_that_none_does(choose, finding):
-    assert finding in advice(*(quantized(*scheme, choose=choose) for scheme in SCHEMES))[0]
+    assert finding in decisions(*(quantized(*scheme, choose=choose) for scheme in SCHEMES))[0]
 
 
 def test_errors_are_weighted_by_size_and_a_narrow_format_shrinks_no_ranking():
@@ -300,7 +254,7 @@ def test_errors_are_weighted_by_size_and_a_narrow_format_shrinks_no_ranking():
         {"wide": 10, "other": 20, "narrow": 40}
     )
     assert study.share(study.rows["narrow"]) == 0.1
-    assert "though narrow does on 1 of 2 tensors, 10% of the values" in advice(*cases)[0]
+    assert "though `narrow` does on 1 of 2 tensors, 10% of the values" in decisions(*cases)[0]
 
 
 def test_a_choice_holds_on_all_that_the_format_covers():
@@ -310,7 +264,7 @@ def test_a_choice_holds_on_all_that_the_format_covers():
         for scheme, by_tensor in snrs.items()
         for snr, tensor, size in zip(by_tensor, "ab", (910, 90), strict=True)
     ]
-    assert "(1 of 2 tensors, 91% of the values): for at least 25 dB, choose q6" in advice(*cases)[0]
+    assert "(1 of 2 tensors, 91% of the values): Use `q6`" in decisions(*cases)[0]
 
 
 def test_a_small_tensor_of_large_values_hides_no_error():
@@ -321,14 +275,6 @@ def test_a_small_tensor_of_large_values_hides_no_error():
     norm.impls[0].fidelity.mean_square = 1e4
     (study,) = studies_of(Analysis(results(matrix, norm)))
     assert study.rankings[0].scores[0].snr_db == pytest.approx(20, abs=0.01)
-
-
-def test_a_clear_loss_is_said_though_the_leaders_are_too_close_to_call():
-    (text,) = said_by(
-        "winners",
-        case(impl("numpy", 100, noise=0.3), impl("torch2", 101, noise=0.3), impl("numba", 1000)),
-    )
-    assert "are each" in text and "faster than qrun's own numba kernel" in text
 
 
 def test_a_combination_is_not_blamed_for_what_one_key_does_throughout():

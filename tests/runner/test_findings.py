@@ -1,7 +1,5 @@
 """Findings are typed values, and each kind has a sentence in the file named as its rule's is."""
 
-import random
-import re
 from dataclasses import dataclass
 from importlib import import_module
 from pkgutil import iter_modules
@@ -17,7 +15,7 @@ from qrun.runner.analyse.keys import CaseKeys
 from qrun.runner.analyse.pareto import pareto_front
 from qrun.runner.analyse.ranking import all_rules, top_findings
 from qrun.runner.report import sentences
-from qrun.runner.report.advice import advice_of, writer_of
+from qrun.runner.report.advice import writer_of
 
 
 def file_names(package):
@@ -60,47 +58,9 @@ def test_a_finding_holds_its_facts():
     made_up = results(case(impl("mine", 1000)), case(impl("mine", 3000), orders="F"))
     ((rule, cost),) = top_findings(Analysis(made_up))
     assert (rule, type(cost)) == ("layout_costs", KeyCost)
-    assert (cost.key, cost.values, cost.usual_value, cost.is_slower) == ("orders", ["F"], "C", True)
-    assert [factor.value for factor in cost.factors["mine"]] == pytest.approx([3])
-    assert [measured.number for measured in cost.cases] == [1]
-
-
-def random_results(rng):
-    """In which the implementation `half` has lower precision."""
-    labels = rng.sample(["half", "numpy", "torch", "numba", "a1", "b2"], rng.choice([2, 3, 6]))
-    cases = []
-    for size in rng.choice([(100, 10**4, 10**6), (10**6 - 2, 10**6, 10**6 + 2)]):
-        for keys in ({}, {"orders": "F"}, {"threads": "2"}):
-            impls = [
-                impl(
-                    label,
-                    size * rng.choice([0.01, 0.08, 1, 1, 3]),
-                    lower_precision="float16" if label == "half" else "",
-                    max_abs_error=rng.choice([1e-8, 1e-3]),
-                    peak_memory_bytes=rng.choice([0, 10**7]),
-                    compile_s=rng.choice([None, 1.0]),
-                )
-                for label in labels
-            ]
-            cases.append(case(*impls, size=size, **keys))
-    return results(*cases)
-
-
-def test_a_sentence_gives_the_error_of_lower_precision_just_when_it_names_the_row():
-    rng, rules = random.Random(0), set()
-    for _ in range(60):
-        for advice in advice_of(Analysis(random_results(rng)), most=1000):
-            sentence, warning, _ = advice.finding.partition(" half has lower precision (float16")
-            assert bool(warning) == bool(re.search(r"\bhalf\b", sentence)), advice.text
-            if warning:
-                rules.add(advice.rule)
-    assert len(rules) >= 8
-
-
-def test_a_label_that_is_also_a_word_of_the_sentence_gets_no_warning():
-    rough = impl("faster", 9000, lower_precision="float16")
-    (advice,) = advice_of(Analysis(results(case(impl("numpy", 2000), impl("mine", 1000), rough))))
-    assert advice.finding.endswith("faster than numpy.")
+    ((label, slow, fast, factor),) = cost.slowdowns
+    assert (cost.key, label, slow.number, fast.number) == ("orders", "mine", 1, 0)
+    assert factor.value == pytest.approx(3)
 
 
 def test_sweep_keys_are_read_as_typed_values():

@@ -148,8 +148,8 @@ def test_a_size_chart_says_which_operand_is_broadcast():
         for n in (10, 100, 1000)
     )
     assert [chart.subtitle for chart in Report(results(*cases)).charts.values()] == [
-        "exp, float32, from 10x8/10x1 up",
-        "exp, float32, from 10x8/1x8 up",
+        "exp, from 10x8/10x1 up",
+        "exp, from 10x8/1x8 up",
     ]
 
 
@@ -249,7 +249,7 @@ def test_a_users_template_overrides_one_block():
         == 0
     )
     page = Path("reports/_i_.html").read_text()
-    assert ("Ours: &lt;i&gt;" in page, "Recommendations" in page, "<h2>Method" in page) == (
+    assert ("Ours: &lt;i&gt;" in page, "Decisions" in page, "<h2>Method" in page) == (
         True,
         True,
         False,

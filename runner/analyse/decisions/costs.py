@@ -68,8 +68,8 @@ def _compiles_long(row: Row, other: Row) -> bool:
     return row.label != NUMBA and is_longer and (_calls_to_overtake(row, other) or 0) >= MANY_CALLS
 
 
-# For each cost, whether the first row has it and the second does not.
-IS_WORSE: dict[type[Cost], Callable[[Row, Row], bool]] = {
+type IsWorse = Callable[[Row, Row], bool]  # whether the first has a cost that the second does not
+IS_WORSE: dict[type[Cost], IsWorse] = {
     LessAccurate: is_less_accurate,
     DiffersOnNan: lambda row, other: (
         bool(row.impl.differs_on_nan) > bool(other.impl.differs_on_nan)
@@ -90,6 +90,10 @@ def fastest_first(contests: Sequence[Contest]) -> list[str]:
     return sorted(shared, key=slowness)
 
 
+def _is_ever(is_worse: IsWorse, rows: Sequence[Row], others: Sequence[Row]) -> bool:
+    return any(map(is_worse, rows, others, strict=True))
+
+
 def costs_of(candidate: str, contests: Sequence[Contest]) -> list[Cost]:
     rows = [contest.rows[candidate] for contest in contests]
     rivals = {
@@ -99,12 +103,12 @@ def costs_of(candidate: str, contests: Sequence[Contest]) -> list[Cost]:
     }
     costs = []
     for kind, is_worse in IS_WORSE.items():
-        sparing = [name for name, theirs in rivals.items() if any(map(is_worse, rows, theirs))]
+        sparing = [name for name in rivals if _is_ever(is_worse, rows, rivals[name])]
         # An alternative that has the same cost in some other case is no way out of it.
         free = (
             name
             for name in sparing
-            if not any(any(map(is_worse, rivals[name], rivals[other])) for other in sparing)
+            if not any(_is_ever(is_worse, rivals[name], rivals[other]) for other in sparing)
         )
         if sparing:
             alternative = sparing[0] if kind is Compiles else next(free, sparing[0])

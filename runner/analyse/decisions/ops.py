@@ -1,14 +1,15 @@
 """The questions that a run answers for each op: which implementation, and with what settings."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from qrun.runner.analyse.analysis import Analysis, MeasuredCase, grouped, varying_keys
 from qrun.runner.analyse.decisions.accuracy import epsilon_of
 from qrun.runner.analyse.decisions.contests import Contest
 from qrun.runner.analyse.decisions.speed import MeasureAgain, Order, orders_for
 from qrun.runner.analyse.noise import is_faster
+from qrun.runner.analyse.regions import Region, Space
 from qrun.runner.core.records import FAILED
 
 THREADS = "threads"
@@ -18,15 +19,14 @@ THREADS = "threads"
 class Decision:
     """The answer to one question about one op."""
 
-    orders: Sequence[Order | MeasureAgain]
     cases: Sequence[MeasuredCase]  # all of the op's
+    compared: Region  # those that had something to compare, of which alone the orders speak
+    orders: Sequence[Order | MeasureAgain]
 
 
 @dataclass(frozen=True)
 class ImplDecision(Decision):
     """Its candidates are labels."""
-
-    wrong: Collection[str] = field(default=())  # in some case, so that they compete in none
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,13 @@ class SettingDecision(Decision):
     changes_result: bool
 
 
-def _impl_decision(cases: Sequence[MeasuredCase], analysis: Analysis) -> ImplDecision:
+def _wrong_labels(cases: Sequence[MeasuredCase]) -> set[str]:
     """Code that is wrong in one case is not to be shipped for the others."""
-    wrong = {row.label for case in cases for row in case.rows if row.impl.status == "wrong"}
-    contests, others = [], []
+    return {row.label for case in cases for row in case.rows if row.impl.status == "wrong"}
+
+
+def _impl_decision(cases: Sequence[MeasuredCase], analysis: Analysis) -> ImplDecision:
+    wrong, contests = _wrong_labels(cases), []
     for case in cases:
         rows = {label: row for label, row in case.timed.items() if label not in wrong}
         tried = [
@@ -51,9 +54,8 @@ def _impl_decision(cases: Sequence[MeasuredCase], analysis: Analysis) -> ImplDec
         ]
         if rows and len(tried) > 1:
             contests.append(Contest(case, rows, case.record.baseline, analysis))
-        else:
-            others.append(case)
-    return ImplDecision(list(orders_for(contests, others, ignoring=())), cases, wrong)
+    compared = Space(cases).region([contest.case for contest in contests])
+    return ImplDecision(cases, compared, list(orders_for(contests)))
 
 
 def _setting_contests(
@@ -93,24 +95,24 @@ def _setting_decisions(
     sweeps = list(grouped(impls.cases, lambda case: case.identity_without(*keys)).values())
     chosen = [order.candidate for order in impls.orders if isinstance(order, Order)]
     under_test = [row.label for c in impls.cases for row in c.timed.values() if row.is_under_test]
+    wrong = _wrong_labels(impls.cases)
     by_label = {
         label: contests
         for label in dict.fromkeys([*chosen, *under_test])
-        if label not in impls.wrong
-        and (contests := _setting_contests(sweeps, keys, label, analysis))
+        if label not in wrong and (contests := _setting_contests(sweeps, keys, label, analysis))
     }
     affected = [label for label in by_label if any(map(_makes_a_difference, by_label[label]))]
     for label in [label for label in affected if label in chosen] or affected or list(by_label)[:1]:
         contests = by_label[label]
-        contested = {contest.case for contest in contests}
-        others = [sweep[0] for sweep in sweeps if sweep[0] not in contested]
+        space = Space((sweep[0] for sweep in sweeps), keys)
         # A built-in op's parameters are part of what it computes.
         changes_result = THREADS not in keys and (
             not impls.cases[0].keys.is_users_op or any(map(_changes_result, contests))
         )
         yield SettingDecision(
-            list(orders_for(contests, others, keys)),
             impls.cases,
+            space.region([contest.case for contest in contests]),
+            list(orders_for(contests, keys)),
             keys,
             label,
             changes_result,

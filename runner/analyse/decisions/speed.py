@@ -2,11 +2,10 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-from qrun.runner.analyse.analysis import MeasuredCase
 from qrun.runner.analyse.decisions.contests import Choice, Contest
 from qrun.runner.analyse.decisions.costs import Cost, costs_of, fastest_first
 from qrun.runner.analyse.regions import Region, Space
@@ -73,33 +72,25 @@ def _commonest(contests: Sequence[Contest]) -> Choice:
 
 
 def orders_for(
-    contests: Sequence[Contest], others: Sequence[MeasuredCase], ignoring: Collection[str]
+    contests: Sequence[Contest], ignoring: Collection[str] = ()
 ) -> Iterator[Order | MeasureAgain]:
-    """The choice that serves most contests comes first, then its exceptions, then the noisy ones.
-
-    `others` are the op's cases that hold no contest, which no order may seem to speak of.
-    """
+    """First the choice that serves most contests, then its exceptions, then the noisy ones."""
     by_case = {contest.case: contest for contest in contests}
-    space = Space([*by_case, *others], ignoring)
-
-    def region_of(needed: Iterable[Contest], allowed: Iterable[Contest] = ()) -> Region:
-        region = space.region([each.case for each in needed], (each.case for each in allowed))
-        return replace(region, out_of=len(contests))
-
+    space = Space(by_case, ignoring)
     left = [contest for contest in contests if contest.choices]
     if left:
         usual, exceptions = _commonest(left), []
         while unserved := [contest for contest in left if usual not in contest.choices]:
             choice = _commonest(unserved)
-            region = region_of(
-                (contest for contest in unserved if choice in contest.choices),
-                allowed=(contest for contest in left if choice in contest.choices),
+            region = space.region(
+                [contest.case for contest in unserved if choice in contest.choices],
+                allowed=(contest.case for contest in left if choice in contest.choices),
             )
             exceptions.append(_order(choice, [by_case[case] for case in region.cases], region))
             taken = set(region.cases)
             left = [contest for contest in left if contest.case not in taken]
         if left:
-            yield _order(usual, left, region_of(left))
+            yield _order(usual, left, space.region([contest.case for contest in left]))
         yield from exceptions
     if noisy := [contest for contest in contests if not contest.choices]:
-        yield MeasureAgain(noisy, region_of(noisy))
+        yield MeasureAgain(noisy, space.region([contest.case for contest in noisy]))

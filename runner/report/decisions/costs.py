@@ -15,6 +15,8 @@ from qrun.runner.report.caveats import error_text
 from qrun.runner.report.phrases import count_range
 from qrun.runner.report.prose import Name, Prose
 
+SMALL_RESULTS = 1e-3  # an error in results this small would look harmless without their size
+
 
 class CostWords(NamedTuple):
     only_if: Prose = ""  # for a cost in the results: what must be acceptable
@@ -30,6 +32,9 @@ def _accuracy(cost: LessAccurate) -> CostWords:
         )
         return CostWords(f"an SNR of {mine} will do", f"whose SNR is {theirs}")
     error = error_text(cost.rows)
+    works = (row.case.work for row in cost.rows)
+    if 0 < (largest := max((w.largest_result or 0) if w else 0 for w in works)) < SMALL_RESULTS:
+        error += f" in values up to {largest:.2g}"
     if not cost.has_true_errors:  # nothing more exact shows which is nearer the truth
         return CostWords(f"results may differ from the reference's by {error}")
     theirs = error_text(cost.alternatives_rows)
@@ -52,7 +57,8 @@ def _compiling(cost: Compiles, alternative: Name) -> CostWords:
     seconds = format_duration(max(row.impl.compile_s or 0 for row in cost.rows))
     counts = [count for count in cost.calls_to_overtake if count is not None]
     calls = f"{count_range(counts)} calls{', if ever' if len(counts) < len(cost.rows) else ''}"
-    return CostWords(but=t"compiles for {seconds}, so overtakes {alternative} only after {calls}")
+    words = t"takes {seconds} to compile, and overtakes {alternative} only after {calls}"
+    return CostWords(but=words)
 
 
 def cost_words(cost: Cost, alternative: Name) -> CostWords:

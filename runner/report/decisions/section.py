@@ -64,13 +64,13 @@ def _statement(cases: Sequence[MeasuredCase], *sentences: Prose) -> Statement:
     return Statement(cases, chained(" ", words, *precision_warnings(words, cases)))
 
 
-def _op_name(decision: Decision, analysis: Analysis) -> str:
-    """With its file, if another op has the same name."""
+def _subject(decision: Decision, analysis: Analysis) -> str:
+    """The op, with its file if another has the same name, and which of its cases were compared."""
     keys = decision.cases[0].keys
     has_namesake = any(
         op != keys.op and name == keys.op_name for op, name in analysis.op_names.items()
     )
-    return keys.op if has_namesake else keys.op_name
+    return joined(" ", keys.op if has_namesake else keys.op_name, region_text(decision.compared))
 
 
 def _is_side_of_crossover(words: OrderWords) -> bool:
@@ -163,11 +163,12 @@ def decisions_of(analysis: Analysis) -> Decisions:
     decisions, table = list(op_decisions(analysis)), list[TableRow]()
     if len({decision.cases[0].keys.op for decision in decisions}) > MOST_OPS_IN_SENTENCES:
         lines += _headline(decisions)
-        table += (row for d in decisions for row in _table_rows(d, _op_name(d, analysis)))
+        table += (row for d in decisions for row in _table_rows(d, _subject(d, analysis)))
     else:
         has_subjects = bool(lines) or len(analysis.op_names) > 1
         for decision in decisions:
-            subject = _op_name(decision, analysis) if has_subjects else ""
+            is_named = has_subjects or region_text(decision.compared)
+            subject = _subject(decision, analysis) if is_named else ""
             lines += (Line(subject, statements) for statements in _statements(decision))
     said = [s.words for line in lines for s in line.statements]
     said += (cell for row in table for cell in row.cells)
