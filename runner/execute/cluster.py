@@ -107,8 +107,9 @@ def connected(address: str) -> Iterator[Any]:
         raise QrunError("--cluster needs Dask: install qrun with its cluster extra")
     try:
         get_address_host(address)  # a client that fails on this cannot be closed
-        # Its errors come as exceptions too. Importing it, on the line above, sets its own level.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        # Its errors come as exceptions too. Importing it, on the line above, sets these levels.
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         client = Client(address, timeout=CONNECT_S, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise QrunError(f"cannot reach a Dask scheduler at {address}: {error}") from None

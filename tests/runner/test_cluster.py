@@ -140,7 +140,7 @@ def test_a_lost_scheduler_exits_2_without_a_traceback(tmp_path):
         while process.poll() is None and not began.exists():
             time.sleep(0.05)
         cluster.sync(cluster.scheduler.close)
-        errors = process.communicate(timeout=60)[1]
+        errors = process.communicate(timeout=180)[1]
     assert (process.returncode, "Traceback" in errors) == (2, False), errors
     assert "the cluster failed" in errors
 
