@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any, NamedTuple
 
-from qrun.runner.analyse.keys import CaseKeys
+from qrun.runner.analyse.keys import CaseKeys, values_of
 from qrun.runner.analyse.rows import Row, rows_of
 from qrun.runner.core.records import FAILED, CaseResult, Host, Results, Trouble
 from qrun.runner.core.statistics import Estimate
@@ -42,12 +42,7 @@ class MeasuredCase:
     @cached_property
     def values(self) -> dict[str, str]:
         """Its sweep keys and parameters as text, to group cases by and to name them."""
-        keys = self.record.keys
-        params = {
-            f"params.{name}" if name in keys else name: value
-            for name, value in self.record.params.items()
-        }
-        return keys | params | ({"machine": self.machine} if self.machine else {})
+        return values_of(self.record) | ({"machine": self.machine} if self.machine else {})
 
     @cached_property
     def timed(self) -> dict[str, Row]:

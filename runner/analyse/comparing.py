@@ -79,6 +79,11 @@ class Change:
         """It may have regressed, and nothing shows whether it did."""
         return self.row.is_under_test and self.verdict == "not compared"
 
+    @property
+    def is_unclear(self) -> bool:
+        """It was timed on both sides, but the noise hides whether it changed."""
+        return self.row.is_under_test and self.verdict == "unclear" and self.speedup is not None
+
     def rule_out(self, reason: Note) -> None:
         self.verdict = "not compared"
         self.notes.insert(0, reason)
@@ -125,6 +130,26 @@ class Comparison:
     @property
     def untested(self) -> list[Change]:
         return [change for change in self.changes if change.is_untested]
+
+    @property
+    def unclear(self) -> list[Change]:
+        return [change for change in self.changes if change.is_unclear]
+
+    @property
+    def is_all_unclear(self) -> bool:
+        judged = [c for c in self.changes if c.speedup and c.row.is_under_test]
+        return bool(judged) and all(change.is_unclear for change in judged)
+
+    @property
+    def is_all_clear(self) -> bool:
+        """Whether every row under test is known to work, and to be no slower than it was."""
+        has_doubts = any(
+            change.is_unclear
+            or change.verdict in ("fails", "still fails", "slower", "not compared")
+            for change in self.changes
+            if change.row.is_under_test
+        )
+        return self.has_times and not (has_doubts or self.missing)
 
 
 class TimedPair(NamedTuple):

@@ -10,9 +10,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from qrun.runner.core.records import CaseResult
 from qrun.runner.suite.shapes import SCALAR
 
 type Shape = tuple[int, ...] | str  # its lengths, or a word such as `scalar`
+
+
+def values_of(case: CaseResult) -> dict[str, str]:
+    """Its sweep keys and parameters as text. A suite reads `none` as it reads `null`."""
+    params = {
+        f"params.{name}" if name in case.keys else name: "none" if value == "null" else value
+        for name, value in case.params.items()
+    }
+    return case.keys | params
 
 
 def short_value(key: str, text: str) -> str:

@@ -2,10 +2,11 @@
 
 import glob
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from qrun.runner.api.indexing import index_contents
 from qrun.runner.core.errors import QrunError, quote
 from qrun.runner.core.kernels import write_together
 from qrun.runner.core.records import Results
@@ -17,11 +18,10 @@ from qrun.runner.report.templating import Templates
 from qrun.runner.report.terminal import make_console, print_changes, print_summary, say
 from qrun.runner.results import store
 from qrun.runner.results.identity import is_same_suite
-from qrun.runner.results.naming import PARTIAL, file_stem, is_whole, stem_of
+from qrun.runner.results.naming import COMPARE, PARTIAL, file_stem, index_of, is_whole
 from qrun.runner.results.private import ErrorLog
 
 PAGES = ("html", "md")
-INDEX = "index"
 
 
 @dataclass
@@ -33,6 +33,7 @@ class Destination:
     stem_for: Callable[[str], str] | None = (
         None  # gives a suite's file stem; None if no run follows
     )
+    _written: list[Report] = field(default_factory=list, init=False)
 
     def check(self, names: Sequence[str]) -> None:
         """Raises for whatever would stop the reports, so that no time is spent on the run."""
@@ -110,8 +111,10 @@ class Destination:
         except QrunError:
             if saved:
                 self._write(saved | report.files(Templates()))
+                self._written.append(report)
             raise
         self._write(saved | files)
+        self._written.append(report)
         for path in self._charts(report.stem):
             if path.name not in files and not is_foreign(path):
                 path.unlink()
@@ -143,10 +146,10 @@ class Destination:
 
     def publish_changes(self, name: str, changes: Changes) -> None:
         assert self.out is not None
-        stem = f"{file_stem(name)}.compare"
+        stem = file_stem(name) + COMPARE
         pages = {
             f"{stem}.{kind}": self.templates.render(
-                f"compare.{kind}.j2", name=name, changes=changes
+                f"compare.{kind}.j2", name=name, changes=changes, index=index_of(stem)
             )
             + REPORT_MARK
             for kind in PAGES
@@ -154,33 +157,28 @@ class Destination:
         self._write(pages)
         print_changes(make_console(quiet=self.quiet), changes)
         self.say(f"Wrote {self.out / stem}.html and .md")
+        self._write_index(index_of(stem), [])
 
-    def _other_reports(self, known: Sequence[str]) -> Iterator[Report]:
-        assert self.out is not None
-        for path in self.out.glob("*.json"):
-            if (
-                path.stem not in known
-                and not path.stem.endswith(PARTIAL)
-                and path.with_suffix(".html").exists()
-            ):
-                with suppress(QrunError):
-                    if is_whole(results := store.load(path)) and stem_of(results) == path.stem:
-                        yield Report(results)
+    @contextmanager
+    def indexing(self) -> Iterator[None]:
+        """Pages link to their index, so it is written even if the run stops after some of them."""
+        try:
+            yield
+        finally:
+            if self._written:
+                self.write_index(self._written)
 
     def write_index(self, reports: Sequence[Report]) -> None:
-        """An index of whole runs also lists the other whole runs that are in the folder."""
-        if self.out is None:
-            return
-        are_whole = all(is_whole(report.results) for report in reports)
-        listed = [*reports, *(self._other_reports([r.stem for r in reports]) if are_whole else ())]
-        listed.sort(key=lambda report: report.stem)
-        if len(listed) < 2:
-            return
-        stem = INDEX if are_whole else INDEX + PARTIAL
+        for stem in sorted({report.index for report in reports}):
+            self._write_index(stem, reports)
+
+    def _write_index(self, stem: str, reports: Sequence[Report]) -> None:
+        assert self.out is not None
+        contents = index_contents(self.out, stem, reports)
         for kind in PAGES:
             path = self.out / f"{stem}.{kind}"
             if is_foreign(path, INDEX_MARK):
                 self.say(f"Left {path} alone, since it is not qrun's index")
             else:
-                page = self.templates.render(f"index.{kind}.j2", reports=listed)
+                page = self.templates.render(f"index.{kind}.j2", **contents)
                 write_together({path: page + INDEX_MARK})

@@ -72,6 +72,7 @@ def run_suites(
                     plan.indices,
                 )
         client = None if cluster is None else resources.enter_context(connected(cluster))
+        resources.enter_context(destination.indexing())
         reports = []
         for plan in plans:
             measurer = (
@@ -80,7 +81,6 @@ def run_suites(
                 else ThisHost(plan.workers, plan.context, messages.print)
             )
             reports.append(_Run(plan, measurer, destination, options, messages).finish(resume))
-        destination.write_index(reports)
         return reports
 
 

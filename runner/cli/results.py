@@ -37,9 +37,9 @@ def render_again(files: tuple[Path, ...], **where: Any) -> None:
     """Render result files again, without measuring."""
     destination, reports = destination_of(**where), [Report(_load(file)) for file in files]
     destination.check(list(dict.fromkeys(report.results.name for report in reports)))
-    for report in reports:
-        destination.say(destination.write(report, with_results=False))
-    destination.write_index(reports)
+    with destination.indexing():
+        for report in reports:
+            destination.say(destination.write(report, with_results=False))
 
 
 @click.command()
@@ -86,8 +86,8 @@ def merge(files: tuple[Path, ...], **where: Any) -> None:
     results, missing = merging.merge({str(file): _load(file) for file in files})
     destination = destination_of(**where)
     destination.check([results.name])
-    reports = [destination.publish(results)]
-    destination.write_index(reports)
+    with destination.indexing():
+        reports = [destination.publish(results)]
     if missing:
         raise QrunError(f"the merged run is partial: {missing}")
     sys.exit(exit_status(reports))

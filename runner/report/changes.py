@@ -1,14 +1,14 @@
 """A comparison as sentences and tables."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from qrun.runner.analyse.comparing import VERDICTS, Change, Comparison, Note, Side
 from qrun.runner.analyse.rows import Row
 from qrun.runner.core.records import Host, Shard
 from qrun.runner.core.units import counted, format_bytes, format_ratio, format_time, plus_minus
 from qrun.runner.report.caveats import cores_text, error_text, overflow_text, precision_text
-from qrun.runner.report.machine_facts import brief_conditions
+from qrun.runner.report.machine_facts import brief_conditions, trouble_notices
 from qrun.runner.report.phrases import joined, short_commit
 from qrun.runner.report.tables import TextTable, cell_of
 
@@ -102,7 +102,7 @@ def _row_class(change: Change) -> str:
     return "faster" if change.verdict == "faster" else ""
 
 
-def _table(changes: Sequence[Change]) -> TextTable:
+def _table(changes: Sequence[Change], numbers: Mapping[str, int]) -> TextTable:
     rows = [
         [
             change.row.case.id,
@@ -115,7 +115,8 @@ def _table(changes: Sequence[Change]) -> TextTable:
         ]
         for change in changes
     ]
-    return TextTable(HEADINGS, rows, list(map(_row_class, changes))).without_empty_columns()
+    kinds, cases = list(map(_row_class, changes)), [numbers[c.row.case.id] for c in changes]
+    return TextTable(HEADINGS, rows, kinds, keys=2, cases=cases).without_empty_columns()
 
 
 def _name(side: Side) -> str:
@@ -146,6 +147,8 @@ def _notices(comparison: Comparison) -> Iterator[str]:
     for name, results in (old, new):
         if results and results.partial:
             yield f"{name} is a partial run: {results.partial}."
+        for notice in trouble_notices(results.hosts if results else []):
+            yield f"In {name}, {notice[0].lower()}{notice[1:]}"
     if drift := comparison.drift:
         way = "faster" if drift.value > 1 else "slower"
         ratio = f"{format_ratio(max(drift, drift.inverse).value)} {plus_minus(drift.spread)}"
@@ -165,12 +168,21 @@ def _headline(comparison: Comparison) -> str:
         found = "No time of yours could be compared"
     elif comparison.untested:
         found = f"{len(comparison.untested):,} of your times could not be compared"
+    elif comparison.is_all_unclear:
+        found = "Too noisy to tell whether there is a regression"
     else:
-        found = "No regression"
+        found = "No clear regression" if comparison.unclear else "No regression"
     counts = Counter(change.verdict for change in comparison.changes)
     tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in VERDICTS if counts[verdict])
     text = joined(": ", f"{found} in {counted(len(comparison.changes), 'row')}", tally)
     return f"The new run is unfinished. {text}." if comparison.missing else f"{text}."
+
+
+def _tone(comparison: Comparison) -> str:
+    """The headline's class in the HTML. Only a comparison that leaves no doubt is green."""
+    if comparison.regressions or comparison.missing:
+        return "fault"
+    return "faster" if comparison.is_all_clear else "doubt"
 
 
 def _is_notable(change: Change) -> bool:
@@ -184,11 +196,15 @@ class Changes:
         self.comparison = comparison
         self.title = f"{_name(comparison.new)} against {_name(comparison.old)}"
         self.headline = _headline(comparison)
+        self.tone = _tone(comparison)
         self.notices = list(_notices(comparison))
         others = [change for change in comparison.changes if not change.is_regression]
-        self.regressions = _table(comparison.regressions)
-        self.notable = _table([change for change in others if _is_notable(change)])
-        self.rest = _table([change for change in others if not _is_notable(change)])
+        cases = {change.row.case.id: change.row.case for change in comparison.changes}
+        self.cases = list(cases.values())
+        numbers = {case_id: number for number, case_id in enumerate(cases)}
+        self.regressions = _table(comparison.regressions, numbers)
+        self.notable = _table([change for change in others if _is_notable(change)], numbers)
+        self.rest = _table([change for change in others if not _is_notable(change)], numbers)
 
     @property
     def doubt(self) -> str:

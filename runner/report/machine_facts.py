@@ -1,9 +1,9 @@
 """The machine, its limits and its load as lines of text, for reports and for `qrun machine`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from qrun.runner.analyse.bounds import RAM, bandwidth
-from qrun.runner.core.records import PATTERNS, Conditions, Machine, Trouble
+from qrun.runner.core.records import PATTERNS, Conditions, Host, Machine, Trouble
 from qrun.runner.core.units import counted, format_bytes, format_cache, format_rate, format_time
 from qrun.runner.machine.caches import working_set
 from qrun.runner.report.tables import TextTable
@@ -54,6 +54,17 @@ def trouble_text(trouble: Trouble, conditions: Conditions) -> str:
             return f"throttled by a CPU quota {conditions.throttled_share:.0%} of the time"
 
 
+def host_names(hosts: Sequence[Host]) -> list[str]:
+    """A run's only machine needs no name."""
+    return [""] if len(hosts) == 1 else [f"Machine {number + 1}" for number in range(len(hosts))]
+
+
+def trouble_notices(hosts: Sequence[Host]) -> Iterator[str]:
+    for name, host in zip(host_names(hosts), hosts, strict=True):
+        for trouble in host.conditions.troubles():
+            yield f"{name or 'The machine'} was {trouble_text(trouble, host.conditions)}."
+
+
 def brief_conditions(conditions: Conditions) -> str:
     """Without how busy the machine was, since no two runs would agree in that."""
     texts = (
@@ -72,4 +83,4 @@ def bandwidth_table(machine: Machine) -> TextTable:
                 format_rate(bandwidth(machine, size, pattern, threads), "B") for pattern in PATTERNS
             ]
             rows.append([level, str(threads), *figures])
-    return TextTable(["bandwidth", "threads", *PATTERNS], rows)
+    return TextTable(["bandwidth", "threads", *PATTERNS], rows, keys=2)

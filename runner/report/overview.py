@@ -62,4 +62,4 @@ def overview_of(tables: Sequence[TimingTable]) -> TextTable:
             over = "" if label == table.baseline else table.baseline
             if any(figures := _figures(impl_rows, by_label.get(over, []))):
                 lines.append([table.title, label, over, *figures])
-    return TextTable(HEADINGS, lines).without_empty_columns()
+    return TextTable(HEADINGS, lines, keys=2).without_empty_columns()

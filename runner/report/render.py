@@ -12,7 +12,8 @@ from qrun.runner.report import machine_facts
 from qrun.runner.report.advice import Advice, advice_of
 from qrun.runner.report.changes import Changes
 from qrun.runner.report.charts import charts_of
-from qrun.runner.report.charts.geometry import Chart, Colours, colours_of
+from qrun.runner.report.charts.colours import Colours, colours_of
+from qrun.runner.report.charts.geometry import Chart
 from qrun.runner.report.columns import render_csv
 from qrun.runner.report.decisions.section import Decisions, decisions_of
 from qrun.runner.report.format_tables import FormatTable, format_tables
@@ -31,7 +32,7 @@ from qrun.runner.report.tables import (
     tables_of,
 )
 from qrun.runner.report.templating import Templates
-from qrun.runner.results.naming import stem_of
+from qrun.runner.results.naming import index_of, stem_of
 
 CHART = ".chart-"
 
@@ -110,6 +111,11 @@ class Report:
         return colours_of(self.analysis)
 
     @property
+    def index(self) -> str:
+        """The stem of the index that lists it."""
+        return index_of(self.stem)
+
+    @property
     def byline(self) -> str:
         results = self.results
         cpus = " and ".join(dict.fromkeys(host.machine.cpu for host in results.hosts))
@@ -148,28 +154,21 @@ class Report:
             notices.append(f"A partial run ({results.partial}).")
         if shard:
             notices.append(f"Shard {shard.number} of {shard.count}.")
-        for name, host in zip(self._host_names, results.hosts, strict=True):
-            for trouble in host.conditions.troubles():
-                text = machine_facts.trouble_text(trouble, host.conditions)
-                notices.append(f"{name or 'The machine'} was {text}.")
+        notices += machine_facts.trouble_notices(results.hosts)
         if any(case.has_contended_threads for case in self.analysis.timed):
             notices.append("That slows rows with several threads most, so they get no advice.")
         return notices
 
     @property
-    def _host_names(self) -> list[str]:
-        count = len(self.results.hosts)
-        return [""] if count == 1 else [f"Machine {number + 1}" for number in range(count)]
-
-    @property
     def machines(self) -> list[MachineSection]:
+        hosts = self.results.hosts
         return [
             MachineSection(
                 name,
                 machine_facts.describe(host.machine, host.versions),
                 machine_facts.bandwidth_table(host.machine),
             )
-            for name, host in zip(self._host_names, self.results.hosts, strict=True)
+            for name, host in zip(machine_facts.host_names(hosts), hosts, strict=True)
         ]
 
     @cached_property

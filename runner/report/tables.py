@@ -38,13 +38,15 @@ class TextTable(NamedTuple):
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     kinds: Sequence[str] = ()  # for each row, its class in the HTML or the number of its case
+    keys: int = 1  # how many of the first columns name a row, and so stay in view
+    cases: Sequence[int] = ()  # for each row, the number of its case, if `kinds` are classes
 
     def without_empty_columns(self) -> TextTable:
         kept = [i for i in range(len(self.headings)) if any(row[i] for row in self.rows)]
-        return TextTable(
-            [self.headings[i] for i in kept],
-            [[row[i] for i in kept] for row in self.rows],
-            self.kinds,
+        return self._replace(
+            headings=[self.headings[i] for i in kept],
+            rows=[[row[i] for i in kept] for row in self.rows],
+            keys=sum(i < self.keys for i in kept),
         )
 
 
@@ -160,7 +162,7 @@ class TimingTable:
         ]
         numbers = [str(line.case.number) for line, _ in found]
         return TextTable(
-            [*self.headings, "implementation", *DETAILS], rows, numbers
+            [*self.headings, "implementation", *DETAILS], rows, numbers, len(self.headings) + 1
         ).without_empty_columns()
 
 
@@ -176,7 +178,7 @@ def _table(cases: Sequence[MeasuredCase]) -> TimingTable:
     constant = [
         key_value(key, value)
         for key, value in values.items()
-        if key not in keys and value not in (UNREMARKABLE.get(key), "null")
+        if key not in keys and value not in (UNREMARKABLE.get(key), "none")
     ]
     if "data" in keys and first.record.tensor_file:
         constant.append(first.record.tensor_file)

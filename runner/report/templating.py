@@ -3,11 +3,12 @@
 import html
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from importlib import resources
 from itertools import groupby
+from operator import add
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ import jinja2
 from markupsafe import Markup
 
 from qrun.runner.core.errors import QrunError, unknown
+from qrun.runner.report.contents import html_headings, markdown_headings
+from qrun.runner.report.filtering import filter_facts
 from qrun.runner.report.prose import Name, Prose, pieces
 
 # An underscore inside a word, as in fuse_add_relu, is plain text already.
@@ -63,8 +66,18 @@ def html_prose(prose: Prose) -> Markup:
 _escaped = lru_cache(maxsize=4096)(html.escape)  # most cells repeat
 
 
-def html_cells(texts: Iterable[str]) -> Markup:
-    return Markup("<td>" + "<td>".join(map(_escaped, texts)))
+def html_cells(texts: Sequence[str], keys: int = 0, tag: str = "td") -> Markup:
+    """The first `keys` name the row. A phone has room for one such column, which shows them all."""
+    cells = list(map(_escaped, texts))
+    starts = [f'<{tag} class="key">'] * keys + [f"<{tag}>"] * (len(cells) - keys)
+    # Each gets a line, and a long shape may break at the zero-width space after a slash.
+    if others := "&#10;".join(filter(None, cells[1:keys])).replace("/", "/&#8203;"):
+        starts[0] = f'<{tag} class="key" data-keys="{others}">'
+    return Markup("".join(map(add, starts, cells, strict=True)))
+
+
+def pixels(length: float) -> str:
+    return f"{round(length, 1):g}"
 
 
 def html_caveats(texts: Iterable[str]) -> Markup:
@@ -101,6 +114,10 @@ class Templates:
             "md_code": markdown_code,
             "md_prose": markdown_prose,
             "prose": html_prose,
+            "md_headings": markdown_headings,
+            "headings": html_headings,
+            "filter_facts": filter_facts,
+            "px": pixels,
             "runs": number_runs,
             "cells": html_cells,
             "caveats": html_caveats,

@@ -5,7 +5,8 @@ import re
 from qrun.runner.core.records import Results, Shard
 
 LONGEST_STEM = 60
-PARTIAL = ".partial"
+PARTIAL, AGAINST, COMPARE = ".partial", ".against", ".compare"
+INDEX = "index"
 
 
 def file_stem(
@@ -13,7 +14,7 @@ def file_stem(
 ) -> str:
     """A suite's name cannot steer a file out of the output folder, or hide it."""
     safe = re.sub(r"[^\w .+=-]", "_", name)[:LONGEST_STEM].strip(". ") or "suite"
-    stem = f"{safe}.against" if against else safe
+    stem = safe + AGAINST if against else safe
     if shard:
         return f"{stem}.{shard.number}-of-{shard.count}"
     return stem + PARTIAL if is_partial else stem
@@ -25,3 +26,13 @@ def stem_of(results: Results) -> str:
 
 def is_whole(results: Results) -> bool:
     return stem_of(results) == file_stem(results.name)
+
+
+def is_comparison(stem: str) -> bool:
+    return stem.endswith((AGAINST, COMPARE))
+
+
+def index_of(stem: str) -> str:
+    """The index that lists a page. Partial runs and shards are kept out of the main one."""
+    is_part = stem.endswith(PARTIAL) or re.search(r"\.\d+-of-\d+$", stem)
+    return INDEX + PARTIAL if is_part else INDEX

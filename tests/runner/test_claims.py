@@ -65,7 +65,7 @@ def test_a_bound_needs_a_built_in_op_and_the_machines_true_limits(op, machine, i
     assert (row["bound"] is not None, row["share_of_limit"] is not None) == (is_claimed,) * 2
     assert row["bytes_per_s"] == pytest.approx(20e9, rel=0.01)
     assert any(item.rule == "furthest_from_the_limit" for item in report.advice) == is_claimed
-    assert [bool(chart.dashed) for chart in report.charts.values()] == [is_claimed]
+    assert [bool(chart.dashed) for chart in report.charts.values()] == [False, is_claimed]
 
 
 @pytest.mark.parametrize(("share", "bound"), [(0.9, "RAM"), (0.1, None)])
@@ -83,8 +83,9 @@ def test_a_users_rate_above_the_limit_is_a_finding_and_is_not_shown(machine):
     (text,) = said_by("above_the_limit", *cases, machine=machine)
     assert text.startswith("`early` is above this machine's limit")
     assert not any("TB/s" in page for page in outputs(made_up).values())
-    (chart,) = Report(made_up).charts.values()
-    assert [series.label for series in chart.series] == ["reference"]
+    times, rates = Report(made_up).charts.values()
+    assert [series.label for series in times.series] == ["reference", "early"]
+    assert [series.label for series in rates.series] == ["reference"]
 
 
 def test_a_share_is_never_clamped():
@@ -133,7 +134,7 @@ def test_lower_precision_is_never_named_without_its_error():
         item.text for item in (*report.decisions.lines, *report.advice) if "rough" in item.text
     ]
     assert len(naming) >= 2 and all(MARK in text for text in naming)
-    assert [chart.footnotes for chart in report.charts.values()] == [[f"rough has {MARK}"]] * 3
+    assert [chart.footnotes for chart in report.charts.values()] == [[f"rough has {MARK}"]] * 5
     for kind, page in outputs(made_up).items():
         assert page.count(MARK) >= (len(cases) if kind != "index" else 1), kind
     assert all(MARK in renderer_of(name)(report) for name in EXPORTS)
@@ -162,7 +163,7 @@ def test_a_row_on_too_many_cores_has_a_time_and_no_ratio():
     assert [series.label for c in report.charts.values() for series in c.series] == [
         "numpy",
         "mine",
-    ]
+    ] * 2
     for page in outputs(made_up).values():
         assert "greedy kept 1.9 cores busy with threads=1" in page
         assert "raise" in page and "4.00x" not in page

@@ -37,7 +37,8 @@ def test_a_run_writes_files_that_report_renders_again():
     assert result.returncode == 0
     assert "numpy" in result.stdout
     written = files()
-    assert sorted(written) == ["s.chart-1.svg", "s.csv", "s.html", "s.json", "s.md"]
+    kinds = "chart-1.svg", "csv", "html", "json", "md"
+    assert sorted(written) == ["index.html", "index.md", *(f"s.{kind}" for kind in kinds)]
     assert set(REQUIRED_COLUMNS.split()) <= set(read_csv("reports/s.csv")[0])
     host = rf"(?<![\w-]){re.escape(socket.gethostname())}(?![\w-])"
     for secret in (re.escape(str(Path.cwd())), host, re.escape(f"/{getpass.getuser()}/")):
@@ -51,7 +52,9 @@ def test_a_run_writes_files_that_report_renders_again():
 def test_less_than_a_whole_run_writes_partial_files(flags):
     assert qrun(*flags, write("s.yaml", SMALL), "--out", "a b/é").returncode == 0
     assert sorted(files("a b/é")) == [
-        f"s.partial.{kind}" for kind in ("chart-1.svg", "csv", "html", "json", "md")
+        "index.partial.html",
+        "index.partial.md",
+        *(f"s.partial.{kind}" for kind in ("chart-1.svg", "csv", "html", "json", "md")),
     ]
 
 

@@ -8,7 +8,7 @@ from suite_tools import qrun, write
 
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.comparing import Note, compare_revisions, compare_runs
-from qrun.runner.core.records import ImplResult, Shard
+from qrun.runner.core.records import Conditions, ImplResult, Shard
 from qrun.runner.report.changes import Changes, note_texts
 from qrun.runner.results.store import encode
 
@@ -285,3 +285,34 @@ def test_one_time_that_cannot_be_compared_holds_the_gate_though_the_others_tie()
     shard = results(*cases, against="main", shard=Shard(1, 1, ""))
     merged = qrun("merge", write("r.json", encode(shard)))
     assert (merged.returncode, "exp:2: mine may have regressed" in merged.stderr) == (2, True)
+
+
+NOISY = impl("mine", 1000, noise=0.3)
+
+
+@pytest.mark.parametrize(
+    ("now", "tone", "start"),
+    [
+        ((impl("mine", 1000), impl("mine", 500)), "faster", "No regression"),
+        ((impl("mine", 1000), NOISY), "doubt", "No clear regression"),
+        ((NOISY, NOISY), "doubt", "Too noisy to tell"),
+        ((NOISY, impl("mine", 2000)), "fault", "1 regression"),
+    ],
+)
+def test_a_comparison_is_green_only_if_it_leaves_no_doubt(now, tone, start):
+    old = results(*(case(impl("mine", 1000), op=op) for op in "ab"))
+    new = results(*(case(row, op=op) for op, row in zip("ab", now, strict=True)))
+    changes = Changes(compared(old, new))
+    assert (changes.tone, changes.headline[: len(start)]) == (tone, start)
+
+
+def test_a_comparison_says_which_runs_were_on_a_busy_machine():
+    old, new = (
+        write(f"{name}.json", encode(run_of(1000, conditions=Conditions(other_cores=cores))))
+        for name, cores in (("old", 1.5), ("new", 0.9))
+    )
+    printed = qrun("compare", old, new).stdout
+    pages = (Path(f"reports/made up.compare.{kind}").read_text() for kind in ("html", "md"))
+    for text in (printed, *pages):
+        assert "In old.json, the machine was busy: other programs used 1.5 cores." in text
+        assert "In new.json, the machine was busy: other programs used 0.9 cores." in text

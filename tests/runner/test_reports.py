@@ -68,7 +68,7 @@ def test_the_html_is_one_file_with_a_well_formed_chart_and_working_links():
     page = rendered(sweep())[".html"]
     chart = ElementTree.fromstring(re.search(r"<svg.*?</svg>", page, re.DOTALL)[0])
     assert len(chart.findall(".//{*}circle")) == 6
-    assert not re.search(r"src=|url\(|href=\"(?!#|data:)", page)
+    assert not re.search(r"src=|url\(|href=\"(?!#|data:|index.html)", page)
     links = re.findall(r'href="#([^"]+)"', page)
     assert links
     assert all(f'id="{link}"' in page for link in links)
@@ -134,9 +134,9 @@ def texts(chart, tag="text"):
 
 
 def test_sizes_give_a_throughput_chart_with_caches_and_the_limit():
-    (chart,) = charts(
+    chart = charts(
         *(case(impl("numpy", n), impl("numba", n / 2), size=n) for n in (10**3, 10**5, 10**7))
-    ).values()
+    )["Throughput against size"]
     assert {"L1", "L2", "L3", "limit", "GB/s", "elements"} <= set(texts(chart))
     assert "numba, 100000: 50.0 µs ±3%, 16.0 GB/s" in texts(chart, "title")
 
@@ -150,7 +150,7 @@ def test_a_size_chart_says_which_operand_is_broadcast():
     assert [chart.subtitle for chart in Report(results(*cases)).charts.values()] == [
         "exp, from 10x8/10x1 up",
         "exp, from 10x8/1x8 up",
-    ]
+    ] * 2
 
 
 def test_two_swept_keys_give_a_heat_map_coloured_by_the_winner():
@@ -185,7 +185,7 @@ def test_several_intensities_give_a_roofline_and_formats_their_fronts():
 
 def test_markdown_links_lead_to_rows():
     page = rendered(sweep())[".md"]
-    links = re.findall(r"\]\(#([^)]+)\)", page)
+    links = re.findall(r"\]\(#(case-[^)]+)\)", page)
     assert links
     assert all(f'<a name="{link}">' in page for link in links)
 
@@ -196,6 +196,7 @@ def test_charts_that_a_report_no_longer_has_are_removed():
     assert qrun("report", write("r.json", encode(sweep()))).returncode == 0
     assert sorted(path.name for path in Path("reports").glob("*.svg")) == [
         "made up.chart-1.svg",
+        "made up.chart-2.svg",
         "made up.chart-mine.svg",
     ]
 
@@ -249,7 +250,7 @@ def test_a_users_template_overrides_one_block():
         == 0
     )
     page = Path("reports/_i_.html").read_text()
-    assert ("Ours: &lt;i&gt;" in page, "Decisions" in page, "<h2>Method" in page) == (
+    assert ("Ours: &lt;i&gt;" in page, "Decisions" in page, ">Method<" in page) == (
         True,
         True,
         False,
@@ -278,7 +279,7 @@ def test_a_folders_suites_share_an_index_that_never_replaces_someone_elses():
     write("reports/index.md", "mine")
     for name in ("a", "b c"):
         assert qrun(write(f"{name}.yaml", one("ops: exp, shapes: 4, impls: numpy"))).returncode == 0
-    assert re.findall(r'<a href="([^"]+)"', Path("reports/index.html").read_text()) == [
+    assert re.findall(r'<a href="([^"#]+)"', Path("reports/index.html").read_text()) == [
         "a.html",
         "b%20c.html",
     ]
@@ -338,7 +339,7 @@ def test_pages_are_replaced_only_while_they_carry_qruns_mark():
     commands = ["report", results_file], ["compare", results_file, results_file]
     assert qrun(*commands[0], "--templates", "mine").returncode == 0
     assert [qrun(*command).returncode for command in commands] == [0, 0]
-    for page in Path("reports").iterdir():
+    for page in Path("reports").glob("made up.*"):
         assert page.read_bytes().endswith(REPORT_MARK) == (page.suffix != ".csv")
         page.write_bytes(page.read_bytes().removesuffix(REPORT_MARK))
     assert [qrun(*command).returncode for command in commands] == [2, 2]
@@ -386,3 +387,17 @@ def test_a_file_that_cannot_be_written_is_named_and_not_its_draft(tmp_path):
 def test_an_absolute_path_of_any_system_is_shown_by_its_last_part(folder):
     assert re.fullmatch(r"[0-9a-f]{8}/k\.py", shown_path(f"{folder}/k.py"))
     assert shown_path("ann/k.py") == "ann/k.py"
+
+
+def test_a_parameter_that_is_null_reads_none():
+    cases = [
+        replace(made, params={"group": group}, id=f"{made.id}:{number}")
+        for number, group in enumerate(["null", "32"])
+        for made in sweep().cases
+    ]
+    files = Report(results(*cases)).files(Templates())
+    assert "| 100 | none |" in files["made up.md"].decode()
+    assert "group=none" in files["made up.chart-1.svg"].decode()
+    for name, content in files.items():
+        if not name.endswith(".csv"):
+            assert b"null" not in content.rpartition(b"</head>")[2], name

@@ -24,7 +24,8 @@ def test_it_sets_up_a_python_that_qrun_supports():
 @pytest.mark.skipif(not shutil.which("awk"), reason="awk is not installed")
 def test_its_summary_is_whole_lines_without_charts_and_under_githubs_limit():
     row = "| 1 µs ± 2% |\n"
-    write("reports/s.against.md", "# s\n## Pictures\n![a chart](s.svg)\n" + row * 100_000)
+    top = "# s\n[All reports](index.md)\n## Pictures\n![a chart](s.svg)\n"
+    write("reports/s.against.md", top + row * 100_000)
     (script,) = (step["run"] for step in STEPS if "GITHUB_STEP_SUMMARY" in step.get("run", ""))
     variables = os.environ | {"GITHUB_STEP_SUMMARY": "summary"}
     subprocess.run(["bash", "-ec", script], env=variables, check=True)

@@ -4,12 +4,18 @@ from collections.abc import Sequence
 
 from qrun.runner.analyse.analysis import Analysis, MeasuredCase
 from qrun.runner.analyse.schemes import FormatStudy
+from qrun.runner.report.charts.colours import Colours
 from qrun.runner.report.charts.formats import format_charts
-from qrun.runner.report.charts.geometry import Chart, Colours
+from qrun.runner.report.charts.geometry import Chart
 from qrun.runner.report.charts.heat_map import heat_map
 from qrun.runner.report.charts.roofline import roofline
+from qrun.runner.report.charts.sizes import (
+    throughput_chart,
+    throughput_sweeps,
+    time_chart,
+    time_sweeps,
+)
 from qrun.runner.report.charts.speedups import speedup_chart
-from qrun.runner.report.charts.throughput import size_charts
 from qrun.runner.report.tables import TimingTable
 
 MOST_OF_A_KIND = 6
@@ -29,9 +35,15 @@ def charts_of(
     colours: Colours,
 ) -> list[Chart]:
     by_format = format_charts(studies, analysis, colours)[:MOST_OF_A_KIND]
-    by_size, drawn = size_charts(analysis, colours, MOST_OF_A_KIND)
+    times = [
+        time_chart(sweep, analysis, colours) for sweep in time_sweeps(analysis, MOST_OF_A_KIND)
+    ]
+    sweeps = throughput_sweeps(analysis, MOST_OF_A_KIND)
+    throughputs = [throughput_chart(sweep, analysis, colours) for sweep in sweeps]
+    drawn = {case for sweep in sweeps for case in sweep}
     longest = sorted(tables, key=lambda table: -len(table.lines))[:MOST_OF_A_KIND]
     by_table = [chart for table in longest if (chart := _chart_of_table(table, drawn, colours))]
-    by_table.sort(key=lambda chart: chart.height)  # so that charts side by side are alike in height
-    charts = [*by_format, *by_size, roofline(analysis, colours), *by_table]
+    # So that charts side by side are alike in size.
+    by_table.sort(key=lambda chart: (chart.is_wide, chart.height))
+    charts = [*times, *by_format, *throughputs, roofline(analysis, colours), *by_table]
     return [chart for chart in charts if chart]

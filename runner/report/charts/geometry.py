@@ -1,63 +1,35 @@
-"""What every picture is made of."""
+"""What every picture is made of.
+
+A picture is as wide as a phone, so that its text is never scaled down. Its heading and footnotes
+wrap, and make it taller. Positions are measured from the bottom of the heading.
+"""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, cycle
 from typing import NamedTuple
 
-from qrun.runner.analyse.analysis import Analysis, grouped
+from qrun.runner.analyse.analysis import grouped
 from qrun.runner.analyse.rows import Row
 from qrun.runner.report.caveats import precision_text
+from qrun.runner.report.charts.scales import Scale, Tick
+from qrun.runner.report.charts.text import BOLD, LINE_HEIGHT, width_of, wrapped
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart, and then four of Tol's.
-LIBRARY_COLOURS = {
-    "numba": "#0072B2",
-    "numpy": "#E69F00",
-    "torch": "#009E73",
-    "ggml": "#CC79A7",
-    "reference": "#8C8C8C",
-}
-OTHER_COLOURS = ("#D55E00", "#56B4E9", "#B8A900", "#AA4499", "#6A5ACD", "#44AA99", "#8B5A2B")
-WIDTH, HEIGHT = 560, 330
-LEFT, RIGHT, TOP, BOTTOM = 58, 18, 72, 44
-LINE_HEIGHT, LETTER_WIDTH = 18, 6.3
-LONGEST_LABEL = 36
-# For an axis that spans more than so many powers of ten, where the ticks are in each of them.
-STEPS_BY_DECADES: list[tuple[float, Sequence[float]]] = [
-    (3, [1]),
-    (0.9, [1, 2, 5]),
-    (0.3, [1, 1.5, 2, 3, 4, 5, 7]),
-    (0, [1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9]),
-]
+WIDTH, PADDING = 356, 8
+TOP, PLOT_HEIGHT, BELOW = 36, 200, 42
+GAP = 6  # between a label and what it names, or the next label
+SYMBOL_WIDTH = 16  # in the legend
+WIDEST_ROW_NAME = 130
 
-type Colours = Mapping[str, str]
 type Position = tuple[float, float]  # x and y, in pixels
-
-
-def colours_of(analysis: Analysis) -> Colours:
-    """A library has its colour in every report. The user's functions take those that are left."""
-    labels = dict.fromkeys(row.label for row in analysis.rows if row.impl.status != "skipped")
-    free = cycle(
-        chain((c for name, c in LIBRARY_COLOURS.items() if name not in labels), OTHER_COLOURS)
-    )
-    return {label: LIBRARY_COLOURS.get(label) or next(free) for label in labels}
-
-
-def shortened(text: str, most: int = LONGEST_LABEL) -> str:
-    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most - most // 2) :]}"
-
-
-class Tick(NamedTuple):
-    at: float
-    label: str
 
 
 class Label(NamedTuple):
     x: float
-    y: float
-    text: str
+    y: float  # of the first line's base
+    lines: Sequence[str]
     anchor: str = "start"
+    is_upright: bool = False  # whether it reads from the bottom up
 
 
 class Dot(NamedTuple):
@@ -66,20 +38,19 @@ class Dot(NamedTuple):
     hover: str
     interval: Sequence[Position] = ()
     is_hollow: bool = False
+    moved_from: Position | None = None  # its true position, if another dot is there
 
 
 class Series(NamedTuple):
     label: str
-    colour: str
+    colour: str  # empty for tiles that have only an outline
     dots: Sequence[Dot] = ()
-    is_joined: bool = False
+    line: Sequence[Position] = ()
 
 
 class LegendItem(NamedTuple):
-    x: int
-    y: int
-    colour: str  # empty for the dashed line
-    text: str
+    series: int | None  # its index; None for the dashed line
+    label: Label
 
 
 class Tile(NamedTuple):
@@ -87,10 +58,27 @@ class Tile(NamedTuple):
     y: float
     width: float
     height: float
-    colour: str
+    colour: str  # empty for an outline alone
     opacity: float
     text: str
     hover: str
+
+
+def centred_on(x: float, y: float, lines: Sequence[str], anchor: str) -> Label:
+    return Label(x, y + 4 - LINE_HEIGHT * (len(lines) - 1) / 2, lines, anchor)
+
+
+def _spaced(ticks: Sequence[Tick], room: Callable[[Tick], float]) -> Sequence[Tick]:
+    """Every tick, or every second or third, or as few as it takes to give each its room."""
+    if len(ticks) < 2:
+        return ticks
+    distance = abs(ticks[-1].at - ticks[0].at) / (len(ticks) - 1)
+    thinned = ticks[:: math.ceil(max(map(room, ticks)) / distance)]
+    kept = [thinned[0]]
+    for tick in thinned[1:]:  # on a log scale, some are closer than the mean distance
+        if abs(tick.at - kept[-1].at) >= (room(tick) + room(kept[-1])) / 2:
+            kept.append(tick)
+    return kept
 
 
 @dataclass
@@ -99,99 +87,116 @@ class Chart:
     subtitle: str
     x_label: str
     y_label: str
-    left: float = LEFT
-    height: float = HEIGHT
-    x_ticks: list[Tick] = field(default_factory=list)
-    y_ticks: list[Tick] = field(default_factory=list)
-    slants_ticks: bool = False
-    below: float = BOTTOM
+    width: float = WIDTH
+    # The edges of the plot, and the room under it for the x axis.
+    left: float = PADDING
+    right: float = WIDTH - 2 * PADDING
+    top: float = TOP
+    bottom: float = TOP + PLOT_HEIGHT
+    below: float = BELOW
+    upright_rules: list[float] = field(default_factory=list)
+    level_rules: list[float] = field(default_factory=list)
     guides: list[Tick] = field(default_factory=list)  # upright, labelled lines
     dashed: list[Sequence[Position]] = field(default_factory=list)
     dashed_label: str = ""
     series: list[Series] = field(default_factory=list)
     tiles: list[Tile] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
+    leaders: list[Sequence[Position]] = field(default_factory=list)  # from dots to their labels
     footnotes: list[str] = field(default_factory=list)
 
-    width, top, right = WIDTH, TOP, WIDTH - RIGHT
+    def y_axis[S: Scale](
+        self, kind: type[S], values: Iterable[float], spell: Callable[[float], str]
+    ) -> S:
+        """Its labels decide where the plot starts, so it comes before the x axis."""
+        scale = kind(values, self.bottom, self.top)
+        ticks = _spaced(scale.ticks(spell), lambda _: LINE_HEIGHT)
+        self.name_rows([(tick.at, [tick.label]) for tick in ticks])
+        self.level_rules = [tick.at for tick in ticks]
+        return scale
 
-    @property
-    def bottom(self) -> float:
-        return self.height - self.below
+    def x_axis[S: Scale](
+        self, kind: type[S], values: Iterable[float], spell: Callable[[float], str]
+    ) -> S:
+        scale = kind(values, self.left, self.right)
+        ticks = _spaced(scale.ticks(spell), lambda tick: width_of(tick.label) + GAP)
+        self.upright_rules = [tick.at for tick in ticks]
+        self.labels += (
+            Label(tick.at, self.bottom + LINE_HEIGHT, [tick.label], "middle")
+            for tick in ticks
+            if width_of(tick.label) / 2 < min(tick.at, self.width - tick.at)
+        )
+        return scale
+
+    def name_rows(self, names: Sequence[tuple[float, Sequence[str]]]) -> None:
+        """Writes these lines at these heights, and starts the plot to their right."""
+        widest = max((width_of(line) for _, lines in names for line in lines), default=0)
+        self.left = PADDING + math.ceil(widest) + GAP
+        self.labels += (centred_on(self.left - GAP, y, lines, "end") for y, lines in names)
 
     def note_precisions(self, rows: Iterable[Row]) -> None:
         """A footnote for each implementation among the rows drawn that has lower precision."""
         for label, group in grouped(rows, lambda row: row.label).items():
             if precision := precision_text(group):
-                self.footnotes.append(f"{shortened(label, 24)} has {precision}")
+                self.footnotes.append(f"{label} has {precision}")
+
+    # A wider picture scrolls sideways on a phone, so its text still keeps to a phone's width.
+
+    @property
+    def title_label(self) -> Label:
+        return Label(PADDING, PADDING + 12, wrapped(self.title, (WIDTH - 2 * PADDING) / BOLD))
+
+    @property
+    def subtitle_label(self) -> Label:
+        return _paragraph(self.subtitle, _after(self.title_label))
 
     @property
     def legend(self) -> list[LegendItem]:
         """The items flow from left to right, and wrap as words do."""
-        colours_and_texts = [(series.colour, shortened(series.label)) for series in self.series]
+        texts: dict[int | None, str] = {n: series.label for n, series in enumerate(self.series)}
         if self.dashed_label:
-            colours_and_texts.append(("", self.dashed_label))
-        items, x, y = [], 12, 0
-        for colour, text in colours_and_texts:
-            width = round(LETTER_WIDTH * (len(text) + 5))
-            x, y = (12, y + LINE_HEIGHT) if x + width > WIDTH + 12 else (x, y)
-            items.append(LegendItem(x, y, colour, text))
-            x += width
+            texts[None] = self.dashed_label
+        start = PADDING + SYMBOL_WIDTH
+        items: list[LegendItem] = []
+        x, y = float(start), _after(self.subtitle_label) + 3
+        for series, text in texts.items():
+            if items and x + width_of(text) > WIDTH - PADDING:
+                x, y = start, _after(items[-1].label)
+            items.append(LegendItem(series, Label(x, y, wrapped(text, WIDTH - PADDING - start))))
+            x += width_of(text) + GAP + SYMBOL_WIDTH
         return items
 
-
-class Scale:
-    """From values to pixels, with a little room at each end."""
-
-    def __init__(self, values: Iterable[float], start: float, end: float) -> None:
-        transformed = [self._transform(value) for value in values]
-        margin = 0.05 * (max(transformed) - min(transformed)) + self._least_margin
-        self.low, self.high, self.start, self.end = (
-            min(transformed) - margin,
-            max(transformed) + margin,
-            start,
-            end,
-        )
-
-    _least_margin = 0.5
-
-    def _transform(self, value: float) -> float:
-        return value
-
-    def _round_values(self) -> list[float]:
-        rough = (self.high - self.low) / 9
-        unit = 10.0 ** math.floor(math.log10(rough))
-        step = next(unit * n for n in (1, 2, 5, 10) if unit * n >= rough)
-        return [step * n for n in range(math.floor(self.low / step), math.ceil(self.high / step))]
-
-    def __call__(self, value: float) -> float:
-        share = (self._transform(value) - self.low) / (self.high - self.low)
-        return round(self.start + min(max(share, 0), 1) * (self.end - self.start), 1)
-
-    def holds(self, value: float) -> bool:
-        return self.low <= self._transform(value) <= self.high
-
-    def ticks(self, label: Callable[[float], str] = "{:g}".format) -> list[Tick]:
-        return [
-            Tick(self(value), label(value)) for value in self._round_values() if self.holds(value)
-        ]
-
-
-class LogScale(Scale):
-    _least_margin = 0.04
-
-    def _transform(self, value: float) -> float:
-        return math.log10(min(max(value, 1e-300), 1e300))
-
-    def _round_values(self) -> list[float]:
-        span = self.high - self.low
-        steps = next(steps for least, steps in STEPS_BY_DECADES if span > least)
-        return [
-            step * 10.0**power
-            for power in range(math.floor(self.low), math.ceil(self.high))
-            for step in steps
-        ]
+    @property
+    def heading_height(self) -> float:
+        return _after(self.legend[-1].label) - LINE_HEIGHT + 4
 
     @property
-    def ends(self) -> tuple[float, float]:
-        return 10**self.low, 10**self.high
+    def y_title(self) -> Label:
+        return _paragraph(self.y_label, LINE_HEIGHT)
+
+    @property
+    def footer(self) -> list[Label]:
+        """The x axis's title, and then the footnotes."""
+        middle, base = (self.left + min(self.right, WIDTH)) / 2, self.bottom + self.below - PADDING
+        lines = wrapped(self.x_label, 2 * (WIDTH - PADDING - middle))
+        labels = [Label(middle, base, lines, "middle")]
+        for footnote in self.footnotes:
+            labels.append(_paragraph(footnote, _after(labels[-1]) + 2))
+        return labels
+
+    @property
+    def height(self) -> int:
+        return math.ceil(self.heading_height + _after(self.footer[-1]) - LINE_HEIGHT + PADDING + 2)
+
+    @property
+    def is_wide(self) -> bool:
+        return self.width > WIDTH
+
+
+def _paragraph(text: str, y: float) -> Label:
+    return Label(PADDING, y, wrapped(text, WIDTH - 2 * PADDING))
+
+
+def _after(label: Label) -> float:
+    """The base of the line that follows it."""
+    return label.y + LINE_HEIGHT * len(label.lines)

@@ -9,25 +9,24 @@ from qrun.runner.analyse.analysis import MeasuredCase, grouped, varying_keys
 from qrun.runner.analyse.keys import short_value
 from qrun.runner.core.statistics import Estimate, geometric_mean_of, verdict_of
 from qrun.runner.core.units import counted, format_ratio, plus_minus
+from qrun.runner.report.charts.colours import Colours
 from qrun.runner.report.charts.geometry import (
-    BOTTOM,
-    LETTER_WIDTH,
-    TOP,
+    GAP,
+    PADDING,
+    WIDEST_ROW_NAME,
     Chart,
-    Colours,
+    Label,
     Series,
-    Tick,
     Tile,
-    shortened,
 )
+from qrun.runner.report.charts.text import LINE_HEIGHT, widest_piece, width_of, wrapped
 from qrun.runner.report.columns import KEY_COLUMNS
 from qrun.runner.report.phrases import listing
 from qrun.runner.report.tables import TimingTable
 
 FEWEST_TILES, MOST_ROWS, MOST_COLUMNS = 6, 32, 32
-LONGEST_TICK = 24
-DEEPEST_RATIO, LIGHTEST, DEEPEST = 8, 0.1, 0.7  # text stays legible on the deepest
-TIE_COLOUR = "#8C8C8C"
+DEEPEST_RATIO, LIGHTEST, DEEPEST = 8, 0.14, 0.6  # text stays legible on the deepest
+LOWEST_ROW, MOST_NAME_LINES = 24, 4
 
 
 def _values(case: MeasuredCase) -> dict[str, str]:
@@ -67,12 +66,50 @@ def _thinned(values: Sequence[str], most: int) -> list[str]:
 
 
 def _shade(lead: Estimate, margin: float, if_faster: str, if_slower: str) -> tuple[str, float]:
-    """A tile's colour and opacity."""
-    colour = {"faster": if_faster, "slower": if_slower}.get(verdict_of(lead, margin), TIE_COLOUR)
-    if colour == TIE_COLOUR:
-        return TIE_COLOUR, LIGHTEST
+    """A tile's colour and opacity. Without a winner, it has no colour."""
+    colour = {"faster": if_faster, "slower": if_slower}.get(verdict_of(lead, margin), "")
     depth = min(abs(math.log(lead.value)) / math.log(DEEPEST_RATIO), 1)
     return colour, round(LIGHTEST + (DEEPEST - LIGHTEST) * depth**0.8, 2)
+
+
+def _figure(lead: Estimate) -> str:
+    """Near 1 it has a third digit, so that no win reads 1.0x."""
+    return format_ratio(lead.value, 3 if 1 <= lead.value < 1.1 else 2)
+
+
+def _lay_out(
+    chart: Chart, down: Sequence[str], across: Sequence[str], widest_figure: float
+) -> tuple[float, float]:
+    """Names the rows and columns, and returns the size of a tile.
+
+    Every tile has room for its figure, so a map of many columns is wider than other pictures.
+    """
+    row_names = [wrapped(value, WIDEST_ROW_NAME) for value in down]
+    height = max(LOWEST_ROW, LINE_HEIGHT * max(map(len, row_names)) + 4)
+    chart.top = chart.y_title.y + LINE_HEIGHT * (len(chart.y_title.lines) - 1) + GAP
+    chart.bottom = chart.top + height * len(down)
+    chart.name_rows([(chart.top + height * (n + 0.5), name) for n, name in enumerate(row_names)])
+    width = max((chart.width - PADDING - chart.left) // len(across), math.ceil(widest_figure) + 4)
+    names = [wrapped(value, width - 2) for value in across]
+    is_upright = (
+        max(map(widest_piece, across)) > width - 2 or max(map(len, names)) > MOST_NAME_LINES
+    )
+    if is_upright:
+        names = [wrapped(value, WIDEST_ROW_NAME) for value in across]
+        width = max(width, LINE_HEIGHT * max(map(len, names)) + 4)
+        chart.below += max(width_of(line) for name in names for line in name) - LINE_HEIGHT + GAP
+    else:
+        chart.below += LINE_HEIGHT * (max(map(len, names)) - 1)
+    for column, name in enumerate(names):
+        x = chart.left + width * (column + 0.5)
+        if is_upright:
+            x += 4 - LINE_HEIGHT * (len(name) - 1) / 2
+            chart.labels.append(Label(x, chart.bottom + GAP, name, "end", is_upright=True))
+        else:
+            chart.labels.append(Label(x, chart.bottom + LINE_HEIGHT, name, "middle"))
+    chart.right = chart.left + width * len(across)
+    chart.width = max(chart.width, chart.right + PADDING)
+    return width, height
 
 
 def heat_map(table: TimingTable, colours: Colours) -> Chart | None:
@@ -94,41 +131,29 @@ def heat_map(table: TimingTable, colours: Colours) -> Chart | None:
     if any(row not in down or column not in across for row, column in cells):
         notes.append("some values left out")
     y_label, x_label = (KEY_COLUMNS.get(key, key) for key in keys)
-    down_ticks, across_ticks = (
-        [shortened(value, LONGEST_TICK) for value in side] for side in (down, across)
-    )
     chart = Chart(f"Speedup of {label} over {opponent}", "; ".join(notes), x_label, y_label)
-    chart.left = 40 + LETTER_WIDTH * max(map(len, down_ticks))
-    width, height = (chart.right - chart.left) / len(across), max(15, min(34, 214 // len(down)))
-    longest = LETTER_WIDTH * max(map(len, across_ticks))
-    chart.slants_ticks = longest > width - 4
-    chart.below = BOTTOM + round(0.6 * longest) if chart.slants_ticks else BOTTOM
-    chart.height = TOP + height * len(down) + chart.below
-    chart.x_ticks = [
-        Tick(round(chart.left + width * (n + 0.5), 1), text) for n, text in enumerate(across_ticks)
-    ]
-    chart.y_ticks = [Tick(TOP + height * (n + 0.5), text) for n, text in enumerate(down_ticks)]
-    for (row, column), cases in cells.items():
-        if row in down and column in across:
-            lead = geometric_mean_of([leads[case].speedup for case in cases])
-            ((rival, _),) = Counter(leads[case].rival for case in cases).most_common(1)
-            text = format_ratio(lead.value, 2)
-            pooled = f", {counted(len(cases), 'case')}" if len(cases) > 1 else ""
-            hover = (
-                f"{row}, {column}: {format_ratio(lead.value)} {plus_minus(lead.spread)} over "
-                f"{rival}{pooled}"
-            )
-            corner = (
-                round(chart.left + width * across.index(column), 1),
-                TOP + height * down.index(row),
-            )
-            shade = _shade(lead, cases[0].record.margin, colours[label], colours[rival])
-            fits = width > LETTER_WIDTH * len(text)
-            chart.tiles.append(
-                Tile(*corner, round(width - 1, 1), height - 1, *shade, text if fits else "", hover)
-            )
+    means = {
+        (row, column): geometric_mean_of([leads[case].speedup for case in cases])
+        for (row, column), cases in cells.items()
+        if row in down and column in across
+    }
+    figures = {cell: _figure(lead) for cell, lead in means.items()}
+    width, height = _lay_out(chart, down, across, max(map(width_of, figures.values()), default=0))
+    for (row, column), lead in means.items():
+        cases = cells[row, column]
+        ((rival, _),) = Counter(leads[case].rival for case in cases).most_common(1)
+        pooled = f", {counted(len(cases), 'case')}" if len(cases) > 1 else ""
+        hover = (
+            f"{row}, {column}: {format_ratio(lead.value)} {plus_minus(lead.spread)} over "
+            f"{rival}{pooled}"
+        )
+        corner = chart.left + width * across.index(column), chart.top + height * down.index(row)
+        shade = _shade(lead, cases[0].record.margin, colours[label], colours[rival])
+        chart.tiles.append(
+            Tile(*corner, width - 2, height - 2, *shade, figures[row, column], hover)
+        )
     chart.series = [Series(f"{name} faster", colours[name]) for name in (label, *rivals)]
-    chart.series.append(Series("tie or unclear", TIE_COLOUR))
+    chart.series.append(Series("tie or unclear", ""))
     shown = (row for case in leads for row in case.timed.values())
     chart.note_precisions(row for row in shown if row.label in (label, *rivals))
     return chart

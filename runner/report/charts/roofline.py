@@ -6,10 +6,13 @@ from qrun.runner.analyse.analysis import Analysis, MeasuredCase, grouped
 from qrun.runner.analyse.bounds import OVERHEAD, RAM, peak_flops
 from qrun.runner.analyse.rows import Row
 from qrun.runner.core.units import counted, format_rate
-from qrun.runner.report.charts.geometry import Chart, Colours, Dot, Label, LogScale, Series
+from qrun.runner.report.charts.colours import Colours
+from qrun.runner.report.charts.crowding import separate_dots
+from qrun.runner.report.charts.geometry import GAP, Chart, Dot, Label, Series
+from qrun.runner.report.charts.scales import LogScale
+from qrun.runner.report.charts.text import width_of
 
 FEWEST_INTENSITIES, MOST_CASES = 3, 80
-NEAR = 24  # pixels, within which two roofs share a label
 
 
 def _flops(row: Row) -> int:
@@ -65,17 +68,20 @@ def roofline(analysis: Analysis, colours: Colours) -> Chart | None:
         "GFLOP/s",
         dashed_label="bandwidth and peak arithmetic",
     )
-    x = LogScale([*map(_intensity, rows), 2 * peak / max(roofs.values())], chart.left, chart.right)
-    y = LogScale([1.2 * peak, *(row.flops_per_s or 1 for row in rows)], chart.bottom, chart.top)
-    chart.x_ticks, chart.y_ticks = x.ticks(), y.ticks(lambda rate: f"{rate / 1e9:g}")
+    rates = [1.2 * peak, *(row.flops_per_s or 1 for row in rows)]
+    y = chart.y_axis(LogScale, rates, lambda rate: f"{rate / 1e9:g}")
+    intensities = [*map(_intensity, rows), 2 * peak / max(roofs.values())]
+    x = chart.x_axis(LogScale, intensities, "{:g}".format)
+    names: list[Label] = []
     for level in (level for level in (*machine.caches, RAM) if level in roofs):
         rate = roofs[level]
         start, end = max(x.ends[0], y.ends[0] / rate), min(peak / rate, x.ends[1])
         chart.dashed.append([(x(at), y(at * rate)) for at in (start, end)])
-        label = Label(x(end), y(end * rate) - 5, level, "end")
-        if chart.labels and abs(label.x - chart.labels[-1].x) < NEAR:
-            label = label._replace(text=f"{chart.labels.pop().text}, {level}")
-        chart.labels.append(label)
+        name = Label(x(end), y(end * rate) - 5, [level], "end")
+        if names and abs(name.x - names[-1].x) < width_of(level) + GAP:  # too near for two labels
+            name = name._replace(lines=[f"{names.pop().lines[0]}, {level}"])
+        names.append(name)
+    chart.labels += names
     chart.dashed.append([(x(peak / max(roofs.values())), y(peak)), (chart.right, y(peak))])
 
     def dot(row: Row) -> Dot:
@@ -90,5 +96,6 @@ def roofline(analysis: Analysis, colours: Colours) -> Chart | None:
     chart.series = [
         Series(label, colours[label], list(map(dot, group))) for label, group in by_label.items()
     ]
+    separate_dots(chart, may_merge=True)
     chart.note_precisions(rows)
     return chart

@@ -65,6 +65,12 @@ def _names(scores: Iterable[Score], most: int = MOST_LISTED) -> str:
     return listing(map(_name, scores), most)
 
 
+def criteria_of(ranking: SchemeRanking) -> str:
+    """What its Pareto front weighs."""
+    is_timed = any(score.rate for score in ranking.usable)
+    return "size, error and speed" if is_timed else "size and error"
+
+
 def bests_text(ranking: SchemeRanking) -> str:
     smallest, most_accurate, parts = ranking.smallest, ranking.most_accurate, []
     fastest = sorted(ranking.fastest, key=lambda score: score.rate or (), reverse=True)
@@ -75,7 +81,7 @@ def bests_text(ranking: SchemeRanking) -> str:
     parts.append(f"most accurate {_names(most_accurate)} ({best_snr})")
     if len(smallest) < len(ranking.usable):
         parts.append(f"smallest {_names(smallest)} ({format_bits(smallest[0].bits)} bits)")
-    criteria = "size, error and speed" if rate else "size and error"
+    criteria = criteria_of(ranking)
     parts.append(f"the Pareto front of {criteria} is {_names(ranking.pareto_front, MOST_FORMATS)}")
     return "; ".join(parts)
 
