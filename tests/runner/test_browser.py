@@ -243,6 +243,13 @@ def test_a_reports_own_first_claim_leads_to_marked_rows(opened):
     assert shown(page, ".marked") and shown(page) == [0, 1, 2, 3]
 
 
+def test_a_table_of_decisions_needs_no_scrolling_sideways_on_a_phone(opened):
+    page = opened(RICH, **PHONE)
+    frame = page.locator(".scroll:has(table.decisions)")
+    assert frame.locator("tbody tr").count() > 5
+    assert frame.evaluate("frame => frame.scrollWidth <= frame.clientWidth")
+
+
 def test_a_long_table_is_paged_but_filtered_whole_and_complete_without_scripts(opened):
     page = opened(LONG)
     assert len(shown(page)) == 200
