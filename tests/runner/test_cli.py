@@ -37,7 +37,7 @@ def test_a_run_writes_files_that_report_renders_again():
     assert result.returncode == 0
     assert "numpy" in result.stdout
     written = files()
-    kinds = "chart-1.svg", "csv", "html", "json", "md"
+    kinds = "chart-1.svg", "chart-2.svg", "csv", "html", "json", "md"
     assert sorted(written) == ["index.html", "index.md", *(f"s.{kind}" for kind in kinds)]
     assert set(REQUIRED_COLUMNS.split()) <= set(read_csv("reports/s.csv")[0])
     host = rf"(?<![\w-]){re.escape(socket.gethostname())}(?![\w-])"
@@ -51,7 +51,9 @@ def test_a_run_writes_files_that_report_renders_again():
 @pytest.mark.parametrize("flags", [["--quick"], ["-k", "exp:4"], ["--set", "shapes=2"]])
 def test_less_than_a_whole_run_writes_partial_files(flags):
     assert qrun(*flags, write("s.yaml", SMALL), "--out", "a b/é").returncode == 0
-    assert sorted(files("a b/é")) == [
+    written = files("a b/é")
+    written.pop("s.partial.chart-2.svg", None)  # only two sizes give time against size
+    assert sorted(written) == [
         "index.partial.html",
         "index.partial.md",
         *(f"s.partial.{kind}" for kind in ("chart-1.svg", "csv", "html", "json", "md")),
