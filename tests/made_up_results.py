@@ -39,9 +39,14 @@ def impl(label, nanoseconds, noise=0.002, **facts):
     return ImplResult(label, label not in ("numpy", "torch"), replicates=replicates, **facts)
 
 
-def case(*impls, size=1000, op="exp", flops=1, benchmark="", **keys):
+def case(*impls, size=1000, op="exp", flops=None, benchmark="", **keys):
+    """`flops` is for each element. By default a built-in op has one, and a user's is not counted."""
+    if flops is None and ":" not in op:
+        flops = 1
     values = UNREMARKABLE | {"ops": op, "shapes": str(size), "dtypes": "float32"} | keys
-    work = Work(size, 4 * size, 4 * size, 8 * size, flops * size, 4, shapes=[(size,), (size,)])
+    work = Work(
+        size, 4 * size, 4 * size, 8 * size, flops and flops * size, 4, shapes=[(size,), (size,)]
+    )
     name = ":".join([op, str(size), *keys.values()])
     return CaseResult(
         name, benchmark, values, {}, int(values["threads"]), impls[0].label, 0.02, list(impls), work

@@ -31,11 +31,6 @@ def are_limits_known(machine: Machine) -> bool:
     return bool(limits.rates) and not (limits.was_busy or limits.numba_settings)
 
 
-def has_known_limit(keys: CaseKeys, machine: Machine) -> bool:
-    """qrun knows neither the arithmetic of a user's op, nor how much of its inputs it reads."""
-    return are_limits_known(machine) and not keys.is_users_op
-
-
 def level_of(working_set: int, machine: Machine, threads: int = 1) -> str:
     """The smallest cache that holds so many bytes. Threads share only the last level."""
     levels = sorted(machine.caches.items())
@@ -89,6 +84,12 @@ class Workload:
     machine: Machine
 
     @property
+    def has_known_limit(self) -> bool:
+        """The work of a user's op is known only if the suite states its `flops`."""
+        is_counted = self.work.flops is not None or not self.keys.is_users_op
+        return is_counted and are_limits_known(self.machine)
+
+    @property
     def pattern(self) -> str:
         """The one of `PATTERNS` whose mix of reads and writes is most like this work's."""
         read, written = self.work.bytes_read, self.work.bytes_written
@@ -126,7 +127,7 @@ class Workload:
 
     def bound(self, time: Estimate) -> Bound | None:
         """The limit that allows the least speed, if it can explain this time."""
-        if not has_known_limit(self.keys, self.machine):
+        if not self.has_known_limit:
             return None
         call_ns = NATIVE_CALL_NS if self.keys.has_native_calls else self.machine.limits.call_ns
         bound = _tightest({OVERHEAD: call_ns} | self.least_times, time.value)
@@ -142,7 +143,7 @@ class Workload:
         """
         if not self.machine.limits.rates:
             return None
-        if has_known_limit(self.keys, self.machine):
+        if self.has_known_limit:
             least_times = self.least_times
         else:
             moved = self.work.bytes_read + self.work.bytes_written

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from qrun.runner.core.errors import Problem
 from qrun.runner.core.kernels import OPS, BuiltinOp, Params
 from qrun.runner.plan import impls
 from qrun.runner.plan.canonical import canonical_config, case_id, keys_for_id, shortest
@@ -12,6 +13,7 @@ from qrun.runner.plan.context import PlanContext
 from qrun.runner.plan.operands import CannotRun, add_operands
 from qrun.runner.plan.tensor_patterns import params_for_tensor
 from qrun.runner.suite.data import Tensor
+from qrun.runner.suite.formulas import BadFormula
 from qrun.runner.suite.functions import Function
 from qrun.runner.suite.merge import MergedRow
 from qrun.runner.suite.params import ByTensor, Parameter
@@ -90,12 +92,19 @@ class CaseBuilder:
             by_tensor=given if goes_by_tensor else None,
             skip=skip,
             check=options.check,
+            flops=options.flops and str(options.flops),
+            bytes=options.bytes and str(options.bytes),
             left_to_data=self._unset_layout_keys if isinstance(config.data[0], Function) else (),
         )
         try:
             add_operands(case, inputs, self.context.caches)
         except CannotRun as reason:
             case.skip = case.skip or str(reason)
+        for formula in filter(None, [options.flops, options.bytes] if case.inputs else []):
+            try:
+                case.count(formula, case.inputs[0].size)
+            except BadFormula as error:
+                raise Problem(formula.location, f"{error}, in the case {case.id}") from None
         return case
 
     def _op_takes(self, name: str) -> bool:

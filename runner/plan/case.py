@@ -11,6 +11,7 @@ from qrun.runner.core.records import ImplResult
 from qrun.runner.peers import PEERS
 from qrun.runner.peers.peer import Peer
 from qrun.runner.suite.data import Tensor
+from qrun.runner.suite.formulas import SIZE_NAME, count_of
 from qrun.runner.suite.functions import NUMBA, REFERENCE, Function
 from qrun.runner.suite.params import Parameter, spell
 from qrun.runner.suite.settings import Settings, Tolerance
@@ -107,6 +108,9 @@ class Case:
     by_tensor: dict[str, Parameter] | None
     skip: str = ""  # why no implementation can run
     check: Function | None = None
+    # The formulas for a call's work, where the suite states them.
+    flops: str | None = None
+    bytes: str | None = None
     # The layout keys that the suite does not give, and that its data function's arrays decide.
     left_to_data: tuple[str, ...] = ()
 
@@ -169,6 +173,11 @@ class Case:
             for name, value in self.arguments.items()
             if name in op.params or (name == "axis" and op.takes_axis)
         }
+
+    def count(self, formula: str, first_input_size: int) -> int:
+        """The value of `flops` or `bytes`."""
+        numbers = {name: x for name, x in self.params.items() if type(x) in (int, float)}
+        return count_of(formula, {SIZE_NAME: first_input_size, **numbers, **self.dims})
 
     def runnable(self) -> list[Impl]:
         return [] if self.skip else [impl for impl in self.impls if not impl.skip]

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any
 
-from qrun.runner.analyse.bounds import has_known_limit
 from qrun.runner.analyse.rows import Row
 from qrun.runner.report.caveats import caveats_of
 
@@ -43,7 +42,7 @@ def _of_round_trip(name: str) -> Column:
 
 def _share_of_limit(row: Row) -> float | None:
     """A row above the limit has no bound, but its share still shows how far above it is."""
-    is_known = row.is_ranked and has_known_limit(row.keys, row.machine)
+    is_known = row.is_ranked and row.workload and row.workload.has_known_limit
     bound = row.bound or (row.exceeded_limit if is_known else None)
     return bound.share if bound else None
 

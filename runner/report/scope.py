@@ -59,8 +59,9 @@ def _box(box: Box) -> str:
     text = ""
     for condition in sorted(box, key=position):
         words = _between(condition) if isinstance(condition, Between) else _one_of(condition)
-        if words.startswith("with ") and " with " in f" {text}":
-            words = words.replace("with", "and", 1)
+        preposition, _, rest = words.partition(" ")
+        if preposition in ("with", "for") and preposition in text.split():
+            words = f"and {rest}"
         text = joined(" ", text, words)
     return text
 
@@ -101,4 +102,7 @@ def scope(cases: Sequence[MeasuredCase], analysis: Analysis, ignoring: Sequence[
     wanted = {case.identity_without(*ignoring): case for case in cases}
     among = {case.identity_without(*ignoring): case for case in pool if case.keys.op in ops}
     space = Space((among | wanted).values(), ["ops", *ignoring])
-    return joined(" ", listing(ops.values()), region_text(space.region(list(wanted.values()))))
+    where = region_text(space.region(list(wanted.values())))
+    # The name of a user's op is also that of its reference, so it is given only where it tells.
+    is_plain = where and cases[0].users_op and len(analysis.op_names) == 1
+    return where if is_plain else joined(" ", listing(ops.values()), where)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, create_model
 
 from qrun.runner.core.errors import Problem, quote
 from qrun.runner.suite import schema
+from qrun.runner.suite.formulas import read_formula
 from qrun.runner.suite.functions import LIBRARIES, Function, ListedImpl, read_function, read_impls
 from qrun.runner.suite.nodes import (
     MappingNode,
@@ -159,6 +160,17 @@ class BenchmarkOptions(BaseModel):
         read_function,
         description="file.py:function, which says whether a result is right in place of the "
         "comparison",
+    )
+    flops: Text | None = simple_key(
+        read_formula,
+        description="A call's arithmetic operations, from dims, numeric params and n, the first "
+        "input's size",
+        json_schema={"type": ["string", "number"]},
+    )
+    bytes: Text | None = simple_key(
+        read_formula,
+        description="What a call reads and writes, likewise; by default each operand once",
+        json_schema={"type": ["string", "number"]},
     )
     # These two hold only the keys that were given, as result files do.
     choose: dict[Text, float] | None = compound_key(

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 
 from qrun.runner.analyse.analysis import Analysis, MeasuredCase, grouped
-from qrun.runner.analyse.bounds import has_known_limit
 from qrun.runner.analyse.rows import Row
 from qrun.runner.core.units import format_count, format_rate, format_time
 from qrun.runner.report.charts.colours import Colours
@@ -131,7 +130,7 @@ def throughput_chart(sweep: Sweep, analysis: Analysis, colours: Colours) -> Char
     limits = {
         case.elements: _limit(case, in_flops)
         for case in sweep
-        if has_known_limit(case.keys, case.rows[0].machine)
+        if (workload := next(iter(case.timed.values())).workload) and workload.has_known_limit
     }
     y = chart.y_axis(LogScale, [*limits.values(), *map(rate, rows)], lambda v: f"{v / 1e9:g}")
     x = _size_axis(chart, sweep)

@@ -7,7 +7,7 @@ from qrun.runner.core.statistics import Estimate
 from qrun.runner.report.caveats import limit_name
 from qrun.runner.report.links import name_of
 from qrun.runner.report.phrases import listing, times
-from qrun.runner.report.prose import Name
+from qrun.runner.report.prose import Name, Prose
 from qrun.runner.report.scope import scope
 from qrun.runner.report.sentences import Words, sentence_for
 
@@ -22,7 +22,11 @@ def above_limit(finding: AboveLimit, analysis: Analysis) -> Words:
     symptom = t"{name} is above this machine's limit: {needs}"
     if finding.skips_work:
         cause = "code that exits early or returns a view does less, so no throughput is shown"
-        return Words(where, symptom, cause, "check that the data is typical of yours")
+        remedy: Prose = "check that the data is typical of yours"
+        work = finding.cases[0].record.work
+        if finding.cases[0].users_op and work and work.flops is not None:
+            remedy = t"{remedy}, and that {Name('flops')} and {Name('bytes')} are right"
+        return Words(where, symptom, cause, remedy)
     remedy = t"run {Name('qrun machine --refresh')} on a quiet machine"
     return Words(where, symptom, "the limit may have been measured too low", remedy)
 

@@ -10,6 +10,7 @@ from qrun.runner.core.kernels import arithmetic_type
 from qrun.runner.core.records import Work
 from qrun.runner.plan.case import Case, Layout
 from qrun.runner.worker.check.oracle import Expectation
+from qrun.runner.worker.check.precision import real_type
 from qrun.runner.worker.check.round_trip import ExpectedEncoding
 from qrun.runner.worker.operands.buffers import LINE
 
@@ -42,6 +43,15 @@ def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) 
     ]
     held = sum(x.nbytes for x in arrays)
     read = op.bytes_read(values, params)
+    # Nobody has counted the arithmetic of packing and unpacking.
+    flops = op.flop_count(shapes, params) if not bits else None
+    # A data function may have made the first input another size than was asked for.
+    first_size = values[0].size if isinstance(values[0], np.ndarray) else case.inputs[0].size
+    if case.flops:
+        flops = case.count(case.flops, first_size)
+    if case.bytes:
+        moved = case.count(case.bytes, first_size)
+        read, written = max(0, moved - written), min(moved, written)
     if read < held:  # it looks at only a part of its inputs
         spans = [sum(spans) * read // held]
     if not case.config.inplace:
@@ -54,9 +64,10 @@ def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) 
         bytes_read=read,
         bytes_written=written,
         working_set=sum(spans),
-        # Nobody has counted the arithmetic of packing and unpacking.
-        flops=op.flop_count(shapes, params) if not bits else None,
-        item_size=max((arithmetic_type(array.dtype).itemsize for array in arrays), default=8),
+        flops=flops,
+        item_size=max(
+            (arithmetic_type(real_type(array.dtype)).itemsize for array in arrays), default=8
+        ),
         bits_per_value=bits,
         largest_result=_largest_result(expected),
         shapes=[*(operand.shape for operand in case.inputs), *(part.shape for part in expected)],
