@@ -46,6 +46,74 @@ class Fidelity:
     mean_square: float | None = None  # of the original values
 
 
+Obstacle = Literal[
+    # Calls that take much of a compiled function's time.
+    "libm_call",
+    "allocation",
+    "python_objects",
+    # What keeps a loop from being vectorized, or halves the values in a vector.
+    "ordered_sum",
+    "division_check",
+    "bounds_check",
+    "negative_index_check",
+    "loose_layout",
+    "strided_walk",
+    "overlap",
+    "float64",
+]
+
+
+class Place(NamedTuple):
+    function: str
+    line: int
+
+
+class PythonLoop(NamedTuple):
+    place: Place
+    turns: int  # in one call
+
+
+@dataclass
+class CompiledCode:
+    """One call of a numba function: the implementation itself, or the longest that it makes."""
+
+    function: str
+    instructions: int  # that it runs, with a slow one counted as several
+    obstacles: list[Obstacle] = field(default_factory=list)
+    slow_calls: int = 0  # how many, if the obstacle is a kind of call
+    libm_calls: dict[str, bool] = field(default_factory=dict)  # whether NumPy vectorizes each
+    promoting_line: int | None = None
+    parallel_loops: int = 0  # that it starts
+
+
+@dataclass
+class Evidence:
+    """Of why a user's function may be slow, from calls that were not timed."""
+
+    fills_out: bool = False
+    compiled: CompiledCode | None = None
+    python_loop: PythonLoop | None = None
+    promotion: Place | None = None  # where NumPy first turns float32 into float64
+    subnormal_slowdown: float | None = None  # if it meets any: its time over that without them
+    has_subnormal_inputs: bool = False
+
+
+@dataclass
+class Faults:
+    """Totals over timed calls."""
+
+    calls: int = 0
+    page_faults: int = 0
+    system_s: float = 0.0
+    cpu_s: float = 0.0
+
+    def add(self, other: Faults) -> None:
+        self.calls += other.calls
+        self.page_faults += other.page_faults
+        self.system_s = round(self.system_s + other.system_s, 6)
+        self.cpu_s = round(self.cpu_s + other.cpu_s, 6)
+
+
 @dataclass
 class ImplResult:
     label: str
@@ -70,6 +138,8 @@ class ImplResult:
     compared_share: float | None = None  # of the values, where only a sample was compared
     excess_cores: float | None = None  # the cores that it kept busy, if more than `threads` allows
     differs_on_nan: bool | None = None  # from the reference; tried only if it assumes no NaN
+    evidence: Evidence | None = None
+    faults: Faults = field(default_factory=Faults)
 
 
 @dataclass

@@ -5,6 +5,7 @@ from dataclasses import replace
 from qrun.runner.core.errors import QrunError
 from qrun.runner.core.records import CaseResult, ImplResult
 from qrun.runner.core.shown_paths import shown_path
+from qrun.runner.execute.diagnosing import add_evidence
 from qrun.runner.execute.stopping import NextVisit, Progress, next_visit
 from qrun.runner.execute.workers import CHECKER, WORKERS, Worker, Workers
 from qrun.runner.plan.capacity import beyond_this_machine
@@ -101,6 +102,10 @@ class Trial:
             if self._case_facts is None:
                 worker = workers[checking_slot(self.case)]
                 self._check(worker)
+                assert self._case_facts
+                add_evidence(
+                    workers, self.case, self._case_facts, self._profiles, self.result.impls
+                )
             if self._next and self._case_facts:
                 worker = workers[self._visits % WORKERS]
                 self._visit(worker, self._case_facts, self._next)
@@ -145,6 +150,7 @@ class Trial:
     def _take_times(self, impl_index: int, timed: VisitResult) -> None:
         impl = self.result.impls[impl_index]
         impl.replicates += timed.replicates
+        impl.faults.add(timed.faults)
         impl.excess_cores = max(impl.excess_cores or 0, timed.excess_cores or 0) or None
         for absolute, relative in timed.errors:
             impl.max_abs_error = _larger_error(impl.max_abs_error, absolute)

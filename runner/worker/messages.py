@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from qrun.runner.core.kernels import Shape
-from qrun.runner.core.records import ImplResult, Replicate, Status, Work
+from qrun.runner.core.records import Evidence, Faults, ImplResult, Replicate, Status, Work
 
 # A failure's culprit is an implementation's index in its case, or else one of these.
 BUILDING_INPUTS, ORACLE = -1, -2
@@ -49,6 +49,15 @@ class CheckResult(NamedTuple):
     profiles: dict[int, CallProfile]  # of those that passed
 
 
+@dataclass
+class Diagnosis:
+    """What watching one of the user's functions found."""
+
+    evidence: Evidence
+    vectorized: bool | None = None
+    assumes_no_nan: bool = False
+
+
 class Visit(NamedTuple):
     """One worker's turn at a case."""
 
@@ -66,3 +75,4 @@ class VisitResult(NamedTuple):
     seconds: float  # of its budget
     excess_cores: float | None
     errors: list[tuple[float | None, float | None]]  # absolute and relative, if its results vary
+    faults: Faults

@@ -1,7 +1,7 @@
 """The requests that a worker answers."""
 
 import importlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -19,12 +19,22 @@ from qrun.runner.worker.load.compilation import CompileWatch
 from qrun.runner.worker.load.large_files import fetch_large_file, is_lfs_pointer
 from qrun.runner.worker.load.opened_files import OpenedFiles
 from qrun.runner.worker.load.user_code import UserCode
-from qrun.runner.worker.messages import CaseFacts, CheckResult, Failure, Visit, VisitResult
+from qrun.runner.worker.messages import (
+    CallProfile,
+    CaseFacts,
+    CheckResult,
+    Diagnosis,
+    Failure,
+    Visit,
+    VisitResult,
+)
 from qrun.runner.worker.process.exceptions import describe_exception
 from qrun.runner.worker.process.forks import ForkGuard
 from qrun.runner.worker.process.heartbeat import Heartbeat
 from qrun.runner.worker.timing.visiting import visit_case
 lazy from qrun.runner.machine.microbenchmarks import measure_limits
+lazy from qrun.runner.worker.diagnose.diagnosing import diagnose
+lazy from qrun.runner.worker.diagnose.nan_trial import try_nan
 lazy from qrun.runner.worker.load.provenance import OTHER_PYTHON, Provenance
 
 
@@ -81,6 +91,16 @@ class Service:
         self.checked, self.opened.case = None, case.id
         self.checked = Fixture(case, self.code, self.heartbeat, self.watch)
         return check_case(self.checked, impl_indices)
+
+    def diagnose(
+        self, case: Case, case_facts: CaseFacts, profiles: Mapping[int, CallProfile]
+    ) -> dict[int, Diagnosis]:
+        return diagnose(Fixture(case, self.code, self.heartbeat, self.watch, case_facts), profiles)
+
+    def try_nan(
+        self, case: Case, case_facts: CaseFacts, profiles: Mapping[int, CallProfile]
+    ) -> dict[int, bool]:
+        return try_nan(Fixture(case, self.code, self.heartbeat, self.watch, case_facts), profiles)
 
     def files_read(self, case: Case, functions: Sequence[Function]) -> dict[str, str]:
         """Their stamps, by path. Asked of the checker, in which no visit follows a check."""

@@ -22,7 +22,7 @@ from qrun.runner.worker.check.overflow import overflow_of
 from qrun.runner.worker.check.precision import real_type
 from qrun.runner.worker.check.work import work_of
 from qrun.runner.worker.fixture import Fixture
-from qrun.runner.worker.load.compilation import compile_facts
+from qrun.runner.worker.load.compilation import compile_seconds
 from qrun.runner.worker.messages import (
     BUILDING_INPUTS,
     CallProfile,
@@ -256,8 +256,8 @@ class _Check:
     def _record_compiling(self, seconds: float) -> None:
         is_users, call = self.calls.is_users, self.calls.bound.call
         least = LOADED_FROM_CACHE_S if is_users else SLOW_TO_LOAD_S
-        if is_users and (facts := compile_facts(call.function, call.args, call.kwargs)):
-            self.result.compile_s, self.result.vectorized = facts
+        if is_users and (own := compile_seconds(call.function, call.args, call.kwargs)):
+            self.result.compile_s = own
         elif seconds > least and self.case.is_ours(self.impl):
             self.result.compile_s = seconds
 

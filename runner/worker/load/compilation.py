@@ -1,6 +1,5 @@
-"""numba's compiling of the user's functions: how long it took, and what it made."""
+"""numba's compiling of the user's functions, and how long it took."""
 
-import re
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -86,25 +85,20 @@ def overload_for(dispatcher: Any, args: Any, kwargs: Any) -> Any:
     return dispatcher.overloads[tuple(signature.args)]
 
 
-def compile_facts(function: Any, args: Any, kwargs: Any) -> tuple[float, bool] | None:
-    """The seconds that a numba function took to compile, and whether LLVM vectorized a loop."""
+def compile_seconds(function: Any, args: Any, kwargs: Any) -> float | None:
+    """Of a numba function, for these arguments."""
     if is_njit(function):
-        overload = overload_for(function, args, kwargs)
-        return overload.metadata["timers"]["compiler_lock"], _is_vectorized(overload.library)
+        return float(overload_for(function, args, kwargs).metadata["timers"]["compiler_lock"])
     if type(function).__name__ == "DUFunc":
         types = tuple(getattr(numba.typeof(x), "dtype", numba.typeof(x)) for x in args)
         fitting = (s for s in function._dispatcher.overloads if tuple(s.args) == types)
-        return next((_ufunc_loop_facts(function, signature) for signature in fitting), None)
+        return next((_ufunc_seconds(function, signature) for signature in fitting), None)
     return None
 
 
-def _is_vectorized(library: Any) -> bool:
-    return bool(re.search(r"^vector\.body", library.get_llvm_str(), re.MULTILINE))
-
-
 @cache
-def _ufunc_loop_facts(function: Any, signature: Any) -> tuple[float, bool]:
-    """numba keeps neither the loop around a `@vectorize` function nor its time: make it again."""
+def _ufunc_seconds(function: Any, signature: Any) -> float:
+    """numba does not time the loop around a `@vectorize` function, so that is made again."""
     element = function._dispatcher.overloads[signature]
     passes = [
         times for stage in element.metadata["pipeline_times"].values() for times in stage.values()
@@ -115,4 +109,4 @@ def _ufunc_loop_facts(function: Any, signature: Any) -> tuple[float, bool]:
     )
     with global_compiler_lock:
         loop.library.finalize()
-    return perf_counter() - start + sum(map(sum, passes)), _is_vectorized(loop.library)
+    return float(perf_counter() - start + sum(map(sum, passes)))

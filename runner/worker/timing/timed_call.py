@@ -6,7 +6,7 @@ import sys
 import timeit
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from time import perf_counter, process_time
 from typing import Any
 
@@ -14,11 +14,12 @@ import numpy as np
 
 from qrun.runner.backends.returned import finished
 from qrun.runner.core.kernels import Array, Call, Unsupported
+from qrun.runner.core.records import Faults
 from qrun.runner.machine.caches import cache_sizes
 from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.messages import CallProfile
 from qrun.runner.worker.operands.buffers import Operands
-from qrun.runner.worker.timing import threads
+from qrun.runner.worker.timing import page_faults, threads
 lazy from qrun.runner.core.kernels import probes
 
 OVERHEAD_TRIES = 9
@@ -82,11 +83,14 @@ class TimedCall:
 
     def __init__(self, fixture: Fixture, impl_index: int, profile: CallProfile) -> None:
         self.fixture, self.impl_index, self.profile = fixture, impl_index, profile
+        is_users = fixture.case.function_of(fixture.case.impls[impl_index]) is not None
         # A built-in op in place overwrites only the input that is its output.
-        self._overwritten = None if fixture.case.function_of(fixture.case.impls[impl_index]) else 1
+        self._overwritten = None if is_users else 1
         self._is_cold = fixture.case.config.cache == "cold"
         self._loop: PythonLoop | None = None
         self._overhead: float | None = None
+        self.faults = Faults()
+        self._counts_faults = is_users and profile.call_s >= page_faults.SHORTEST_COUNTED_S
 
     def move_to(self, operands: Operands) -> None:
         self._operands = operands
@@ -110,6 +114,8 @@ class TimedCall:
         # With several threads, the wait for a core may be a wait for one's own helpers.
         if self.fixture.case.threads > 1:
             return self._time(calls)
+        if self._counts_faults:
+            return page_faults.counted(partial(time_on_a_cpu, self._time), calls, self.faults)
         return time_on_a_cpu(self._time, calls)
 
     def run(self, calls: int) -> float:

@@ -3,7 +3,7 @@
 from time import perf_counter
 
 from qrun.runner.core.kernels import usable_cpus
-from qrun.runner.core.records import Replicate
+from qrun.runner.core.records import Faults, Replicate
 from qrun.runner.worker.check.rechecking import Rechecker
 from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.messages import Visit, VisitResult
@@ -25,6 +25,7 @@ def visit_case(fixture: Fixture, visit: Visit) -> dict[int, VisitResult]:
     ]
     replicates: list[list[Replicate]] = [[] for _ in subjects]
     spent = [0.0] * len(subjects)
+    faults = [Faults() for _ in subjects]
     is_late = visit.number * visit.replicates >= PLANNED_REPLICATES
     elsewhere = 0.0
     for number in range(visit.replicates):
@@ -44,6 +45,8 @@ def visit_case(fixture: Fixture, visit: Visit) -> dict[int, VisitResult]:
                     sampler.pace(sampler.warm_up(subject, subject.profile.call_s), is_late)
                 )
                 spent[index] += perf_counter() - start
+        for subject, total in zip(subjects, faults, strict=True):
+            subject.faults = total  # only now, so that first calls and warm-up are left out
         for index, (replicate, seconds) in enumerate(
             sampler.replicate(subjects, paces, visit.worker)
         ):
@@ -59,7 +62,7 @@ def visit_case(fixture: Fixture, visit: Visit) -> dict[int, VisitResult]:
     rechecker = Rechecker(fixture, operands)
     return {
         impl_index: VisitResult(
-            replicates[i], spent[i], cores[i], rechecker.errors(impl_index, profile)
+            replicates[i], spent[i], cores[i], rechecker.errors(impl_index, profile), faults[i]
         )
         for i, (impl_index, profile) in enumerate(visit.profiles.items())
     }

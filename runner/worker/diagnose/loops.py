@@ -1,0 +1,244 @@
+"""What an innermost loop of optimized LLVM IR is like, and what keeps it from being vectorized."""
+
+import re
+from collections.abc import Iterator
+from enum import IntEnum
+from functools import cached_property
+
+from numba.core.controlflow import CFGraph
+
+from qrun.runner.core.records import Obstacle
+from qrun.runner.worker.diagnose.llvm_ir import NAME, Block, Function, Instruction, Module
+
+# The C library's functions that have no instruction, as numba calls them or as LLVM's intrinsics.
+LIBM = re.compile(
+    r"(?:llvm\.|numba_)?(exp|exp2|exp10|expm1|log|log2|log10|log1p|pow|a?(?:sin|cos|tan)h?|sincos"
+    r"|atan2|hypot|cbrt|erfc?|[lt]?gamma|logaddexp|fmod)(?:f|\.v?\d*f\d+)?"
+)
+CHECKS: dict[str, Obstacle] = {
+    "division by zero": "division_check",
+    "index is out of bounds": "bounds_check",
+}
+LONGEST_WAY_OUT = 4  # blocks, from a loop to the exception that it raises
+
+
+class Step(IntEnum):
+    """How a value changes from one turn to the next. A result is as irregular as its operands."""
+
+    NONE = 0
+    CONSTANT = 1
+    STRIDE = 2  # by an amount that is known only at run time
+    WRAPPED = 3  # it is an index, to which the axis's length is added if it is negative
+    IRREGULAR = 4
+
+
+def libm_function(instruction: Instruction) -> str:
+    return found[1] if (found := LIBM.fullmatch(instruction.callee)) else ""
+
+
+class Loop:
+    def __init__(self, module: Module, function: Function, header: str, body: set[str]) -> None:
+        self._module, self._function = module, function
+        self.header = function[header]
+        self.blocks = [block for label, block in function.items() if label in body]
+        self.entering = [
+            block
+            for block in function.values()
+            if header in block.successors and block.label not in body
+        ]
+        self._labels = body
+        self._instructions = [each for block in self.blocks for each in block.instructions]
+        self._definitions = {each.result: each for each in self._instructions}
+        self._carried = [each for each in self.header.instructions if each.opcode == "phi"]
+        self._accesses = [each for each in self._instructions if each.address]
+        self._steps: dict[str, Step] = {}
+
+    @cached_property
+    def is_vector(self) -> bool:
+        """LLVM's `vector.body` may be scalar code that is unrolled, or may wrap calls of libm."""
+        return any(each.lanes > 1 for each in self._instructions) and not self._calls_libm
+
+    @cached_property
+    def has_vector_twin(self) -> bool:
+        """Whether it is the scalar loop that LLVM keeps for what its vector loop cannot take."""
+        before = {label for phi in self._carried for label in phi.incoming} - self._labels
+        if self.is_vector:
+            return False
+        for _ in range(LONGEST_WAY_OUT + 2):
+            if any(
+                each.lanes > 1 for label in before for each in self._function[label].instructions
+            ):
+                return any("vec" in label or "middle" in label for label in before)
+            before = {
+                label
+                for label, block in self._function.items()
+                if not before.isdisjoint(block.successors)
+            }
+        return False
+
+    @cached_property
+    def _calls_libm(self) -> bool:
+        return any(map(libm_function, self._instructions))
+
+    @cached_property
+    def promotes(self) -> bool:
+        """Whether it widens float32 values, only to narrow its results again."""
+        opcodes = {each.opcode for each in self._instructions}
+        return {"fpext", "fptrunc"} <= opcodes and not self._sums
+
+    def _step(self, name: str) -> Step:
+        if name not in self._definitions:
+            return Step.NONE
+        if name not in self._steps:
+            self._steps[name] = Step.IRREGULAR  # if it turns out to depend on itself
+            self._steps[name] = self._find_step(self._definitions[name])
+        return self._steps[name]
+
+    def _find_step(self, value: Instruction) -> Step:
+        if value in self._carried:
+            return self._induction_step(value)
+        steps = [self._step(name) for name in value.operands]
+        step = max(steps, default=Step.NONE)
+        if step is Step.NONE and value.opcode != "phi":
+            return step
+        if re.search(r"^slt .*, (0|zeroinitializer)$|i64>? .*, (splat \(i64 )?63\)?$", value.text):
+            return max(step, Step.WRAPPED)
+        if value.opcode == "mul" and len(steps) == 2:
+            return max(step, Step.STRIDE)
+        is_regular = value.opcode in REGULAR or (step is Step.WRAPPED and value.opcode in WRAPPING)
+        return step if is_regular else Step.IRREGULAR
+
+    def _next_value(self, phi: Instruction) -> str:
+        return next(value for label, value in phi.incoming.items() if label in self._labels)
+
+    def _induction_step(self, phi: Instruction) -> Step:
+        """Follows its next value back to it, through additions of what does not change."""
+        name, step = self._next_value(phi), Step.CONSTANT
+        while name != phi.result:
+            value = self._definitions.get(name)
+            if not value or value.opcode not in ("add", "sub", "getelementptr"):
+                return Step.IRREGULAR
+            varying = [name for name in value.operands if name in self._definitions]
+            if len(varying) != 1:
+                return Step.IRREGULAR
+            name, step = varying[0], Step.STRIDE if len(value.operands) > 1 else step
+        return step
+
+    def _users(self, name: str) -> list[Instruction]:
+        return [each for each in self._instructions if name in each.operands]
+
+    def _is_reduction(self, phi: Instruction, opcodes: tuple[str, ...]) -> bool:
+        """Whether terms are only added to it, and nothing in the loop looks at the partial sums."""
+        chain, waiting = {phi.result}, [phi.result]
+        while waiting:
+            for user in self._users(waiting.pop()):
+                if user.writes and self._step(user.address) is Step.NONE:
+                    continue  # a total that is kept in an array
+                if user.opcode not in (*opcodes, "phi", "select"):
+                    return False
+                if user.result not in chain:
+                    chain.add(user.result)
+                    waiting.append(user.result)
+        links = [self._definitions[name] for name in chain - {phi.result}]
+        return self._next_value(phi) in chain and not any(link in self._carried for link in links)
+
+    @cached_property
+    def _sums(self) -> list[Instruction]:
+        """Its float sums and products."""
+        return [
+            phi
+            for phi in self._carried
+            if self._is_reduction(phi, ("fadd", "fsub")) or self._is_reduction(phi, ("fmul",))
+        ]
+
+    def _has_ordered_sum(self) -> bool:
+        updates = (user for phi in self._sums for user in self._users(phi.result))
+        return any(
+            update.opcode.startswith("f") and not re.match("fast|reassoc", update.text)
+            for update in updates
+        )
+
+    def _raised_by(self, source: Block, label: str) -> Obstacle | None:
+        """The check that has failed, if it is one that takes the loop out by this branch."""
+        for _ in range(LONGEST_WAY_OUT):
+            block = self._function[label]
+            for each in block.instructions:
+                text = each.incoming[source.label] if each.opcode == "phi" else each.text
+                for name in re.findall(f"@{NAME}", text):
+                    pickled = self._module.constants.get(name.replace("picklebuf", "pickledata"))
+                    for message, check in CHECKS.items():
+                        if message in (pickled or ""):
+                            return check
+            if len(block.successors) != 1:
+                break
+            source, label = block, block.successors[0]
+        return None
+
+    def _exits(self) -> Iterator[Obstacle | None]:
+        for block in self.blocks:
+            for label in block.successors:
+                if label not in self._labels:
+                    yield self._raised_by(block, label)
+
+    def _is_serial_by_nature(self) -> bool:
+        """Whether something that no flag removes would keep it scalar anyway."""
+        has_recurrence = any(
+            self._step(phi.result) is Step.IRREGULAR
+            and phi not in self._sums
+            and not self._is_reduction(phi, ("add", "sub"))
+            for phi in self._carried
+        )
+        calls = (each.callee for each in self._instructions if each.callee)
+        return (
+            has_recurrence
+            or list(self._exits()).count(None) != 1
+            or self._calls_libm
+            or not all(callee.startswith("llvm.") for callee in calls)
+            or any(each.opcode in NO_VECTOR_INSTRUCTION for each in self._instructions)
+            or any(self._step(each.address) is Step.IRREGULAR for each in self._accesses)
+        )
+
+    def obstacles(self, has_loose_layout: bool) -> set[Obstacle]:
+        """All that must go for it to become a plain vector loop. None, if that would not do.
+
+        `has_loose_layout` says that an argument is contiguous, but is not declared to be.
+        """
+        if self._is_serial_by_nature():
+            return set()
+        found: set[Obstacle] = {check for check in self._exits() if check}
+        steps = {self._step(each.address) for each in self._accesses} - {Step.NONE}
+        if Step.STRIDE in steps:
+            if not has_loose_layout and steps != {Step.STRIDE}:
+                return set()  # as in a transpose, which has no better order
+            found.add("loose_layout" if has_loose_layout else "strided_walk")
+        if Step.WRAPPED in steps:
+            found.add("negative_index_check")
+        if self._has_ordered_sum():
+            found.add("ordered_sum")
+        return found
+
+
+REGULAR = {
+    *("add", "sub", "mul", "shl", "or", "sext", "zext", "trunc", "freeze"),
+    *("getelementptr", "ptrtoint", "inttoptr", "bitcast", "insertelement", "shufflevector"),
+    "extractelement",
+}
+WRAPPING = ("select", "and")
+NO_VECTOR_INSTRUCTION = ("sdiv", "udiv", "srem", "urem", "frem", "atomicrmw", "switch")
+
+
+def innermost_loops(module: Module, function: Function) -> list[Loop]:
+    graph = CFGraph()
+    for label in function:
+        graph.add_node(label)
+    for label, block in function.items():
+        for successor in block.successors:
+            graph.add_edge(label, successor)
+    graph.set_entry_point(next(iter(function)))
+    graph.process()
+    loops = graph.loops()
+    return [
+        Loop(module, function, header, set(loop.body))
+        for header, loop in loops.items()
+        if len(loop.body & loops.keys()) == 1
+    ]

@@ -1,0 +1,61 @@
+"""Trying functions that were compiled to assume no NaN on inputs that have one."""
+
+import copy
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from qrun.runner.worker.check.checked_calls import CheckedCalls
+from qrun.runner.worker.check.oracle import Oracle, oracle_for
+from qrun.runner.worker.fixture import Fixture
+from qrun.runner.worker.messages import CallProfile
+from qrun.runner.worker.operands.buffers import is_plain_array
+
+# Where the NaN goes, as a share of the way through. A running maximum may survive only one of them.
+MIDDLE, ENDS = (0.5,), (0.0, 1.0)
+ENDS_UP_TO_VALUES = 100_000  # each place takes a call of the reference
+# A loop that waits for NaN to converge never ends, so this is waited for in place of the timeout.
+PATIENCE_S, PATIENCE_CALLS = 2.0, 100
+
+
+def _oracles(fixture: Fixture) -> Iterator[Oracle]:
+    """For the values with one NaN in each float array, wherever the reference accepts them."""
+    floats = [
+        index
+        for index, x in enumerate(fixture.values)
+        if is_plain_array(x) and x.dtype.kind in "fc" and x.size
+    ]
+    if not floats:
+        return
+    is_small = all(fixture.values[index].size <= ENDS_UP_TO_VALUES for index in floats)
+    for place in MIDDLE + (ENDS if is_small else ()):
+        draw = copy.copy(fixture)
+        draw.values = list(fixture.values)
+        for index in floats:
+            array = draw.values[index] = np.copy(fixture.values[index])
+            array.flat[round(place * (array.size - 1))] = np.nan
+        with suppress(Exception):
+            yield oracle_for(draw)
+
+
+def _differs(oracle: Oracle, impl_index: int, profile: CallProfile) -> bool:
+    draw = copy.copy(oracle.fixture)
+    settings = replace(draw.case.settings, timeout=PATIENCE_S + PATIENCE_CALLS * profile.call_s)
+    draw.case = replace(draw.case, settings=settings)
+    calls = CheckedCalls(draw, impl_index, draw.allocate())
+    try:
+        result = calls.call().result
+    except Exception:
+        return True
+    return bool(oracle.judge(result).complaint)
+
+
+def try_nan(fixture: Fixture, profiles: Mapping[int, CallProfile]) -> dict[int, bool]:
+    """Whether each result then differs from the reference's."""
+    differs: dict[int, bool] = {}
+    for oracle in _oracles(fixture):
+        for index, profile in profiles.items():
+            differs[index] = differs.get(index) or _differs(oracle, index, profile)
+    return differs
