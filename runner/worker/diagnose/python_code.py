@@ -29,7 +29,7 @@ def _is_users(file: str) -> bool:
 
 @contextmanager
 def counting_turns() -> Iterator[Turns]:
-    """Of the user's loops, by their offsets, and of their functions, which a library may loop over."""
+    """Of the user's loops, by offset, and of their functions, which a library may call in one."""
     monitoring, turns = sys.monitoring, Counter[tuple[CodeType, int | None]]()
 
     def on_jump(code: CodeType, source: int, target: int) -> object:
