@@ -57,6 +57,8 @@ IN_LOOPS: dict[Obstacle, tuple[Prose, Prose]] = {
         "to work in place, read and write through one argument",
     ),
 }
+# Despite these, LLVM may make a vector loop, which then gathers its values.
+GATHERED = {"negative_index_check", "loose_layout", "strided_walk", "float64"}
 # What a compiled function does too often, and what to do about it.
 SLOW_CALLS: dict[Obstacle, tuple[Prose, Prose]] = {
     "allocation": (
@@ -108,9 +110,10 @@ def _compiled_words(cause: CompiledLoop, rows: Sequence[Row]) -> tuple[Prose, Pr
     remedies = [IN_LOOPS[each][1] for each in cause.obstacles if each in IN_LOOPS]
     causes: list[Prose] = []
     if reasons:
-        causes.append(
-            t"the main loop of {function} is not vectorized, likely because {series(reasons)}"
-        )
+        is_gathered = set(cause.obstacles) <= GATHERED
+        fault = "moves its values one at a time" if is_gathered else "is not vectorized"
+        loop = t"the main loop of {function}"
+        causes.append(t"{loop} {fault}, likely because {series(reasons)}")
     if "float64" in cause.obstacles:
         line = cause.promoting_line
         where = _at(Place(cause.function, line)) if line else t"the loop of {function}"
@@ -147,9 +150,9 @@ def _cause_and_remedy(finding: SlowFunction) -> tuple[Prose, Prose]:
             costs = (evidence_of(row).subnormal_slowdown or 1 for row in rows)
             source = "its inputs hold" if are_in_inputs else "its calculation makes"
             return (
-                f"{source} subnormal numbers, too small for the usual float format: it ran "
-                f"{_span(costs, lambda cost: format_ratio(cost, 2))} faster when the CPU was told to "
-                "take them as zero",
+                f"{source} subnormal numbers, too small for the usual form: it ran "
+                f"{_span(costs, lambda cost: format_ratio(cost, 2))} faster when the CPU was "
+                "told to take them as zero",
                 t"set values below {Name('np.finfo(dtype).tiny')} to zero "
                 t"{'beforehand' if are_in_inputs else 'as they arise'}, or scale them up",
             )

@@ -68,7 +68,15 @@ class CountingCopy:
         function, overload = self.compiled
         if self.compiled.is_ufunc:
             ufunc, codes = function.ufunc, [dtype.num for dtype in self.compiled.dtypes]
-            loops = [address], [codes], ufunc.nin, ufunc.nout, [None], [], _internal.PyUFunc_None
+            loops: Any = (
+                [address],
+                [codes],
+                ufunc.nin,
+                ufunc.nout,
+                [None],
+                [],
+                _internal.PyUFunc_None,
+            )
             core = (
                 [ufunc.signature, function.gufunc_builder.writable_args] if ufunc.signature else []
             )

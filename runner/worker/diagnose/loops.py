@@ -19,6 +19,17 @@ CHECKS: dict[str, Obstacle] = {
     "division by zero": "division_check",
     "index is out of bounds": "bounds_check",
 }
+SIGN_TEST = re.compile(
+    r"icmp s[lg]t .*, (zeroinitializer|-?\d|splat \(i64 -?\d\))|ashr .*, (63|splat \(i64 63\))"
+)
+# Instructions whose result moves as regularly as their operands do.
+REGULAR = {
+    *("add", "sub", "mul", "shl", "or", "sext", "zext", "trunc", "freeze"),
+    *("getelementptr", "ptrtoint", "inttoptr", "bitcast", "insertelement", "shufflevector"),
+    "extractelement",
+}
+WRAPPING = ("select", "and")
+NO_VECTOR_INSTRUCTION = ("sdiv", "udiv", "srem", "urem", "frem", "atomicrmw", "switch")
 LONGEST_WAY_OUT = 4  # blocks, from a loop to the exception that it raises
 
 
@@ -101,12 +112,17 @@ class Loop:
         step = max(steps, default=Step.NONE)
         if step is Step.NONE and value.opcode != "phi":
             return step
-        if re.search(r"^slt .*, (0|zeroinitializer)$|i64>? .*, (splat \(i64 )?63\)?$", value.text):
-            return max(step, Step.WRAPPED)
+        if self._tests_sign(value):
+            return Step.WRAPPED
         if value.opcode == "mul" and len(steps) == 2:
             return max(step, Step.STRIDE)
         is_regular = value.opcode in REGULAR or (step is Step.WRAPPED and value.opcode in WRAPPING)
         return step if is_regular else Step.IRREGULAR
+
+    def _tests_sign(self, value: Instruction) -> bool:
+        """Of an index that moves regularly. LLVM folds the offset of `i - 1` into the test."""
+        is_test = SIGN_TEST.fullmatch(f"{value.opcode} {value.text}")
+        return bool(is_test) and all(self._step(name) <= Step.STRIDE for name in value.operands)
 
     def _next_value(self, phi: Instruction) -> str:
         return next(value for label, value in phi.incoming.items() if label in self._labels)
@@ -199,7 +215,7 @@ class Loop:
         )
 
     def obstacles(self, has_loose_layout: bool) -> set[Obstacle]:
-        """All that must go for it to become a plain vector loop. None, if that would not do.
+        """All that must go for it to become a plain vector loop. Empty, if that would not do.
 
         `has_loose_layout` says that an argument is contiguous, but is not declared to be.
         """
@@ -216,15 +232,6 @@ class Loop:
         if self._has_ordered_sum():
             found.add("ordered_sum")
         return found
-
-
-REGULAR = {
-    *("add", "sub", "mul", "shl", "or", "sext", "zext", "trunc", "freeze"),
-    *("getelementptr", "ptrtoint", "inttoptr", "bitcast", "insertelement", "shufflevector"),
-    "extractelement",
-}
-WRAPPING = ("select", "and")
-NO_VECTOR_INSTRUCTION = ("sdiv", "udiv", "srem", "urem", "frem", "atomicrmw", "switch")
 
 
 def innermost_loops(module: Module, function: Function) -> list[Loop]:

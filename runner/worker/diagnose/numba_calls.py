@@ -70,7 +70,7 @@ class Compiled(NamedTuple):
 
 
 def compiled_for(call: Call) -> Compiled:
-    function = call.function
+    function: Any = call.function
     if not isinstance(function, DUFunc | GUFunc):
         if function.targetoptions.get("forceobj"):  # then every version takes plain objects
             return Compiled(function, next(iter(function.overloads.values())))

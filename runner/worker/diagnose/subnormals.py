@@ -56,7 +56,8 @@ def are_among(values: Sequence[Any]) -> bool:
 
 def slowdown(time: Callable[[], float]) -> float:
     """A call's time over its time when they are taken as zero, from alternating calls."""
-    ratios, spent = [], 0.0
+    ratios: list[float] = []
+    spent = 0.0
     while len(ratios) < PAIRS and (spent < ENOUGH_S or len(ratios) < 2):
         usual = time()
         with _register(set_=TAKE_AS_ZERO):
