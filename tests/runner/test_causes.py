@@ -121,23 +121,22 @@ FAULTS = {
     "parallel": ("reordered", "shapes: 2x64", "without `parallel=True`"),
     "checked": ("unchecked", "shapes: 1e4", "`error_model='numpy'`"),
     "objects": ("unchecked", "shapes: 1e4", "calls the Python interpreter"),
-    "inverse": ("unchecked", "shapes: 1e4", "runs line 24 of `inverse` 10,000 times"),
-    "by_element": ("unchecked", "shapes: 1e4", "runs line 27 of `<lambda>` 10,000 times"),
+    "inverse": ("unchecked", "shapes: 1e4", "runs line 25 of `inverse` 10,000 times"),
+    "by_element": ("unchecked", "shapes: 1e4", "runs line 28 of `<lambda>` 10,000 times"),
     "in_loose": ("in_tight", "shapes: 1e4", "`float32[::1]`"),
     "allocating": ("unchecked", "shapes: 1e4", "allocates an array 10,000 times"),
     "wrapped": ("unchecked", "shapes: 1e4", "whether each index is negative"),
     "two_names": ("one_name", "shapes: 1e4, inplace: true", "share memory"),
     "bounded": ("unbounded", "shapes: 1e4", "without `boundscheck`"),
     "by_column": ("by_row", "shapes: 200x200", "swap the loops"),
-    "wide": ("narrow", "shapes: 1e4", "line 62 of `wide` turns float32 into float64"),
-    "wide_numpy": ("narrow_numpy", "shapes: 1e5", "line 66 of `wide_numpy` turns float32"),
+    "wide": ("narrow", "shapes: 1e4", "line 64 of `wide` turns float32 into float64"),
+    "wide_numpy": ("narrow_numpy", "shapes: 1e5", "line 68 of `wide_numpy` turns float32"),
     "temporaries": ("fused", "shapes: 1e6", "temporary arrays, which hold 8 MB"),
     "fresh": ("reusing", "shapes: 1e7", "page faults"),
     "underflowing": ("flushed", "shapes: 1e4", "its calculation makes subnormal numbers"),
     "running": ("running_numpy", "shapes: 1e4", None),
 }
 SEES_EVERYTHING = sys.platform == "linux" and platform.machine() == "x86_64"
-pytestmark = pytest.mark.xdist_group("causes")
 
 
 def suite(top=BRIEF):
