@@ -23,7 +23,7 @@ FEWEST_INSTRUCTIONS = 500  # fewer take less time than the call from Python
 SLOWEST_TURN_NS, SLOWEST_TURN_PER_VALUE_NS = 1_000, 10_000
 SLOWEST_THREAD_START_NS = 30_000
 LARGE_TEMPORARIES = 2**18  # bytes
-TEMPORARIES_SHARE = 0.1  # of the time lost, that writing and reading them just once would take
+TEMPORARIES_SHARE = 0.05  # of the time lost, that writing and reading them just once would take
 # The system's time is sampled at its clock's ticks, so a share needs many of those.
 MANY_FAULTS, FAULTS_SHARE, ENOUGH_CPU_S = 16, 0.25, 0.1
 FAR_FROM_MEMORY_SPEED = 4.0  # for a function with no rival

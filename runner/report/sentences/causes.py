@@ -20,6 +20,7 @@ from qrun.runner.analyse.findings.causes import (
 from qrun.runner.analyse.rows import Row
 from qrun.runner.core.records import Obstacle, Place
 from qrun.runner.core.units import format_bytes, format_ratio, format_time
+from qrun.runner.report.links import name_of
 from qrun.runner.report.phrases import count_range, times
 from qrun.runner.report.prose import Name, Prose, chained, names, series
 from qrun.runner.report.scope import scope
@@ -173,10 +174,11 @@ def _cause_and_remedy(finding: SlowFunction) -> tuple[Prose, Prose]:
 
 @sentence_for(SlowFunction)
 def slow_function(finding: SlowFunction, analysis: Analysis) -> Words:
-    label = Name(finding.rows[0].label)
+    label = name_of(finding.rows[0])
     if finding.rival:
+        rival = name_of(finding.cases[0].timed[finding.rival])
         figure, interval = times(finding.slowdowns)
-        symptom = t"{label} is {figure} slower than {Name(finding.rival)}{interval}"
+        symptom = t"{label} is {figure} slower than {rival}{interval}"
     else:
         durations = _span(map(nanoseconds, finding.rows), lambda time: format_time(time, 2))
         symptom = t"{label} takes {durations} a call, and could likely take less"
