@@ -53,10 +53,12 @@ Obstacle = Literal[
     "python_objects",
     # What keeps a loop from being vectorized, or halves the values in a vector.
     "ordered_sum",
+    "conditional_sum",
     "division_check",
     "bounds_check",
     "negative_index_check",
     "loose_layout",
+    "array_iterator",
     "strided_walk",
     "overlap",
     "float64",

@@ -110,6 +110,30 @@ def running(x, out):
         total += 1 / x[i]
         out[i] = total
 def running_numpy(x): return np.cumsum(1 / x)
+
+@njit(fastmath={"reassoc"})
+def iterating(x):
+    total = 0.0
+    for row in x:
+        for value in row: total += math.sqrt(value)
+    return total
+@njit(fastmath={"reassoc"})
+def indexing(x):
+    total = 0.0
+    for i in range(len(x)):
+        for j in range(x.shape[1]): total += math.sqrt(x[i, j])
+    return total
+@njit
+def skipping(x):
+    total = 0.0
+    for i in range(x.size):
+        if not np.isnan(x[i]): total += math.sqrt(x[i])
+    return total
+@njit(fastmath={"reassoc"})
+def adding_zero(x):
+    total = 0.0
+    for i in range(x.size): total += math.sqrt(x[i]) if not np.isnan(x[i]) else 0.0
+    return total
 """
 # By the function with the fault: its twin, the case, and words of the finding.
 FAULTS = {
@@ -134,6 +158,8 @@ FAULTS = {
     "temporaries": ("fused", "shapes: 1e6", "temporary arrays, which hold 8 MB"),
     "fresh": ("reusing", "shapes: 1e7", "page faults"),
     "underflowing": ("flushed", "shapes: 1e4", "its calculation makes subnormal numbers"),
+    "iterating": ("indexing", "shapes: 20x1000", "loop over indices"),
+    "skipping": ("adding_zero", "shapes: 1e4", "its sum skips some terms and it must add"),
     "running": ("running_numpy", "shapes: 1e4", None),
 }
 SEES_EVERYTHING = sys.platform == "linux" and platform.machine() == "x86_64"
@@ -203,7 +229,7 @@ def test_a_fault_is_named_and_its_repaired_twin_is_not_blamed(run, name):
 
 
 def test_vectorized_is_about_the_loop_that_does_the_work(run):
-    for name in ("ordered", "parallel_ordered", "checked"):
+    for name in ("ordered", "parallel_ordered", "checked", "skipping", "iterating"):
         assert [result.vectorized for result in case_of(run, name).impls] == [False, True]
     assert case_of(run, "libm").impls[0].vectorized is False
 

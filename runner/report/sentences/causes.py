@@ -32,6 +32,14 @@ IN_LOOPS: dict[Obstacle, tuple[Prose, Prose]] = {
         "it must add or multiply its floats in the order written",
         t"compile it with {Name("fastmath={'reassoc'}")}, which may change the last digits",
     ),
+    "conditional_sum": (
+        "its sum skips some terms",
+        t"add zero in their place, as in {Name('total += value if wanted else 0.0')}",
+    ),
+    "array_iterator": (
+        t"{Name('for item in array')} hides from numba that the array is contiguous",
+        t"loop over indices, as in {Name('for i in range(len(array))')}",
+    ),
     "division_check": (
         "it checks each divisor for zero",
         t"compile it with {Name("error_model='numpy'")}, so that dividing by zero raises no error",
@@ -59,7 +67,7 @@ IN_LOOPS: dict[Obstacle, tuple[Prose, Prose]] = {
     ),
 }
 # Despite these, LLVM may make a vector loop, which then gathers its values.
-GATHERED = {"negative_index_check", "loose_layout", "strided_walk", "float64"}
+GATHERED = {"negative_index_check", "loose_layout", "array_iterator", "strided_walk", "float64"}
 # What a compiled function does too often, and what to do about it.
 SLOW_CALLS: dict[Obstacle, tuple[Prose, Prose]] = {
     "allocation": (

@@ -15,6 +15,7 @@ from qrun.runner.core.records import CompiledCode, Obstacle
 from qrun.runner.worker.diagnose.block_counts import CountingCopy
 from qrun.runner.worker.diagnose.llvm_ir import Block, Instruction
 from qrun.runner.worker.diagnose.loops import Loop, innermost_loops, libm_function
+from qrun.runner.worker.diagnose.numba_calls import iterates_over_an_array
 
 # Rough costs, in simple instructions. They only have to tell what dominates a call.
 LIBM_COST, DIVISION_COST, ALLOCATION_COST, OBJECT_COST = 40, 10, 150, 60
@@ -143,19 +144,23 @@ class _Profile:
         )
         return 2 * vector > sum(self.loops.values())
 
+    def _reason_for_strides(self) -> Obstacle:
+        kinds = (kind for _, kind in self.arrays)
+        if any(getattr(kind, "layout", "") == "A" and kind.ndim for kind in kinds):
+            return "loose_layout"
+        is_iterating = iterates_over_an_array(self.copy.compiled.function)
+        return "array_iterator" if is_iterating else "strided_walk"
+
     def _obstacles_of(self, loop: Loop) -> set[Obstacle]:
-        values = [value for value, _ in self.arrays]
-        is_loose = any(
-            getattr(kind, "layout", "") == "A" and kind.ndim and value.flags.c_contiguous
-            for value, kind in self.arrays
-        )
-        turns = self._turns(loop)
-        found = loop.obstacles(is_loose) if turns >= FEWEST_TURNS else set()
-        are_contiguous = all(value.flags.forc for value in values)
-        if "strided_walk" in found and not (are_contiguous and any(x.ndim > 1 for x in values)):
+        values, turns = [value for value, _ in self.arrays], self._turns(loop)
+        reason = self._reason_for_strides()
+        found = loop.obstacles(reason) if turns >= FEWEST_TURNS else set()
+        if reason == "strided_walk":
+            could_be_dense = all(x.flags.forc for x in values) and any(x.ndim > 1 for x in values)
+        else:
+            could_be_dense = all(x.flags.c_contiguous for x in values)
+        if reason in found and not could_be_dense:
             return set()  # the strides are the data's, not the loop's
-        if "loose_layout" in found and not all(value.flags.c_contiguous for value in values):
-            return set()
         if not found and loop.has_vector_twin and turns > LONGEST_REMAINDER:
             pairs = ((a, b) for index, a in enumerate(values) for b in values[:index])
             if any(np.may_share_memory(a, b) for a, b in pairs):

@@ -12,7 +12,7 @@ LABEL = re.compile(f"({NAME}):")
 INSTRUCTION = re.compile(rf"  (?:(%{NAME}) = )?(?:(?:must|no)?tail )?(\w+) ?(.*)")
 CALLEE = re.compile(rf"([@%]{NAME})\(")
 INCOMING = re.compile(rf"\[ (.*?), (%{NAME}) \]")
-ADDRESS = re.compile(rf"(?:ptr|ptr>) ({LOCAL.pattern})")
+ADDRESS = re.compile(rf"ptr>? (?:align \d+ )?({LOCAL.pattern})")
 VECTOR_TYPE = re.compile(r"<(?:vscale x )?(\d+) x ")
 COUNTER_BYTES = 8
 

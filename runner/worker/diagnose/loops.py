@@ -15,6 +15,7 @@ LIBM = re.compile(
     r"(?:llvm\.|numba_)?(exp|exp2|exp10|expm1|log|log2|log10|log1p|pow|a?(?:sin|cos|tan)h?|sincos"
     r"|atan2|hypot|cbrt|erfc?|[lt]?gamma|logaddexp|fmod)(?:f|\.v?\d*f\d+)?"
 )
+HAS_INSTRUCTION = re.compile(r"llvm\..*|(sqrt|fabs|floor|ceil|trunc|rint|copysign)f?")
 CHECKS: dict[str, Obstacle] = {
     "division by zero": "division_check",
     "index is out of bounds": "bounds_check",
@@ -167,12 +168,15 @@ class Loop:
             if self._is_reduction(phi, ("fadd", "fsub")) or self._is_reduction(phi, ("fmul",))
         ]
 
-    def _has_ordered_sum(self) -> bool:
-        updates = (user for phi in self._sums for user in self._users(phi.result))
-        return any(
-            update.opcode.startswith("f") and not re.match("fast|reassoc", update.text)
-            for update in updates
-        )
+    def _obstacles_in_sums(self) -> Iterator[Obstacle]:
+        for phi in self._sums:
+            users = self._users(phi.result)
+            flags = {user.text.split()[0] for user in users if user.opcode.startswith("f")}
+            if not flags <= {"fast", "reassoc"}:
+                yield "ordered_sum"
+            # LLVM takes a sum that skips terms only with all of the `fastmath` flags.
+            if flags != {"fast"} and any(user.opcode in ("select", "phi") for user in users):
+                yield "conditional_sum"
 
     def _raised_by(self, source: Block, label: str) -> Obstacle | None:
         """The check that has failed, if it is one that takes the loop out by this branch."""
@@ -209,29 +213,27 @@ class Loop:
             has_recurrence
             or list(self._exits()).count(None) != 1
             or self._calls_libm
-            or not all(callee.startswith("llvm.") for callee in calls)
+            or not all(map(HAS_INSTRUCTION.fullmatch, calls))
             or any(each.opcode in NO_VECTOR_INSTRUCTION for each in self._instructions)
             or any(self._step(each.address) is Step.IRREGULAR for each in self._accesses)
         )
 
-    def obstacles(self, has_loose_layout: bool) -> set[Obstacle]:
+    def obstacles(self, reason_for_strides: Obstacle) -> set[Obstacle]:
         """All that must go for it to become a plain vector loop. Empty, if that would not do.
 
-        `has_loose_layout` says that an argument is contiguous, but is not declared to be.
+        The IR does not show why a stride is unknown, so the caller says what the reason would be.
         """
         if self._is_serial_by_nature():
             return set()
         found: set[Obstacle] = {check for check in self._exits() if check}
         steps = {self._step(each.address) for each in self._accesses} - {Step.NONE}
         if Step.STRIDE in steps:
-            if not has_loose_layout and steps != {Step.STRIDE}:
+            if reason_for_strides == "strided_walk" and steps != {Step.STRIDE}:
                 return set()  # as in a transpose, which has no better order
-            found.add("loose_layout" if has_loose_layout else "strided_walk")
+            found.add(reason_for_strides)
         if Step.WRAPPED in steps:
             found.add("negative_index_check")
-        if self._has_ordered_sum():
-            found.add("ordered_sum")
-        return found
+        return found | set(self._obstacles_in_sums())
 
 
 def innermost_loops(module: Module, function: Function) -> list[Loop]:

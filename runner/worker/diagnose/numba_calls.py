@@ -84,20 +84,42 @@ def compiled_for(call: Call) -> Compiled:
     return next(version for version in versions if version.dtypes == dtypes)
 
 
-def assumes_no_nan(function: Any, seen: frozenset[Any] = frozenset()) -> bool:
+def _dispatcher_of(function: Any) -> Any:
+    return getattr(function, "_dispatcher", function)
+
+
+def _types_in(function: Any) -> list[Any]:
+    """Of its variables, in all of its versions."""
+    overloads = _dispatcher_of(function).overloads.values()
+    return [kind for each in overloads for kind in (each.type_annotation.typemap or {}).values()]
+
+
+def _reached_from(function: Any) -> list[Any]:
+    """It, and the compiled functions that it reaches."""
+    found = [function]
+    for caller in found:
+        for kind in _types_in(caller):
+            if isinstance(kind, numba.types.Dispatcher | numba.types.Function):
+                callee = getattr(kind, "dispatcher", None) or kind.typing_key
+                if is_compiled(callee) and callee not in found:
+                    found.append(callee)
+    return found
+
+
+def assumes_no_nan(function: Any) -> bool:
     """Whether it, or a compiled function that it calls, has a `fastmath` flag which does."""
-    dispatcher = getattr(function, "_dispatcher", function)
-    options = getattr(function, "gufunc_builder", dispatcher).targetoptions
-    if numba.core.cpu.FastMathOptions(options.get("fastmath", False)).flags & {"fast", "nnan"}:
-        return True
-    callees = {
-        kind.dispatcher if isinstance(kind, numba.types.Dispatcher) else kind.typing_key
-        for overload in dispatcher.overloads.values()
-        for kind in overload.type_annotation.typemap.values()
-        if isinstance(kind, numba.types.Dispatcher | numba.types.Function)
-    }
-    seen |= {function}
-    return any(assumes_no_nan(callee, seen) for callee in filter(is_compiled, callees - seen))
+    holders = (getattr(f, "gufunc_builder", _dispatcher_of(f)) for f in _reached_from(function))
+    options = (holder.targetoptions.get("fastmath", False) for holder in holders)
+    return any(numba.core.cpu.FastMathOptions(each).flags & {"fast", "nnan"} for each in options)
+
+
+def iterates_over_an_array(function: Any) -> bool:
+    """As in `for value in x`, by which numba forgets that `x`, or each row of it, is contiguous."""
+    return any(
+        isinstance(kind, numba.types.ArrayIterator) and kind.array_type.layout == "C"
+        for reached in _reached_from(function)
+        for kind in _types_in(reached)
+    )
 
 
 def has_no_nan_flags(ir: str) -> bool:
