@@ -102,10 +102,9 @@ class Trial:
             if self._case_facts is None:
                 worker = workers[checking_slot(self.case)]
                 self._check(worker)
-                assert self._case_facts
-                add_evidence(
-                    workers, self.case, self._case_facts, self._profiles, self.result.impls
-                )
+                if self._next and self._case_facts:  # what is not timed is never found slow
+                    impls = self.result.impls
+                    add_evidence(workers, self.case, self._case_facts, self._profiles, impls)
             if self._next and self._case_facts:
                 worker = workers[self._visits % WORKERS]
                 self._visit(worker, self._case_facts, self._next)

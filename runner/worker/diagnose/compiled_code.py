@@ -47,6 +47,8 @@ def _cost(instruction: Instruction) -> int:
             return OBJECT_COST
     if instruction.opcode in ("phi", "getelementptr"):
         return 0
+    if instruction.callee.startswith(("llvm.masked.gather", "llvm.masked.scatter")):
+        return 2 * instruction.lanes
     is_division = instruction.opcode.endswith(("div", "rem")) or "sqrt" in instruction.callee
     return DIVISION_COST if is_division else 1
 
