@@ -114,9 +114,9 @@ class Space:
         """Starts from the seed alone, drops what limits it can, and widens the rest."""
         limits = {attribute: [self._values[seed][attribute]] for attribute in self._index}
         # A reader is helped least by being told that a case lacks something.
-        for attribute in sorted(limits, key=lambda attribute: bool(limits[attribute][0])):
-            if self._members(limits, but_for=attribute) <= inside:
-                del limits[attribute]
+        by_worth = sorted(limits, key=lambda attribute: bool(limits[attribute][0]))
+        # Other benchmarks' cases would interrupt a range of sizes, so that limit goes last.
+        self._drop([each for each in by_worth if each != BENCHMARK], limits, inside)
         for attribute, (own,) in list(limits.items()):
             slices = self._slices(attribute, limits)
             fitting = {value for value, cases in slices.items() if cases <= inside} | {own}
@@ -127,7 +127,14 @@ class Space:
                 limits[attribute] = list(takewhile(fitting.__contains__, values[skipped:]))
             else:
                 limits[attribute] = [v for v in values if v in fitting and slices[v] & needed]
+        self._drop(list(limits), limits, inside)
         return limits
+
+    def _drop(self, attributes: list[Attribute], limits: Limits, inside: set[MeasuredCase]) -> None:
+        """Removes each of these limits that keeps out no unwanted case."""
+        for attribute in attributes:
+            if self._members(limits, but_for=attribute) <= inside:
+                del limits[attribute]
 
     def _condition(self, attribute: Attribute, limits: Limits) -> Condition:
         values = limits[attribute]

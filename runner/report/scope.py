@@ -105,4 +105,4 @@ def scope(cases: Sequence[MeasuredCase], analysis: Analysis, ignoring: Sequence[
     where = region_text(space.region(list(wanted.values())))
     # The name of a user's op is also that of its reference, so it is given only where it tells.
     is_plain = where and cases[0].users_op and len(analysis.op_names) == 1
-    return where if is_plain else joined(" ", listing(ops.values()), where)
+    return where[0].upper() + where[1:] if is_plain else joined(" ", listing(ops.values()), where)
