@@ -16,7 +16,7 @@ from qrun.runner.core.units import (
 from qrun.runner.report.caveats import error_text, precision_text
 from qrun.runner.report.decisions.formats import choice_words
 from qrun.runner.report.prose import as_text
-from qrun.runner.report.sentences.formats import (
+from qrun.runner.report.studies import (
     bests_text,
     share_of,
     subject_of,

@@ -11,7 +11,7 @@ from qrun.runner.report.charts.colours import Colours
 from qrun.runner.report.charts.crowding import name_dots, separate_dots
 from qrun.runner.report.charts.geometry import TOP, Chart, Dot, Series
 from qrun.runner.report.charts.scales import LogScale, Scale
-from qrun.runner.report.sentences.formats import criteria_of, title_of
+from qrun.runner.report.studies import criteria_of, title_of
 
 FEWEST_SCHEMES, MOST_STUDIES, PLOT_HEIGHT = 3, 2, 360
 

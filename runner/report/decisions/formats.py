@@ -15,7 +15,7 @@ from qrun.runner.core.units import format_bits, format_decibels
 from qrun.runner.report.phrases import times
 from qrun.runner.report.prose import Name, Prose, series
 from qrun.runner.report.scope import scope
-from qrun.runner.report.sentences.formats import coverage_of, where_of
+from qrun.runner.report.studies import coverage_of, where_of
 
 
 def _figures(score: Score) -> str:
