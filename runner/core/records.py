@@ -139,7 +139,7 @@ class ImplResult:
     not_loaded: bool = False  # it failed for lack of its code, or of a file that the code needs
     compared_share: float | None = None  # of the values, where only a sample was compared
     excess_cores: float | None = None  # the cores that it kept busy, if more than `threads` allows
-    differs_on_nan: bool | None = None  # from the reference; tried only if it assumes no NaN
+    differs_on_nan: bool | None = None  # from the reference; None if it was not tried
     evidence: Evidence | None = None
     faults: Faults = field(default_factory=Faults)
 

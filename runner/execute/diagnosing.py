@@ -1,10 +1,10 @@
-"""Asking the checker why the user's functions may be slow, at no risk to their results."""
+"""Asking workers why the user's functions may be slow, at no risk to their results."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from qrun.runner.core.records import ImplResult
-from qrun.runner.execute.workers import CHECKER, Workers
+from qrun.runner.execute.workers import CHECKER, NAN_TESTER, Workers
 from qrun.runner.plan.case import Case
 from qrun.runner.worker.messages import CallProfile, CaseFacts, Diagnosis, Failure
 
@@ -16,32 +16,44 @@ def add_evidence(
     profiles: Mapping[int, CallProfile],
     results: Sequence[ImplResult],
 ) -> None:
-    def ask(request: str, indices: Sequence[int]) -> tuple[dict[int, Any], list[int]]:
+    def ask(slot: int, request: str, indices: Sequence[int]) -> tuple[dict[int, Any], list[int]]:
         """The answers, and the implementations that crashed or hung instead."""
         culprits: list[int] = []
         while wanted := {index: profiles[index] for index in indices if index not in culprits}:
-            checker = workers[CHECKER]
+            worker = workers[slot]
             try:
-                return checker.ask(request, case, case_facts, wanted), culprits
+                return worker.ask(request, case, case_facts, wanted), culprits
             except Failure as failure:
-                if checker.is_alive:
-                    checker.stop()
+                if worker.is_alive:
+                    worker.stop()
                 if failure.culprit not in wanted:
                     break
                 culprits.append(failure.culprit)
         return {}, culprits
 
+    def try_nan(indices: Sequence[int]) -> bool:
+        """Tells whether any of them differs from the reference."""
+        differs, culprits = ask(NAN_TESTER, "try_nan", indices)
+        differs |= dict.fromkeys(culprits, True)
+        for index, is_different in differs.items():
+            results[index].differs_on_nan = is_different
+        return any(differs.values())
+
     diagnoses: dict[int, Diagnosis]
-    diagnoses, _ = ask("diagnose", [i for i in profiles if case.function_of(case.impls[i])])
+    users = [index for index in profiles if case.function_of(case.impls[index])]
+    diagnoses, _ = ask(CHECKER, "diagnose", users)
     for index, diagnosis in diagnoses.items():
         results[index].evidence = diagnosis.evidence
         results[index].vectorized = diagnosis.vectorized
-    # The reference cannot differ from itself, and a suite's `check` need not expect NaN.
-    doubtful = [
+    if case.check:  # it need not expect NaN
+        return
+    # The reference cannot differ from itself, and an earlier revision is in no decision.
+    candidates = [
         index
-        for index, diagnosis in diagnoses.items()
-        if diagnosis.assumes_no_nan and case.function_of(case.impls[index]) != case.config.ops
+        for index in diagnoses
+        if case.function_of(case.impls[index]) != case.config.ops
+        and not results[index].compared_with
     ]
-    differs, culprits = ask("try_nan", [] if case.check else doubtful)
-    for index, is_different in (differs | dict.fromkeys(culprits, True)).items():
-        results[index].differs_on_nan = is_different
+    doubtful = [index for index in candidates if diagnoses[index].assumes_no_nan]
+    if try_nan(doubtful):  # a decision will offer one of the others for data that has a NaN
+        try_nan([index for index in candidates if index not in doubtful])

@@ -32,6 +32,8 @@ WORKERS = 4  # take turns at timing, in slots 0 to 3
 # The slot of one more, which inspects and checks the user's functions. It watches which files they
 # open, which slows some calls, so it times nothing.
 CHECKER = WORKERS
+# Calls them on NaN, which may spoil a workspace or cause a stray write. So it does nothing else.
+NAN_TESTER = CHECKER + 1
 POLL_S = 0.05
 BLOATED_BYTES = 1_500_000_000
 FIRST_WINDOWS_EXCEPTION = 0x80000000

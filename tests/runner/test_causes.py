@@ -269,17 +269,61 @@ def test_code_that_assumes_no_nan_is_tried_on_one_at_no_risk_to_its_row():
         reordered = njit(fastmath={"reassoc"})(total)
         @njit
         def calling(x): return fast(x)
+        def careless(x): return x.sum()  # so it is no alternative to those that assume no NaN
         def guarded(x): return fast(np.nan_to_num(x))
         def crashing(x): return os.abort() if np.isnan(x).any() else fast(x)
         def hanging(x): return time.sleep(600) if np.isnan(x).any() else fast(x)
         """,
     )
-    differs = {"strict": None, "reordered": None, "guarded": False}
-    differs |= dict.fromkeys(["fast", "calling", "crashing", "hanging"], True)
+    differs = dict.fromkeys(["strict", "reordered", "guarded"], False)
+    differs |= dict.fromkeys(["fast", "calling", "crashing", "hanging", "careless"], True)
     impls = ", ".join(f"k.py:{name}" for name in differs)
     results = measure(one(f"ops: k.py:total, shapes: 100, dtypes: f64, impls: [{impls}]"))
     found = {each.label: (each.status, each.differs_on_nan) for each in results.cases[0].impls}
     assert found == {name: ("ok", value) for name, value in differs.items()}
+
+
+def test_nothing_is_tried_on_nan_where_no_code_assumes_that_there_is_none(run):
+    assert [result.differs_on_nan for result in case_of(run, "ordered").impls] == [None, None]
+
+
+def test_a_nan_that_stays_in_a_workspace_spoils_no_later_case():
+    write(
+        "k.py",
+        """
+        import numpy as np
+        from numba import njit
+        WORKSPACE = np.zeros(200)
+        @njit(fastmath={"nnan"})
+        def axpby(a, x, b, y):
+            for i in range(x.size): y[i] = a * x[i] + b * y[i]
+        def double(x): return 2 * x
+        def reusing(x):
+            axpby(2.0, x, 0.0, WORKSPACE)
+            return WORKSPACE[: x.size].copy()
+        """,
+    )
+    keys = "ops: k.py:double, shapes: [100, 200], dtypes: f64, impls: k.py:reusing"
+    first, second = (case.impls[0] for case in measure(one(keys)).cases)
+    assert first.differs_on_nan and first.status == second.status == "ok"
+
+
+def test_a_reference_that_hangs_on_nan_is_not_given_the_whole_timeout():
+    write(
+        "k.py",
+        """
+        import time
+        import numpy as np
+        from numba import njit
+        def patient(x):
+            if np.isnan(x).any(): time.sleep(15)  # within the timeout, so it would be compared
+            return x + x
+        fast = njit(fastmath=True)(lambda x: x + x)
+        """,
+    )
+    results = measure(one("ops: k.py:patient, shapes: 100, impls: k.py:fast"))
+    (fast,) = results.cases[0].impls
+    assert (fast.status, fast.differs_on_nan) == ("ok", None)
 
 
 def test_a_function_that_dies_while_it_is_watched_keeps_its_row():

@@ -20,6 +20,14 @@ ENDS_UP_TO_VALUES = 100_000  # each place takes a call of the reference
 PATIENCE_S, PATIENCE_CALLS = 2.0, 100
 
 
+def _impatient(fixture: Fixture, call_s: float) -> Fixture:
+    """A copy, with a timeout that suits a function whose calls usually take this long."""
+    draw, settings = copy.copy(fixture), fixture.case.settings
+    timeout = min(settings.timeout, PATIENCE_S + PATIENCE_CALLS * call_s)
+    draw.case = replace(fixture.case, settings=replace(settings, timeout=timeout))
+    return draw
+
+
 def _oracles(fixture: Fixture) -> Iterator[Oracle]:
     """For the values with one NaN in each float array, wherever the reference accepts them."""
     floats = [
@@ -30,8 +38,9 @@ def _oracles(fixture: Fixture) -> Iterator[Oracle]:
     if not floats:
         return
     is_small = all(fixture.values[index].size <= ENDS_UP_TO_VALUES for index in floats)
+    reference_s = oracle_for(fixture).seconds
     for place in MIDDLE + (ENDS if is_small else ()):
-        draw = copy.copy(fixture)
+        draw = _impatient(fixture, reference_s)
         draw.values = list(fixture.values)
         for index in floats:
             array = draw.values[index] = np.copy(fixture.values[index])
@@ -40,10 +49,7 @@ def _oracles(fixture: Fixture) -> Iterator[Oracle]:
             yield oracle_for(draw)
 
 
-def _differs(oracle: Oracle, impl_index: int, profile: CallProfile) -> bool:
-    draw = copy.copy(oracle.fixture)
-    settings = replace(draw.case.settings, timeout=PATIENCE_S + PATIENCE_CALLS * profile.call_s)
-    draw.case = replace(draw.case, settings=settings)
+def _differs(oracle: Oracle, draw: Fixture, impl_index: int) -> bool:
     calls = CheckedCalls(draw, impl_index, draw.allocate())
     try:
         result = calls.call().result
@@ -54,8 +60,12 @@ def _differs(oracle: Oracle, impl_index: int, profile: CallProfile) -> bool:
 
 def try_nan(fixture: Fixture, profiles: Mapping[int, CallProfile]) -> dict[int, bool]:
     """Whether each result then differs from the reference's."""
+    for index in profiles:  # a first call may import or load, which is not hanging
+        CheckedCalls(fixture, index, fixture.allocate()).call()
     differs: dict[int, bool] = {}
     for oracle in _oracles(fixture):
         for index, profile in profiles.items():
-            differs[index] = differs.get(index) or _differs(oracle, index, profile)
+            draw = _impatient(fixture, profile.call_s)
+            draw.values = oracle.fixture.values
+            differs[index] = differs.get(index) or _differs(oracle, draw, index)
     return differs
