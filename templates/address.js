@@ -18,10 +18,14 @@ function addressOf({ target, ...settings }) {
 }
 
 function markRows(text = "") {
-  const runs = text.split(",").filter(Boolean).map(run => run.split("-").map(Number));
-  const cases = new Set();
-  for (const row of results.tables.flatMap(table => table.rows)) {
-    const number = caseOf(row), isMarked = runs.some(([first, last = first]) => first <= number && number <= last);
+  const rows = results.tables.flatMap(table => table.rows), cases = new Set();
+  const wanted = new Uint8Array(1 + rows.reduce((most, row) => Math.max(most, caseOf(row) || 0), 0));
+  for (const run of text.split(",").filter(Boolean)) {
+    const [first, last = first] = run.split("-").map(Number);
+    wanted.fill(1, first, last + 1);
+  }
+  for (const row of rows) {
+    const number = caseOf(row), isMarked = wanted[number] === 1;
     row.classList.toggle("marked", isMarked);
     if (isMarked) cases.add(number);
     if (isMarked && row.id) unfold(row);

@@ -86,6 +86,7 @@ class CompiledCode:
     libm_calls: dict[str, bool] = field(default_factory=dict)  # whether NumPy vectorizes each
     promoting_line: int | None = None
     parallel_loops: int = 0  # that it starts
+    callees: list[str] = field(default_factory=list)  # LLVM may have inlined a loop of theirs
 
 
 @dataclass

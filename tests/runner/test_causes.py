@@ -134,6 +134,24 @@ def adding_zero(x):
     total = 0.0
     for i in range(x.size): total += math.sqrt(x[i]) if not np.isnan(x[i]) else 0.0
     return total
+
+strict_rows = njit(fastmath=False)(row_sums)
+@njit(fastmath={"reassoc"})
+def delegating(x): return strict_rows(x)
+
+@njit(fastmath={"reassoc"})
+def pairs(x):
+    total = 0.0
+    for i in range(len(x)):
+        for j in range(len(x)): total += x[i, 0] * x[j, 0] + x[i, 1] * x[j, 1] + x[i, 2] * x[j, 2]
+    return total
+def pairs_numpy(x): return (x @ x.T).sum()
+@njit(fastmath={"reassoc"})
+def diagonal(x):
+    total = 0.0
+    for i in range(len(x)): total += x[i, i]
+    return total
+def diagonal_numpy(x): return np.trace(x)
 """
 # By the function with the fault: its twin, the case, and words of the finding.
 FAULTS = {
@@ -160,7 +178,10 @@ FAULTS = {
     "underflowing": ("flushed", "shapes: 1e4", "its calculation makes subnormal numbers"),
     "iterating": ("indexing", "shapes: 20x1000", "loop over indices"),
     "skipping": ("adding_zero", "shapes: 1e4", "its sum skips some terms and it must add"),
+    "delegating": ("reordered", "shapes: 20x1000", "loop of `delegating` or `row_sums` is not"),
     "running": ("running_numpy", "shapes: 1e4", None),
+    "pairs": ("pairs_numpy", "shapes: 200x3, dtypes: f64", None),
+    "diagonal": ("diagonal_numpy", "shapes: 600x600, dtypes: f64", None),
 }
 SEES_EVERYTHING = sys.platform == "linux" and platform.machine() == "x86_64"
 
@@ -234,8 +255,9 @@ def test_vectorized_is_about_the_loop_that_does_the_work(run):
     assert case_of(run, "libm").impls[0].vectorized is False
 
 
-def test_a_loop_that_no_flag_would_vectorize_is_not_blamed(run):
-    case = case_of(run, "running")
+@pytest.mark.parametrize("name", [name for name in FAULTS if not FAULTS[name][2]])
+def test_a_loop_that_no_remedy_would_help_is_not_blamed(run, name):
+    case = case_of(run, name)
     assert findings(run, case, [plausible_ns(case), plausible_ns(case) / 3]) == []
 
 
@@ -246,10 +268,12 @@ def test_a_loop_is_not_blamed_without_a_symptom_or_for_more_time_than_it_could_t
     assert findings(run, case, [100 * usual, usual]) == []
 
 
-def test_a_function_with_no_rival_is_still_diagnosed(run):
+@pytest.mark.parametrize("has_earlier_revision", [False, True])
+def test_a_function_with_no_rival_is_still_diagnosed(run, has_earlier_revision):
     case = case_of(run, "libm")
-    del case.impls[1]
-    (text,) = findings(run, case, [plausible_ns(case)])
+    earlier = replace(case.impls[0], label="libm@main", compared_with="libm")
+    case.impls[1:] = [earlier] if has_earlier_revision else []
+    (text,) = findings(run, case, [plausible_ns(case)] * len(case.impls))
     assert "`libm` takes" in text and "`exp`" in text
 
 

@@ -40,6 +40,7 @@ class CompiledLoop(Cause):
     obstacles: tuple[Obstacle, ...]
     libm_calls: tuple[tuple[str, bool], ...]
     promoting_line: int | None
+    callees: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,7 @@ def _compiled_loop(row: Row, rival: Row | None) -> Cause | None:
     if not (code and code.obstacles and _accounts_for_the_time(code, row)):
         return None
     if rival is None:
-        is_alone = sum(bool(impl.replicates) for impl in row.case.impls) == 1
+        is_alone = sum(bool(i.replicates) and not i.compared_with for i in row.case.impls) == 1
         is_cause = is_alone and _is_far_from_memory_speed(row)
     elif rivals_code := evidence_of(rival).compiled:
         # If it is as scalar, its lead has some other reason.
@@ -167,8 +168,13 @@ def _compiled_loop(row: Row, rival: Row | None) -> Cause | None:
         is_cause = not is_shared and rivals_code.instructions < code.instructions
     else:
         is_cause = True
-    libm_calls = tuple(code.libm_calls.items())
-    cause = CompiledLoop(code.function, tuple(code.obstacles), libm_calls, code.promoting_line)
+    cause = CompiledLoop(
+        code.function,
+        tuple(code.obstacles),
+        tuple(code.libm_calls.items()),
+        code.promoting_line,
+        tuple(code.callees),
+    )
     return cause if is_cause else None
 
 

@@ -117,15 +117,15 @@ def _compiled_words(cause: CompiledLoop, rows: Sequence[Row]) -> tuple[Prose, Pr
         return t"{function} {does} {count_range(counts)} times in a call", remedy
     reasons = [IN_LOOPS[each][0] for each in cause.obstacles if each in IN_LOOPS]
     remedies = [IN_LOOPS[each][1] for each in cause.obstacles if each in IN_LOOPS]
+    owner = names([cause.function, *cause.callees], "or")
     causes: list[Prose] = []
     if reasons:
         is_gathered = set(cause.obstacles) <= GATHERED
         fault = "moves its values one at a time" if is_gathered else "is not vectorized"
-        loop = t"the main loop of {function}"
-        causes.append(t"{loop} {fault}, likely because {series(reasons)}")
+        causes.append(t"the main loop of {owner} {fault}, likely because {series(reasons)}")
     if "float64" in cause.obstacles:
         line = cause.promoting_line
-        where = _at(Place(cause.function, line)) if line else t"the loop of {function}"
+        where = _at(Place(cause.function, line)) if line else t"the loop of {owner}"
         causes.append(t"{where} turns float32 into float64, of which a vector holds half as many")
         remedies.append(USE_FLOAT32)
     return chained("; and ", *causes), chained("; and ", *remedies)

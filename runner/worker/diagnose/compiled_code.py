@@ -15,7 +15,7 @@ from qrun.runner.core.records import CompiledCode, Obstacle
 from qrun.runner.worker.diagnose.block_counts import CountingCopy
 from qrun.runner.worker.diagnose.llvm_ir import Block, Instruction
 from qrun.runner.worker.diagnose.loops import Loop, innermost_loops, libm_function
-from qrun.runner.worker.diagnose.numba_calls import iterates_over_an_array
+from qrun.runner.worker.diagnose.numba_calls import callees_of, iterates_over_an_array
 
 # Rough costs, in simple instructions. They only have to tell what dominates a call.
 LIBM_COST, DIVISION_COST, ALLOCATION_COST, OBJECT_COST = 40, 10, 150, 60
@@ -106,10 +106,19 @@ class _Profile:
     def _cost_of(self, blocks: Sequence[Block]) -> int:
         return sum(self.counts[block.number] * _block_cost(block) for block in blocks)
 
+    def _entries(self, loop: Loop) -> int:
+        return sum(self.counts[block.number] for block in loop.entering)
+
     def _turns(self, loop: Loop) -> float:
         """Each time that it is entered, on average."""
-        entries = sum(self.counts[block.number] for block in loop.entering)
-        return self.counts[loop.header.number] / max(entries, 1)
+        return self.counts[loop.header.number] / max(self._entries(loop), 1)
+
+    def _could_be_swapped(self, loop: Loop) -> bool:
+        """It needs an outer loop, and a long contiguous axis, which a list of 3D points lacks."""
+        values = [value for value, _ in self.arrays]
+        lengths = [x.shape[-1 if x.flags.c_contiguous else 0] for x in values if x.ndim > 1]
+        are_long = min(self._entries(loop), min(lengths, default=0)) >= FEWEST_TURNS
+        return are_long and all(x.flags.forc for x in values)
 
     def slow_calls(self) -> dict[Obstacle, int]:
         """The kinds of call that take much of the time, and how many of each are made."""
@@ -158,7 +167,7 @@ class _Profile:
         reason = self._reason_for_strides()
         found = loop.obstacles(reason) if turns >= FEWEST_TURNS else set()
         if reason == "strided_walk":
-            could_be_dense = all(x.flags.forc for x in values) and any(x.ndim > 1 for x in values)
+            could_be_dense = self._could_be_swapped(loop)
         else:
             could_be_dense = all(x.flags.c_contiguous for x in values)
         if reason in found and not could_be_dense:
@@ -211,6 +220,7 @@ def describe(copy: CountingCopy, call: Call, counts: Sequence[int]) -> tuple[Com
         parallel_loops=sum(
             count for each, count in profile.calls.items() if each.callee == "numba_parallel_for"
         ),
+        callees=callees_of(call.function),
     )
     is_vectorized = profile.is_vectorized() and not slow_calls
     if code.obstacles == ["libm_call"]:

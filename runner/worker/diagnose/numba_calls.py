@@ -106,6 +106,11 @@ def _reached_from(function: Any) -> list[Any]:
     return found
 
 
+def callees_of(function: Any) -> list[str]:
+    """The names of the compiled functions that it reaches."""
+    return sorted({callee.__name__ for callee in _reached_from(function)[1:]})
+
+
 def assumes_no_nan(function: Any) -> bool:
     """Whether it, or a compiled function that it calls, has a `fastmath` flag which does."""
     holders = (getattr(f, "gufunc_builder", _dispatcher_of(f)) for f in _reached_from(function))
