@@ -97,3 +97,13 @@ def test_markdowns_contents_allow_for_a_suite_named_as_a_section():
     run = results(quantized("q8", 8.5, 45), quantized("q4", 4.5, 21), name="formats")
     page = Report(run).files(Templates())["formats.md"].decode()
     assert "[Formats](#formats-1)" in page and "[Results](#results)" in page
+
+
+def test_a_link_to_a_row_that_markdown_leaves_out_leads_to_the_note_on_those_rows():
+    cases = (
+        case(impl("numpy", 1000), impl("mine", 300 if size < 1050 else 3000), size=size)
+        for size in range(1, 1100)
+    )
+    page = Templates().render("report.md.j2", report=Report(results(*cases))).decode()
+    assert "[rows](#case-1049)" in page
+    assert '<a name="case-1049"></a>\n\nThe HTML report has the other 99 rows.' in page
