@@ -147,11 +147,11 @@ def pairs(x):
     return total
 def pairs_numpy(x): return (x @ x.T).sum()
 @njit(fastmath={"reassoc"})
-def diagonal(x):
+def column(x):
     total = 0.0
-    for i in range(len(x)): total += x[i, i]
+    for i in range(len(x)): total += x[i, 0]
     return total
-def diagonal_numpy(x): return np.trace(x)
+def column_numpy(x): return x[:, 0].sum()
 """
 # By the function with the fault: its twin, the case, and words of the finding.
 FAULTS = {
@@ -181,7 +181,7 @@ FAULTS = {
     "delegating": ("reordered", "shapes: 20x1000", "loop of `delegating` or `row_sums` is not"),
     "running": ("running_numpy", "shapes: 1e4", None),
     "pairs": ("pairs_numpy", "shapes: 200x3, dtypes: f64", None),
-    "diagonal": ("diagonal_numpy", "shapes: 600x600, dtypes: f64", None),
+    "column": ("column_numpy", "shapes: 600x600, dtypes: f64", None),
 }
 SEES_EVERYTHING = sys.platform == "linux" and platform.machine() == "x86_64"
 
@@ -258,6 +258,7 @@ def test_vectorized_is_about_the_loop_that_does_the_work(run):
 @pytest.mark.parametrize("name", [name for name in FAULTS if not FAULTS[name][2]])
 def test_a_loop_that_no_remedy_would_help_is_not_blamed(run, name):
     case = case_of(run, name)
+    assert case.impls[0].evidence.compiled.obstacles == []
     assert findings(run, case, [plausible_ns(case), plausible_ns(case) / 3]) == []
 
 
