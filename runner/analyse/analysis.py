@@ -1,7 +1,7 @@
 """The rows of a run, and the groups of cases that are alike enough to compare."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, wraps
@@ -139,8 +139,10 @@ class Analysis:
 
     @cached_property
     def op_names(self) -> dict[str, str]:
-        """By op, its name without its file."""
-        return {case.keys.op: case.keys.op_name for case in self.cases}
+        """By op, its name. That has its file only if another op has the same name."""
+        names = {case.keys.op: case.keys.op_name for case in self.cases}
+        counts = Counter(names.values())
+        return {op: name if counts[name] == 1 else op for op, name in names.items()}
 
     @cached_property
     def varied_keys(self) -> list[str]:

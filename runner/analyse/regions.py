@@ -36,6 +36,7 @@ class Between(NamedTuple):
     most: MeasuredCase
     is_open_below: bool
     is_open_above: bool
+    has_one_shape_each: bool  # then a shape can stand for its size
 
 
 type Condition = OneOf | Between
@@ -48,6 +49,11 @@ class Region:
     boxes: Sequence[Box]  # they hold no other cases than these
     undescribed: int  # how many of the cases lie in no box
     out_of: int  # how many cases these were picked from
+
+
+def has_one_shape_each(cases: Collection[MeasuredCase]) -> bool:
+    """Whether no two of their shapes have the same size."""
+    return len({case.values["shapes"] for case in cases}) == len({case.elements for case in cases})
 
 
 def _attributes(case: MeasuredCase, ignoring: Collection[str]) -> dict[Attribute, Value]:
@@ -144,4 +150,6 @@ class Space:
         measured = list(slices)
         within = [value for value in values if value in slices]
         least, most = (min(slices[within[end]], key=lambda case: case.number) for end in (0, -1))
-        return Between(attribute, least, most, within[0] == measured[0], within[-1] == measured[-1])
+        is_open_below, is_open_above = within[0] == measured[0], within[-1] == measured[-1]
+        by_shape = has_one_shape_each([case for value in within for case in slices[value]])
+        return Between(attribute, least, most, is_open_below, is_open_above, by_shape)

@@ -141,6 +141,7 @@ class ImplResult:
     compared_share: float | None = None  # of the values, where only a sample was compared
     excess_cores: float | None = None  # the cores that it kept busy, if more than `threads` allows
     differs_on_nan: bool | None = None  # from the reference; None if it was not tried
+    unused_params: list[str] = field(default_factory=list)  # the case's, that it is not given
     evidence: Evidence | None = None
     faults: Faults = field(default_factory=Faults)
 
@@ -159,6 +160,9 @@ class Work:
     # Of the inputs, with None for a Python number, and then of the results.
     shapes: list[tuple[int, ...] | None] = field(default_factory=list)
     largest_result: float | None = None  # the largest finite magnitude among the right values
+    # A weighted sum of the right values, which tells whether a parameter changes them.
+    result_sketch: float | None = None
+    has_wider_reference: bool = False  # whether they were worked out in more digits than they have
     overflow: str = ""  # the block format, or result type, for which the values are too large
 
 

@@ -120,6 +120,11 @@ class CaseBuilder:
             if isinstance(impl.target, Function)
         )
 
+    def _unused_by(self, impl: Impl) -> tuple[str, ...]:
+        function = impl.function(self.op)
+        takes = self.context.functions[function].takes if function else self._op_takes
+        return tuple(name for name in self.param_names if not takes(name))
+
     def _usual_input_count(self, params: Params) -> int:
         if isinstance(self.op, Function):
             return self.context.functions[self.op].input_count(params)
@@ -172,7 +177,7 @@ class CaseBuilder:
                 refusal = refusals.get(impl.label)
                 if self.row.options.impls or not refusal:
                     skip = refusal or impls.reason_to_skip(impl, config, self.context)
-                    kept.append(impl._replace(skip=skip))
+                    kept.append(impl._replace(skip=skip, unused_params=self._unused_by(impl)))
             baseline = impls.choose_baseline(self.row.options.baseline, kept)
             self._impls_cache[key] = tuple(kept), baseline
         return self._impls_cache[key]

@@ -63,6 +63,7 @@ class Impl(NamedTuple):
     label: str
     target: str | Function  # `numba`, `reference`, a peer's name, or the user's function
     skip: str = ""  # why it cannot run in this case
+    unused_params: tuple[str, ...] = ()  # those of the case that are meant for others
     # Under --against, this is the earlier version of the implementation with that label.
     compared_with: str = ""
 
@@ -201,7 +202,12 @@ class Case:
         )
 
     def blank_result(self, impl: Impl) -> ImplResult:
-        return ImplResult(impl.label, self.is_ours(impl), compared_with=impl.compared_with)
+        return ImplResult(
+            impl.label,
+            self.is_ours(impl),
+            compared_with=impl.compared_with,
+            unused_params=list(impl.unused_params),
+        )
 
     def functions(self) -> list[Function]:
         """All of the user's functions that the case needs."""

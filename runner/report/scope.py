@@ -3,7 +3,16 @@
 from collections.abc import Collection, Sequence
 
 from qrun.runner.analyse.analysis import Analysis, MeasuredCase
-from qrun.runner.analyse.regions import SIZE, Between, Box, Condition, OneOf, Region, Space
+from qrun.runner.analyse.regions import (
+    SIZE,
+    Between,
+    Box,
+    Condition,
+    OneOf,
+    Region,
+    Space,
+    has_one_shape_each,
+)
 from qrun.runner.core.units import counted
 from qrun.runner.report.phrases import NO_VALUE, joined, listing, settings
 
@@ -18,8 +27,8 @@ def _one_of(condition: OneOf) -> str:
     key, values = condition.attribute.name, condition.values
     match key:
         case "benchmark":
-            quoted = (f'"{name}"' if name else "an unnamed benchmark" for name in values)
-            return f"in {listing(quoted, conjunction='or')}"
+            quoted = (f'"{name}"' if name else "without a name" for name in values)
+            return f"in benchmark {listing(quoted, conjunction='or')}"
         case "dtypes":
             return f"for {listing(values, conjunction='or')}"
         case "shapes":
@@ -33,14 +42,14 @@ def _one_of(condition: OneOf) -> str:
 
 def _between(condition: Between) -> str:
     """Sizes are given as shapes where the user wrote them so."""
-    attribute, *ends, is_open_below, is_open_above = condition
+    attribute, *ends, is_open_below, is_open_above, by_shape = condition
     prefix = unit = ""
     if attribute != SIZE:
         prefix = f"for {attribute.name} "
         least, most = (f"{case.record.dims.get(attribute.name, 0):,}" for case in ends)
         if least == most:
             return f"for {attribute.name}={least}"
-    elif all("x" in case.values["shapes"] for case in ends):
+    elif by_shape and all("x" in case.values["shapes"] for case in ends):
         least, most = (_shape(case.values["shapes"]) for case in ends)
     else:
         (least, most), unit = (f"{case.elements:,}" for case in ends), " values"
@@ -78,7 +87,7 @@ def is_spelled_out(region: Region) -> bool:
 def region_text(region: Region) -> str:
     """Empty if it holds all the cases."""
     if is_spelled_out(region):
-        return ", or ".join(map(_box, region.boxes))
+        return ", and also ".join(map(_box, region.boxes))
     text = f"in {len(region.cases):,} of {counted(region.out_of, 'case')}"
     if region.boxes and 2 * len(region.cases) < region.out_of:
         return f"{text}, such as {_box(region.boxes[0])}"
@@ -88,7 +97,7 @@ def region_text(region: Region) -> str:
 def sizes_text(cases: Collection[MeasuredCase]) -> str:
     """From the smallest of these cases to the largest."""
     least, most = (pick(cases, key=lambda case: case.elements) for pick in (min, max))
-    return _between(Between(SIZE, least, most, False, False))
+    return _between(Between(SIZE, least, most, False, False, has_one_shape_each(cases)))
 
 
 def scope(cases: Sequence[MeasuredCase], analysis: Analysis, ignoring: Sequence[str] = ()) -> str:
@@ -96,7 +105,7 @@ def scope(cases: Sequence[MeasuredCase], analysis: Analysis, ignoring: Sequence[
 
     Keys that the rest of the sentence is about are given as `ignoring`, and are not named.
     """
-    ops = {case.keys.op: case.keys.op_name for case in cases}
+    ops = {case.keys.op: analysis.op_names[case.keys.op] for case in cases}
     pool = analysis.timed if all(case.timed for case in cases) else analysis.cases
     # One case stands for all that differ from it in ignored keys alone.
     wanted = {case.identity_without(*ignoring): case for case in cases}

@@ -1,4 +1,4 @@
-"""Whether one row is less accurate than another, by enough to matter."""
+"""Whether one row's results are worse than another's, by enough to matter."""
 
 import math
 
@@ -24,6 +24,8 @@ def has_true_errors(row: Row) -> bool:
     If they were not, the reference seems to have no error, and a more accurate function is charged
     with the reference's.
     """
+    if row.case.work and row.case.work.has_wider_reference:
+        return True
     is_narrow, is_builtin = epsilon_of(row) > DOUBLE_EPSILON, not row.keys.is_users_op
     errors = {impl.label: impl.max_abs_error for impl in row.case.impls}
     if 0 in errors.values():
@@ -55,3 +57,11 @@ def is_less_accurate(row: Row, rival: Row) -> bool:
     if error is None or rivals_error is None:
         return False
     return error > WORSE_ERROR * rivals_error and _is_beyond_rounding(row)
+
+
+def differs_on_nan(row: Row, rival: Row) -> bool:
+    return bool(row.impl.differs_on_nan and not rival.impl.differs_on_nan)
+
+
+def gives_worse_results(row: Row, rival: Row) -> bool:
+    return is_less_accurate(row, rival) or differs_on_nan(row, rival)

@@ -1,15 +1,14 @@
 """The questions that a run answers for each op: which implementation, and with what settings."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from qrun.runner.analyse.analysis import Analysis, MeasuredCase, grouped, varying_keys
-from qrun.runner.analyse.decisions.accuracy import epsilon_of
-from qrun.runner.analyse.decisions.contests import Contest
+from qrun.runner.analyse.decisions.contests import Candidate, Contest
+from qrun.runner.analyse.decisions.settings import swept_params
 from qrun.runner.analyse.decisions.speed import MeasureAgain, Order, orders_for
-from qrun.runner.analyse.noise import is_faster
 from qrun.runner.analyse.regions import Region, Space
+from qrun.runner.analyse.rows import Row
 from qrun.runner.core.records import FAILED
 
 THREADS = "threads"
@@ -20,109 +19,102 @@ class Decision:
     """The answer to one question about one op."""
 
     cases: Sequence[MeasuredCase]  # all of the op's
-    compared: Region  # those that had something to compare, of which alone the orders speak
+    keys: Sequence[str]  # the settings that its candidates differ in
+    compared: Region  # the cases that had something to compare, of which alone the orders speak
     orders: Sequence[Order | MeasureAgain]
 
 
 @dataclass(frozen=True)
 class ImplDecision(Decision):
-    """Its candidates are labels."""
+    """Which implementation, and how to tune it."""
 
 
 @dataclass(frozen=True)
 class SettingDecision(Decision):
-    """Its candidates are values of these keys, such as `tile=32, unroll=2`."""
+    """The fastest value of a setting that the user may not be free to choose, in one function."""
 
-    keys: Sequence[str]
-    label: str  # of the implementation that they were compared in
     changes_result: bool
 
 
-def _wrong_labels(cases: Sequence[MeasuredCase]) -> set[str]:
-    """Code that is wrong in one case is not to be shipped for the others."""
-    return {row.label for case in cases for row in case.rows if row.impl.status == "wrong"}
+def candidate_of(row: Row, case: MeasuredCase, keys: Sequence[str]) -> Candidate:
+    used = (key for key in keys if key in case.values and key not in row.impl.unused_params)
+    return Candidate(row.label, ", ".join(f"{key}={case.values[key]}" for key in used))
 
 
-def _impl_decision(cases: Sequence[MeasuredCase], analysis: Analysis) -> ImplDecision:
-    wrong, contests = _wrong_labels(cases), []
-    for case in cases:
-        rows = {label: row for label, row in case.timed.items() if label not in wrong}
-        tried = [
-            row
-            for row in case.rows
-            if (row.time or row.impl.status in FAILED) and not row.impl.compared_with
-        ]
-        if rows and len(tried) > 1:
-            contests.append(Contest(case, rows, case.record.baseline, analysis))
-    compared = Space(cases).region([contest.case for contest in contests])
-    return ImplDecision(cases, compared, list(orders_for(contests)))
+class _Op:
+    def __init__(self, cases: Sequence[MeasuredCase], analysis: Analysis) -> None:
+        self.cases, self.analysis = cases, analysis
+        self.params = swept_params(cases)
+        # Code that is wrong in one case is not to be shipped for the others. Nor is code that
+        # raises or crashes at another size, though it may well refuse another dtype.
+        self._wrong: set[Candidate] = set()
+        self._failing: set[tuple[Candidate, Hashable]] = set()
+        for case in cases:
+            for row in case.rows:
+                if row.impl.status == "wrong":
+                    self._wrong.add(candidate_of(row, case, self.params.tuning))
+                elif row.impl.status == "error":
+                    self._failing.add(self._at_any_size(row, case))
 
+    def _at_any_size(self, row: Row, case: MeasuredCase) -> tuple[Candidate, Hashable]:
+        tuning = self.params.tuning
+        where = case.identity_without("shapes", *tuning), case.keys.broadcast_pattern
+        return candidate_of(row, case, tuning), where
 
-def _setting_contests(
-    sweeps: Sequence[Sequence[MeasuredCase]], keys: Sequence[str], label: str, analysis: Analysis
-) -> list[Contest]:
-    contests = []
-    for sweep in sweeps:
-        rows = {
-            ", ".join(f"{key}={case.values.get(key, 'none')}" for key in keys): row
-            for case in sweep
-            if (row := case.timed.get(label))
+    def _contest(
+        self, sweep: list[MeasuredCase], keys: Sequence[str], labels: Collection[str]
+    ) -> Contest:
+        rows: dict[Candidate, Row] = {}
+        for label in labels:
+            for case in sweep:
+                if row := case.timed.get(label):
+                    is_wrong = candidate_of(row, case, self.params.tuning) in self._wrong
+                    if not (is_wrong or self._at_any_size(row, case) in self._failing):
+                        rows.setdefault(candidate_of(row, case, keys), row)
+        return Contest(sweep, rows, self.analysis)
+
+    def _sweeps(self, keys: Sequence[str]) -> list[list[MeasuredCase]]:
+        return list(grouped(self.cases, lambda case: case.identity_without(*keys)).values())
+
+    def _compared(self, contests: Sequence[Contest], keys: Sequence[str]) -> Region:
+        space = Space((sweep[0] for sweep in self._sweeps(keys)), keys)
+        return space.region([contest.case for contest in contests])
+
+    def impl_decision(self) -> ImplDecision:
+        keys, contests = self.params.tuning, []
+        for sweep in self._sweeps(keys):
+            tried = dict.fromkeys(
+                candidate_of(row, case, keys)
+                for case in sweep
+                for row in case.rows
+                if (row.time or row.impl.status in FAILED) and not row.impl.compared_with
+            )
+            contest = self._contest(sweep, keys, dict.fromkeys(each.label for each in tried))
+            if contest.rows and len(tried) > 1:
+                contests.append(contest)
+        orders = list(orders_for(contests, keys))
+        return ImplDecision(self.cases, keys, self._compared(contests, keys), orders)
+
+    def setting_decisions(self, keys: Sequence[str], impls: ImplDecision) -> Iterator[Decision]:
+        """For each sweep, in the implementation that is chosen in most of its cases."""
+        chosen = {
+            case: order.candidate.label
+            for order in impls.orders
+            if isinstance(order, Order)
+            for contest in order.contests
+            for case in contest.cases
         }
-        if len(rows) > 1:
-            contests.append(Contest(sweep[0], rows, next(iter(rows)), analysis))
-    return contests
-
-
-def _makes_a_difference(contest: Contest) -> bool:
-    by_time = sorted(contest.rows.values(), key=lambda row: row.time or ())
-    return is_faster(by_time[0], by_time[-1])
-
-
-def _changes_result(contest: Contest) -> bool:
-    """A tile size does not, and an exponent does. Every value is given the same inputs."""
-    rows = list(contest.rows.values())
-    works = [row.case.work for row in rows if row.case.work]
-    largest = [work.largest_result or 0 for work in works]
-    tolerance = math.sqrt(epsilon_of(rows[0]))
-    is_alike = all(math.isclose(each, largest[0], rel_tol=tolerance) for each in largest)
-    return not is_alike or any(work.shapes != works[0].shapes for work in works)
-
-
-def _setting_decisions(
-    keys: Sequence[str], impls: ImplDecision, analysis: Analysis
-) -> Iterator[SettingDecision]:
-    """For the chosen implementations that the setting affects, or else for others under test."""
-    sweeps = list(grouped(impls.cases, lambda case: case.identity_without(*keys)).values())
-    chosen = [order.candidate for order in impls.orders if isinstance(order, Order)]
-    under_test = [row.label for c in impls.cases for row in c.timed.values() if row.is_under_test]
-    wrong = _wrong_labels(impls.cases)
-    by_label = {
-        label: contests
-        for label in dict.fromkeys([*chosen, *under_test])
-        if label not in wrong and (contests := _setting_contests(sweeps, keys, label, analysis))
-    }
-    affected = [label for label in by_label if any(map(_makes_a_difference, by_label[label]))]
-    for label in [label for label in affected if label in chosen] or affected or list(by_label)[:1]:
-        contests = by_label[label]
-        space = Space((sweep[0] for sweep in sweeps), keys)
-        # A built-in op's parameters are part of what it computes.
-        changes_result = THREADS not in keys and (
-            not impls.cases[0].keys.is_users_op or any(map(_changes_result, contests))
-        )
-        yield SettingDecision(
-            impls.cases,
-            space.region([contest.case for contest in contests]),
-            list(orders_for(contests, keys)),
-            keys,
-            label,
-            changes_result,
-        )
-
-
-def _swept_params(cases: Sequence[MeasuredCase]) -> list[str]:
-    """Those that say how values are quantized are chosen by size and error, in formats.py."""
-    fixed = {key for case in cases for key in (*case.record.keys, *case.record.scheme_keys)}
-    return [key for key in varying_keys(cases) if key not in {*fixed, "machine"}]
+        keys, contests = [*keys, *self.params.tuning], []
+        for sweep in self._sweeps(keys):
+            labels = [chosen[case] for case in sweep if case in chosen]
+            if not impls.orders:
+                labels = [label for case in sweep for label in case.timed]
+            if labels:
+                contest = self._contest(sweep, keys, [max(labels, key=labels.count)])
+                contests += [contest] if len(contest.rows) > 1 else []
+        for alike in grouped(contests, lambda contest: contest.first.label).values():
+            compared, orders = self._compared(alike, keys), list(orders_for(alike, keys))
+            yield SettingDecision(self.cases, keys, compared, orders, THREADS not in keys)
 
 
 def _depends_on_threads(decision: Decision) -> bool:
@@ -132,10 +124,11 @@ def _depends_on_threads(decision: Decision) -> bool:
 
 def op_decisions(analysis: Analysis) -> Iterator[Decision]:
     for cases in grouped(analysis.cases, lambda case: case.keys.op).values():
-        impls = _impl_decision(cases, analysis)
+        op = _Op(cases, analysis)
+        impls = op.impl_decision()
         if impls.orders:
             yield impls
-        if params := _swept_params(cases):
-            yield from _setting_decisions(params, impls, analysis)
+        if op.params.defining:
+            yield from op.setting_decisions(op.params.defining, impls)
         if THREADS in varying_keys(cases) and not _depends_on_threads(impls):
-            yield from _setting_decisions([THREADS], impls, analysis)
+            yield from op.setting_decisions([THREADS], impls)

@@ -99,13 +99,17 @@ def slow_inputs(analysis: Analysis) -> Iterator[Finding]:
 
 
 def _with_wider_dtype(sweep: Sequence[MeasuredCase]) -> Iterator[Pair]:
-    """Each case with the float32 one if that is wider, or else with the widest."""
+    """Each case with the float32 one if that is wider, or else with the widest of its kind."""
 
     def width(case: MeasuredCase) -> int:
         return case.rows[0].bytes_moved
 
+    def is_float(case: MeasuredCase) -> bool:
+        return "float" in case.values["dtypes"]
+
     for case in sweep:
-        if wider := [other for other in sweep if width(other) > width(case)]:
+        alike = (other for other in sweep if is_float(other) == is_float(case))
+        if wider := [other for other in alike if width(other) > width(case)]:
             yield case, max(wider, key=lambda c: (c.keys.dtypes == ("float32",), width(c)))
 
 

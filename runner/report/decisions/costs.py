@@ -12,8 +12,8 @@ from qrun.runner.analyse.decisions.costs import (
 )
 from qrun.runner.core.units import format_bytes, format_decibels, format_duration
 from qrun.runner.report.caveats import error_text
-from qrun.runner.report.phrases import count_range
-from qrun.runner.report.prose import Name, Prose
+from qrun.runner.report.phrases import count_range, listing
+from qrun.runner.report.prose import Prose
 
 SMALL_RESULTS = 1e-3  # an error in results this small would look harmless without their size
 
@@ -24,7 +24,7 @@ class CostWords(NamedTuple):
     but: Prose = ""  # for any other cost: a clause that also names the alternative
 
 
-def _accuracy(cost: LessAccurate) -> CostWords:
+def _accuracy(cost: LessAccurate, dtype_count: int) -> CostWords:
     if cost.rows[0].impl.fidelity:
         mine, theirs = (
             format_decibels(min(row.snr_db or 0 for row in rows))
@@ -35,6 +35,9 @@ def _accuracy(cost: LessAccurate) -> CostWords:
     works = (row.case.work for row in cost.rows)
     if 0 < (largest := max((w.largest_result or 0) if w else 0 for w in works)) < SMALL_RESULTS:
         error += f" in values up to {largest:.2g}"
+    dtypes = dict.fromkeys(row.case.keys["dtypes"] for row in cost.rows)
+    if len(dtypes) < dtype_count:
+        error += f" for {listing(dtypes, conjunction='or')}"
     if not cost.has_true_errors:  # nothing more exact shows which is nearer the truth
         return CostWords(f"results may differ from the reference's by {error}")
     theirs = error_text(cost.alternatives_rows)
@@ -42,7 +45,7 @@ def _accuracy(cost: LessAccurate) -> CostWords:
     return CostWords(f"an error of {error} will do", merit if theirs else "")
 
 
-def _memory(cost: Allocates, alternative: Name) -> CostWords:
+def _memory(cost: Allocates, alternative: Prose) -> CostWords:
     mine, theirs = (
         max(row.impl.peak_memory_bytes or 0 for row in rows)
         for rows in (cost.rows, cost.alternatives_rows)
@@ -53,7 +56,7 @@ def _memory(cost: Allocates, alternative: Name) -> CostWords:
     return CostWords(but=t"{words}, which {alternative} avoids")
 
 
-def _compiling(cost: Compiles, alternative: Name) -> CostWords:
+def _compiling(cost: Compiles, alternative: Prose) -> CostWords:
     seconds = format_duration(max(row.impl.compile_s or 0 for row in cost.rows))
     counts = [count for count in cost.calls_to_overtake if count is not None]
     calls = f"{count_range(counts)} calls{', if ever' if len(counts) < len(cost.rows) else ''}"
@@ -61,10 +64,11 @@ def _compiling(cost: Compiles, alternative: Name) -> CostWords:
     return CostWords(but=words)
 
 
-def cost_words(cost: Cost, alternative: Name) -> CostWords:
+def cost_words(cost: Cost, alternative: Prose, dtype_count: int) -> CostWords:
+    """`dtype_count` is how many dtypes the whole order speaks of."""
     match cost:
         case LessAccurate():
-            return _accuracy(cost)
+            return _accuracy(cost, dtype_count)
         case DiffersOnNan():
             return CostWords("your data has no NaN, on which its result differs")
         case OverwritesInput():

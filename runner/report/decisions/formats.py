@@ -23,7 +23,7 @@ def _figures(score: Score) -> str:
 
 
 def _wanted(constraints: Mapping[str, float]) -> str:
-    phrases = {"min_snr_db": "at least {:g} dB", "max_bits": "at most {:g} bits"}
+    phrases = {"min_snr_db": "an SNR of at least {:g} dB", "max_bits": "at most {:g} bits"}
     return " in ".join(
         text.format(constraints[key]) for key, text in phrases.items() if key in constraints
     )
@@ -31,9 +31,9 @@ def _wanted(constraints: Mapping[str, float]) -> str:
 
 def _chosen(choice: FormatChosen) -> Prose:
     limits, name = choice.studies[0].constraints, Name(choice.chosen.scheme)
-    merit = "smallest" if "min_snr_db" in limits else "most accurate"
+    merit = "nothing smaller has" if "min_snr_db" in limits else "nothing is more accurate in"
     figures = f"{_figures(choice.chosen)} a value{' at worst' if choice.studies[1:] else ''}"
-    words = t"use {name}: it is the {merit} format with {_wanted(limits)} ({figures})"
+    words = t"use {name} ({figures}): {merit} {_wanted(limits)}"
     if choice.quicker:
         other, speedups = choice.quicker
         slower = f"but it quantizes {times(speedups).figure} slower than"
@@ -56,7 +56,7 @@ def _by_size(choice: FormatsBySize) -> Prose:
         t"{Name(step.scheme)} at {format_bits(step.bits)} bits ({format_decibels(step.snr_db)})"
         for step in choice.steps
     )
-    return t"use {series(steps, 'or')}: nothing as small is more accurate"
+    return t"use {series(steps, 'or')}: each has the best SNR for its size"
 
 
 def choice_words(choice: FormatDecision) -> Prose:

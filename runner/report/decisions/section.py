@@ -1,5 +1,6 @@
 """The section that a report opens with: for each op, what to use where."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,14 +17,16 @@ from qrun.runner.report.decisions.orders import (
     OrderWords,
     cases_of,
     measure_again_words,
+    region_words,
 )
 from qrun.runner.report.links import Link, name_of, precision_warnings
 from qrun.runner.report.phrases import joined
-from qrun.runner.report.prose import Name, Prose, as_sentence, as_text, chained, names, names_in
+from qrun.runner.report.prose import Name, Prose, as_sentence, as_text, chained, names_in
 from qrun.runner.report.scope import is_spelled_out, region_text
 from qrun.runner.suite.functions import NUMBA, REFERENCE
 
 MOST_OPS_IN_SENTENCES = 5
+INTERVAL = re.compile(r"\([\d.]+ to [\d.]+\)")
 
 
 @dataclass(frozen=True)
@@ -65,12 +68,8 @@ def _statement(cases: Sequence[MeasuredCase], *sentences: Prose) -> Statement:
 
 
 def _subject(decision: Decision, analysis: Analysis) -> str:
-    """The op, with its file if another has the same name, and which of its cases were compared."""
-    keys = decision.cases[0].keys
-    has_namesake = any(
-        op != keys.op and name == keys.op_name for op, name in analysis.op_names.items()
-    )
-    return joined(" ", keys.op if has_namesake else keys.op_name, region_text(decision.compared))
+    """The op, and which of its cases were compared."""
+    return joined(" ", analysis.op_names[decision.cases[0].keys.op], region_text(decision.compared))
 
 
 def _is_side_of_crossover(words: OrderWords) -> bool:
@@ -92,7 +91,7 @@ def _statements(decision: Decision) -> Iterator[list[Statement]]:
             yield [whole, *other_side]
     for order in decision.orders:
         if isinstance(order, MeasureAgain):
-            yield [_statement(cases_of(order), measure_again_words(decision, order))]
+            yield [_statement(cases_of(order), measure_again_words(order))]
 
 
 def _table_rows(decision: Decision, op: str) -> Iterator[TableRow]:
@@ -105,7 +104,7 @@ def _table_rows(decision: Decision, op: str) -> Iterator[TableRow]:
                 *cells,
                 chained(" ", cost, *precision_warnings(chained(" ", *cells, cost), cases)),
             )
-        yield TableRow(cases, [op, region_text(order.region) or "everywhere", *cells])
+        yield TableRow(cases, [op, region_words(order) or "everywhere", *cells])
 
 
 def _headline(decisions: Sequence[Decision]) -> Iterator[Line]:
@@ -113,32 +112,36 @@ def _headline(decisions: Sequence[Decision]) -> Iterator[Line]:
     of_impls = [decision for decision in decisions if isinstance(decision, ImplDecision)]
     orders = [order for decision in of_impls for order in decision.orders]
     chosen = [
-        (order.candidate, contest.case)
+        (order.candidate.label, case)
         for order in orders
-        if isinstance(order, Order) and not order.costs
-        for contest in order.contests
-        if not contest.case.users_op
+        if isinstance(order, Order) and not (order.costs or order.candidate.setting)
+        for case in cases_of(order)
+        if not case.users_op
     ]
-    total = sum(len(order.contests) for order in orders)
+    total = sum(len(cases_of(order)) for order in orders)
     for label, count in Counter(label for label, _ in chosen).most_common(1):
         if 2 * count > total:
             where = f"{count:,} of" if count < total else "all"
-            words = (
-                t"use {Name(label)} in {where} {counted(total, 'case')}: nothing is clearly faster"
-            )
+            words = t"use {Name(label)} in {where} {counted(total, 'case')}: it wins or ties"
             yield Line("", [_statement([case for name, case in chosen if name == label], words)])
 
 
-def _legend(decisions: Sequence[Decision], named: set[str], analysis: Analysis) -> Iterator[Prose]:
+def _legend(
+    decisions: Sequence[Decision], said: Sequence[Prose], analysis: Analysis
+) -> Iterator[Prose]:
     orders = [order for decision in decisions for order in decision.orders]
     if any(isinstance(order, Order) and order.gain for order in orders):
         yield "A decision names any cost that was found in accuracy, memory or compiling."
+    if any(INTERVAL.search(as_text(words)) for words in said):
+        yield "Brackets after a gain hold its 95% interval."
+    named = set().union(*map(names_in, said))
     rows = [row for case in analysis.timed for row in case.timed.values()]
     if NUMBA in named and any(row.label == NUMBA and not row.is_users_code for row in rows):
         yield t"{Name(NUMBA)} means qrun's own kernels."
     references = (name_of(row) for row in rows if row.label == REFERENCE)
-    if renamed := [name for name in references if name != REFERENCE and name in named]:
-        yield t"In the tables, {names(renamed, 'or')} is called {Name(REFERENCE)}."
+    if renamed := {name for name in references if name != REFERENCE and name in named}:
+        who = Name(*renamed) if len(renamed) == 1 else "each op's own function"
+        yield t"In the tables, {who} is called {Name(REFERENCE)}."
     if any(isinstance(order, MeasureAgain) for order in orders):
         remedy = t"close other programs, or raise {Name('time')} in the suite's settings"
         yield t"Before you measure again, {remedy}."
@@ -174,5 +177,4 @@ def decisions_of(analysis: Analysis) -> Decisions:
     said += (cell for row in table for cell in row.cells)
     if not said:
         return Decisions([], [], [_nothing_to_decide(analysis)])
-    named = set().union(*map(names_in, said))
-    return Decisions(lines, table, list(_legend(decisions, named, analysis)))
+    return Decisions(lines, table, list(_legend(decisions, said, analysis)))

@@ -1,7 +1,7 @@
 """Values of a sweep key that slow an implementation."""
 
 from qrun.runner.analyse.analysis import Analysis
-from qrun.runner.analyse.findings.costs import KeyCost
+from qrun.runner.analyse.findings.costs import USUAL_VALUES, KeyCost
 from qrun.runner.report.links import name_of
 from qrun.runner.report.phrases import settings, times
 from qrun.runner.report.prose import Prose
@@ -21,7 +21,8 @@ def _cause_and_remedy(finding: KeyCost) -> tuple[str, str]:
     """The two cases differ in this key alone, so the key itself is the evidence."""
     key = finding.key
     slow = {each.slow.values[key] for each in finding.slowdowns}
-    fast = settings(key, [finding.slowdowns[0].fast.values[key]])
+    fast_value = finding.slowdowns[0].fast.values[key]
+    fast = settings(key, [fast_value])
     match key:
         case "orders" if all(len(set(orders.split("/"))) > 1 for orders in slow):
             return (
@@ -54,6 +55,8 @@ def _cause_and_remedy(finding: KeyCost) -> tuple[str, str]:
                 "most likely it converts the values one at a time",
                 f"compute in {fast}, and keep the narrower dtype for storage",
             )
+        case "data" if fast_value not in USUAL_VALUES["data"]:
+            return "its time depends on the values", "choose it by data that is typical of yours"
         case "data":
             return (
                 "most likely such values take a slower path",

@@ -290,7 +290,7 @@ class Expected:
             return Judgement(where if self.shape else "the result differs from the reference's")
         values = f"{actual[first]!s} where the reference gives {wanted[first]!s}"
         if not self.shape:
-            remedy = "the key tolerance widens it"
+            remedy = "if that is close enough, raise the benchmark's tolerance"
             return Judgement(f"the result is {values}, beyond the tolerance ({remedy})")
         return Judgement(
             f"{count} are beyond the tolerance; at {list(map(int, at))} it gives {values}"

@@ -10,6 +10,8 @@ from qrun.runner.core.kernels import FLOAT16, FLOAT32, FLOAT64, Array, DType, fl
 # The median relative error of float32 arithmetic: one rounding leaves 2e-8, and a long sum more.
 FLOAT32_ERRORS = (2e-9, 1e-5)
 FLOAT64_ERROR, LEAST_INEXACT_SHARE = 1e-12, 0.1
+# Rounding errors are all of about one size. Those of a series that is cut short are not.
+FEWEST_ERRORS, ROUNDING_RANGE = 8, 300
 ENOUGH_VALUES = 2  # that need the bits which a result never uses, for that not to be chance
 
 
@@ -74,6 +76,7 @@ def lower_precision(
     least, most = FLOAT32_ERRORS
     relative = errors / np.abs(wanted)
     inexact = relative[relative > FLOAT64_ERROR]  # only one branch may be in float32
-    if inexact.size < LEAST_INEXACT_SHARE * relative.size:
+    if inexact.size < max(FEWEST_ERRORS, LEAST_INEXACT_SHARE * relative.size):
         return ""
-    return "float32" if least < np.median(inexact) < most else ""
+    low, middle, high = np.quantile(inexact, [0.1, 0.5, 0.9])
+    return "float32" if least < middle < most and high < ROUNDING_RANGE * low else ""

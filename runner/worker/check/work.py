@@ -9,10 +9,13 @@ import numpy as np
 from qrun.runner.core.kernels import arithmetic_type
 from qrun.runner.core.records import Work
 from qrun.runner.plan.case import Case, Layout
+from qrun.runner.worker.check.comparison import is_numeric
 from qrun.runner.worker.check.oracle import Expectation
-from qrun.runner.worker.check.precision import real_type
+from qrun.runner.worker.check.precision import epsilon, is_inexact, real_type
 from qrun.runner.worker.check.round_trip import ExpectedEncoding
 from qrun.runner.worker.operands.buffers import LINE
+
+SKETCH_VALUES = 2**16  # about so many of a larger result are sampled
 
 
 def _line_bytes(count: int, item_size: int, layout: Layout) -> int:
@@ -27,6 +30,25 @@ def _largest_result(expected: Sequence[Expectation]) -> float | None:
     return max(
         (float(part.max(initial=0, where=np.isfinite(part))) for part in sizes), default=None
     )
+
+
+def _sketch(expected: Sequence[Expectation]) -> float | None:
+    """The weights differ by position, so that the same values in another order give another sum."""
+    total = 0.0
+    for part in expected:
+        if isinstance(part, ExpectedEncoding) or not is_numeric(part.values.exact.values):
+            return None
+        values = part.values.exact.values
+        sample = values.flat[:: values.size // SKETCH_VALUES | 1].astype(np.complex128)
+        terms = (sample.real + sample.imag / 3) * (2 + np.sin(np.arange(sample.size)))
+        total += float(np.nan_to_num(terms, nan=1, posinf=2, neginf=-3).sum())
+    return float(f"{total:.9g}") if math.isfinite(total) else None
+
+
+def _has_wider_reference(expected: Sequence[Expectation]) -> bool:
+    parts = (part.values for part in expected if not isinstance(part, ExpectedEncoding))
+    dtypes = [(p.exact.values.dtype, p.dtype) for p in parts if is_inexact(p.dtype)]
+    return bool(dtypes) and all(is_inexact(a) and epsilon(a) < epsilon(b) for a, b in dtypes)
 
 
 def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) -> Work:
@@ -70,5 +92,7 @@ def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) 
         ),
         bits_per_value=bits,
         largest_result=_largest_result(expected),
+        result_sketch=_sketch(expected) if case.params else None,
+        has_wider_reference=_has_wider_reference(expected),
         shapes=[*(operand.shape for operand in case.inputs), *(part.shape for part in expected)],
     )
