@@ -61,9 +61,11 @@ def _between(condition: Between) -> str:
 
 
 def _box(box: Box) -> str:
-    def position(condition: Condition) -> tuple[bool, bool]:
-        is_size = isinstance(condition, Between) or condition.attribute.name == "shapes"
-        return condition.attribute.name != "benchmark", is_size
+    def position(condition: Condition) -> int:
+        """Conditions that start with the same word come together, and sizes come last."""
+        if isinstance(condition, Between):
+            return 4 if condition.attribute == SIZE else 2
+        return {"benchmark": 0, "dtypes": 1, "shapes": 4}.get(condition.attribute.name, 3)
 
     text = ""
     for condition in sorted(box, key=position):

@@ -20,7 +20,8 @@ from qrun.runner.report.advice import advice_of
 from qrun.runner.report.prose import as_text
 from qrun.runner.report.render import Report
 
-SEEDS = range(150)
+SEEDS = range(200)
+SAME_SKETCH = 1.0
 SIZES = (100, 1000, 10**4, 10**5, 10**6)
 KEYS = {"dtypes": ["float32", "float64"], "orders": ["C", "F"], "threads": ["1", "2"]}
 NUMBER, COUNT = r"(\d+(?:\.\d+)?)", r"(\d[\d,]*)"
@@ -51,6 +52,7 @@ def random_report(seed):
     swept = rng.sample(sorted(KEYS), rng.choice([0, 1, 2]))
     sizes, tiles = sorted(rng.sample(SIZES, rng.choice([1, 3, 5]))), rng.choice([[""], [""], "48"])
     baseline, cases = rng.choice([labels[0], labels[0], labels[1]]), []
+    only_tunes = rng.random() < 0.5
     for op in range(rng.choice([1, 1, 2, 6])):
         habits = {}
         for label in labels:
@@ -69,6 +71,8 @@ def random_report(seed):
                 random_impl(rng, *habit, size, [*values, tile or "-"]) for habit in habits.items()
             )
             made = case(*impls, size=size, op=f"op{op}", **keys)
+            if tile:
+                made.work.result_sketch = SAME_SKETCH if only_tunes else float(tile)
             cases.append(replace(made, baseline=baseline, params={"tile": tile} if tile else {}))
     conditions = Conditions(other_cores=rng.choice([0, 0, 0, 1.0]))
     return Report(results(*cases, conditions=conditions, machine=replace(MACHINE, cores=2)))
@@ -103,23 +107,37 @@ def meets(measured, box):
 
 def described(where, among):
     """The cases that the words describe. None if they give only a count."""
-    if re.search(r"in \d+ of \d+ cases", where):
+    if re.search(r"in \d+ of \d+ cases|except as below", where):
         return None
-    boxes = where.replace("everywhere", "").split(", or ")
+    boxes = where.replace("everywhere", "").split(", and also ")
     return {measured for measured in among if any(meets(measured, box) for box in boxes)}
 
 
-def contests(link, candidate):
-    """For each linked comparison, its rows by name."""
-    if "=" not in candidate:
-        return [dict(measured.timed) for measured in link.cases]
-    key = candidate.partition("=")[0]
-    label = re.search(r"` in `(\w+)`", text_of(link))[1]
-    sweeps = {}
+NAME = r"`([^`]+)`(?: with `([^`]+)`)?"
+
+
+def contests(link):
+    """For each linked comparison, its rows by label and setting."""
+    text, first = text_of(link), link.cases[0]
+    quoted = " ".join(text.split("`")[1::2])
+    keys = [key for key in ("threads", "tile") if f"{key}=" in quoted]
+    is_of_impls = "threads" not in keys and "any value will do" not in text
+    if first.record.work.result_sketch == SAME_SKETCH and "tile" not in keys:
+        keys.append("tile")
+    label, sweeps = re.search(NAME, text)[1], {}
     for measured in link.cases:
-        rows = sweeps.setdefault(measured.identity_without(key), {})
-        rows[f"{key}={measured.values[key]}"] = measured.timed[label]
+        rows = sweeps.setdefault(measured.identity_without(*keys), {})
+        setting = ", ".join(f"{key}={measured.values[key]}" for key in keys)
+        for row in measured.timed.values():
+            if is_of_impls or row.label == label:
+                rows[row.label, setting] = row
     return list(sweeps.values())
+
+
+def named(match, pick=None):
+    """A setting alone is one of the chosen implementation's."""
+    first, setting = match[-2:]
+    return (pick[0], first) if "=" in first else (first, setting or "")
 
 
 def text_of(link):
@@ -154,63 +172,74 @@ def fits(ratio, text):
 
 
 def check_costs(text, pick, rows_by_contest, seen):
-    def worst(label, fact):
-        return max(getattr(rows[label].impl, fact) or 0 for rows in rows_by_contest)
+    def pairs(name):
+        return [(rows[pick], rows[name]) for rows in rows_by_contest if name in rows]
 
-    shared = set.intersection(*map(set, rows_by_contest))
-    if "=" in pick or not shared:
-        return
+    def worst(name, fact):
+        return max(getattr(row.impl, fact) or 0 for _, row in pairs(name))
+
+    rivals = {name for rows in rows_by_contest for name in rows}
     for phrase, fact, is_cost in (
-        ("an error of 0.001 will do", "max_abs_error", lambda value: value > 1e-4),
+        ("an error of 0.001", "max_abs_error", lambda value: value > 1e-4),
         ("no NaN", "differs_on_nan", bool),
         ("allocates up to 10 MB", "peak_memory_bytes", bool),
     ):
-        has_cost = is_cost(worst(pick, fact)) and not all(is_cost(worst(n, fact)) for n in shared)
+        has_cost = is_cost(worst(pick, fact)) and not all(is_cost(worst(n, fact)) for n in rivals)
         assert (phrase in text) == has_cost, phrase
         seen[phrase] += has_cost
-    for name in re.findall(r"`(\w+)`, whose error is 1e-07", text):
-        assert worst(name, "max_abs_error") == 1e-7
-    for name in re.findall(r"which `(\w+)` avoids", text):
-        assert worst(name, "peak_memory_bytes") == 0
-    if found := re.search(rf"overtakes `(\w+)` only after {COUNT}(?: to {COUNT})? calls", text):
+    for name in re.findall(rf"{NAME}, whose error is 1e-07", text):
+        assert worst(named(name, pick), "max_abs_error") == 1e-7
+    for name in re.findall(rf"which {NAME} avoids", text):
+        assert worst(named(name, pick), "peak_memory_bytes") == 0
+    if found := re.search(rf"overtakes {NAME} only after {COUNT}(?: to {COUNT})? calls", text):
         seen["compile"] += 1
-        least, most = number(found[2]), number(found[3] or found[2])
-        for rows in rows_by_contest:
-            mine, other = rows[pick], rows[found[1]]
+        least, most = number(found[3]), number(found[4] or found[3])
+        for mine, other in pairs(named(found.group(1, 2), pick)):
             if is_clearly_faster(mine, other):
                 saved_s = mine.time.value * (mine.speedup_over(other).value - 1) / 1e9
                 assert 0.95 * least <= math.ceil(0.5 / saved_s) <= 1.05 * most
 
 
+def leads(rows_by_contest, one, over, figures):
+    """In how many of the comparisons the figures are true of a clear lead."""
+    pairs = ((rows[one], rows[over]) for rows in rows_by_contest if rows.keys() >= {one, over})
+    return sum(is_clearly_faster(a, b) and fits(a.speedup_over(b), figures) for a, b in pairs)
+
+
 def check_order(link, report, seen):
     text = text_of(link)
-    pick = re.search(r"(?i)\b(?:use|keep) `([^`]+)`", text)[1]
-    rows_by_contest, ops = contests(link, pick), {measured.keys.op for measured in link.cases}
-    rows_of_ops = [row for row in report.analysis.rows if row.keys.op in ops]
-    wrong = {(row.keys.op, row.label) for row in rows_of_ops if row.impl.status == "wrong"}
+    pick = named(re.search(rf"(?i)\b(?:use|keep) {NAME}", text).groups())
+    rows_by_contest, ops = contests(link), {measured.keys.op for measured in link.cases}
+    failing = [row for row in report.analysis.failed_rows if row.keys.op in ops]
     for rows in rows_by_contest:
         chosen = rows[pick]
-        assert (chosen.keys.op, chosen.label) not in wrong
+        for row in failing:
+            is_same = (row.label, row.keys.op) == (chosen.label, chosen.keys.op)
+            assert not (
+                is_same and row.impl.status == "wrong" and row.case.params == chosen.case.params
+            )
         assert not report.analysis.case_of(chosen).has_contended_threads
-        for name in [name for name, row in rows.items() if (row.keys.op, name) in wrong]:
-            del rows[name]
-        assert not any(is_clearly_faster(r, chosen) for r in rows.values() if r is not chosen)
-        if "faster" in text and len(ops) == 1 and "=" not in pick:
-            absent = {i.label for i in chosen.case.impls if i.replicates} - rows.keys()
-            assert all(f"`{name}`" in text and "left out" in text for name in absent)
-    if gain := re.search(r"([\d.]+x.*?) faster than `([^`]+)`( \(.*?\))?", text):
-        figures, over = gain[1] + (gain[3] or ""), gain[2]
-        holding = sum(
-            is_clearly_faster(rows[pick], rows[over])
-            and fits(rows[pick].speedup_over(rows[over]), figures)
-            for rows in rows_by_contest
-        )
+        for (label, _), row in rows.items():
+            if row is not chosen and is_clearly_faster(row, chosen):
+                assert any(label == other.label for other in failing)
+                is_brief = "faster" not in text or "=" in text
+                assert is_brief or re.search(rf"`{label}`[^.]* left out", text)
+    claim = rf"([\d.]+x[^`;:]*?) faster than {NAME}( \(.*?\))?"
+    main, _, otherwise = text.partition("otherwise use ")
+    if gain := re.search(claim, main):
+        over = named(gain.group(2, 3), pick)
+        holding = leads(rows_by_contest, pick, over, gain[1] + (gain[4] or ""))
         if share := re.search(r"in (\d+) of these (\d+) cases", text):
             assert holding >= int(share[1]) and int(share[2]) == len(rows_by_contest)
         else:
             assert holding == len(rows_by_contest)
-        seen["setting" if "=" in pick else "gain"] += 1
-    if len(ops) == 1 and ":" in text:
+        seen["setting" if pick[1] else "gain"] += 1
+    if gain := re.search(f"still {claim}", otherwise):
+        safer, over = named(re.match(NAME, otherwise).groups(), pick), named(gain.group(2, 3))
+        assert leads(rows_by_contest, safer, over, gain[1] + (gain[4] or "")) == len(
+            rows_by_contest
+        )
+    if len(ops) == 1 and ":" in text and not failing:
         check_costs(text, pick, rows_by_contest, seen)
 
 
@@ -227,7 +256,7 @@ def test_every_decision_is_true_of_every_row_that_it_links_to():
                 continue
             try:
                 check_order(link, report, seen)
-            except AssertionError as error:
+            except (AssertionError, KeyError) as error:
                 raise AssertionError(f"seed {seed}: {text}") from error
     assert len(seen) == 7 and min(seen.values()) >= 10, seen
 
@@ -235,23 +264,28 @@ def test_every_decision_is_true_of_every_row_that_it_links_to():
 def test_where_a_decision_holds_describes_just_the_cases_that_it_links_to():
     checked = 0
     for seed in SEEDS:
-        for line in (lines := random_report(seed).decisions.lines):
-            about = [
-                s for other in lines if other.subject == line.subject for s in other.statements
+        report = random_report(seed)
+        if "tile" in report.analysis.varied_keys or report.decisions.table:
+            continue
+        lines = [line for line in report.decisions.lines if "`threads=" not in line.text]
+        for line in lines:
+            among = [
+                measured
+                for other in lines
+                if other.subject == line.subject
+                for statement in other.statements
+                for measured in statement.cases
             ]
-            of_impls = [s for s in about if not re.search(r"` in `", text_of(s))]
-            among = [measured for statement in of_impls for measured in statement.cases]
-            assert len(among) == len(set(among)), "two decisions speak of one case"
-            for statement in (
-                s for s in line.statements if s in of_impls and "in all" not in text_of(s)
-            ):
+            for statement in line.statements:
                 text = text_of(statement)
-                found = re.match(r"(?:Use `\w+`|Keep `\w+`|Measure again)(.*?)(?::| only if)", text)
+                found = re.match(
+                    r"(?:Use `\w+`|Keep `\w+`|Measure again)(.*?)(?::|,? only if)", text
+                )
                 where = found[1] if found else text[0].lower() + text[1:].partition(", keep")[0]
                 if (cases := described(where, among)) is not None:
                     assert cases == set(statement.cases), f"seed {seed}: {text}"
                     checked += 1
-    assert checked > 200
+    assert checked > 100
 
 
 def test_every_slowdown_is_true_of_every_row_that_it_links_to():

@@ -93,6 +93,19 @@ def test_a_gap_between_cases_must_exceed_the_swings_of_the_machine():
         assert len(said_by("layout_costs", *cases, case(swinging, op="log"))) == count
 
 
+def test_no_remedy_is_made_up_for_unlike_values():
+    (text,) = advice(
+        case(impl("mine", 100), data="zeros"), case(impl("mine", 1000), data="uniform")
+    )
+    assert "clamp" not in text
+    narrow, wide = (
+        case(impl("mine", 1000), dtypes="int32"),
+        case(impl("mine", 100), dtypes="float64"),
+    )
+    wide.work.bytes_read *= 2
+    assert advice(narrow, wide) == []
+
+
 def test_reducing_all_axes_is_no_layout_of_reducing_one():
     assert advice(case(impl("mine", 3000), axes="0"), case(impl("mine", 1000), axes="all")) == []
 
@@ -207,7 +220,7 @@ SCHEMES = [
 
 def test_without_choose_each_size_gets_its_most_accurate_format():
     assert decisions(*(quantized(*scheme) for scheme in SCHEMES)) == [
-        "quantize: Use `q4` at 4.5 bits (21.0 dB), `q5` at 5.5 bits (27.0 dB) or `q8` at 8.5 bits (45.0 dB): nothing as small is more accurate."
+        "quantize: Use `q4` at 4.5 bits (21.0 dB), `q5` at 5.5 bits (27.0 dB) or `q8` at 8.5 bits (45.0 dB): each has the best SNR for its size."
     ]
 
 
@@ -222,14 +235,17 @@ def test_a_chosen_format_that_is_slow_to_make_names_a_quicker_one():
     [
         (
             {"min_snr_db": 25},
-            "Use `q5`: it is the smallest format with at least 25 dB (27.0 dB in 5.5 bits a value).",
+            "Use `q5` (27.0 dB in 5.5 bits a value): nothing smaller has an SNR of at least 25 dB.",
         ),
-        ({"max_bits": 5}, "Use `q4`: it is the most accurate format with at most 5 bits"),
+        (
+            {"max_bits": 5},
+            "Use `q4` (21.0 dB in 4.5 bits a value): nothing is more accurate in at most 5 bits",
+        ),
         ({"max_bits": 8.4999}, "Use `q8`"),
-        ({"min_snr_db": 50}, "no format gives at least 50 dB; the nearest is `q8`"),
+        ({"min_snr_db": 50}, "no format gives an SNR of at least 50 dB; the nearest is `q8`"),
         (
             {"min_snr_db": 25, "max_bits": 5},
-            "no format gives at least 25 dB in at most 5 bits; the nearest is `q4`",
+            "no format gives an SNR of at least 25 dB in at most 5 bits; the nearest is `q4`",
         ),
         ({"max_bits": 2}, "no format gives at most 2 bits; the nearest is `q4`"),
     ],

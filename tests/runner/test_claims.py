@@ -226,6 +226,21 @@ def test_less_accurate_is_said_only_against_something_more_exact_than_the_refere
         assert f"differ from the reference's by {error:g}" in text and "error" not in text
 
 
+def test_a_series_that_is_cut_short_is_not_said_to_be_float32():
+    write(
+        "k.py",
+        """
+        import numpy as np
+        def exact(x): return np.exp(x)
+        def series(x): return 1 + x * (1 + x / 2 * (1 + x / 3 * (1 + x / 4 * (1 + x / 5 * (1 + x / 6)))))
+        def narrow(x): return np.exp(x.astype(np.float32)) * (1 + x * 1e-13)
+        """,
+    )
+    suite = "ops: k.py:exact, impls: [k.py:series, k.py:narrow], shapes: 2000, dtypes: float64, tolerance: 0.01"
+    (made,) = measure(one(suite + ", data: {low: -1, high: 1}")).cases
+    assert [row.lower_precision for row in made.impls] == ["", "float32"]
+
+
 def test_a_better_function_is_not_blamed_in_a_real_run():
     write(
         "k.py",

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import pytest
 from made_up_results import MACHINE, case, impl, results
-from suite_tools import one, qrun, write
+from suite_tools import measure, one, qrun, write
 
+from qrun.runner.analyse.analysis import Analysis
+from qrun.runner.analyse.decisions.settings import swept_params
 from qrun.runner.core.records import Conditions, ImplResult
 from qrun.runner.report.prose import as_text
 from qrun.runner.report.render import Report
@@ -92,7 +94,7 @@ def test_two_keys_can_part_the_winners():
         for n in (1000, 10**4, 10**5, 10**6)
     ]
     first, second = decisions(*cases)
-    assert first.startswith("Use `fast` up to 10,000 values, or with 1 thread: 8.0x")
+    assert first.startswith("Use `fast` up to 10,000 values, and also with 1 thread: 8.0x")
     assert second.startswith("Use `both` with 2 threads from 100,000 values up: 11x to 16x")
 
 
@@ -107,7 +109,10 @@ def test_two_keys_can_part_the_winners():
             {"differs_on_nan": True},
             "only if your data has no NaN, on which its result differs: it is 2.0x (1.9 to 2.1) faster than `plain`.",
         ),
-        ({"peak_memory_bytes": 8000}, "but it allocates up to 8 kB a call, which `plain` avoids."),
+        (
+            {"peak_memory_bytes": 80000},
+            "but it allocates up to 80 kB a call, which `plain` avoids.",
+        ),
         ({"overwrites_input": True}, "but it overwrites its input, which `plain` does not."),
         (
             {"compile_s": 0.5},
@@ -131,8 +136,12 @@ def test_the_alternative_is_the_fastest_that_is_free_of_the_cost():
         "rougher": (1000, 1e-2),
     }
     (text,) = decisions(mine(*(impl(name, t, max_abs_error=e) for name, (t, e) in errors.items())))
-    assert text.startswith("Use `rougher` only if an error of 0.01 will do: it is 9.0x faster")
-    assert text.endswith("otherwise use `careful`, whose error is 2e-07.")
+    assert text.startswith(
+        "Use `rougher` only if an error of 0.01 will do: it is 3.0x faster than `careful`"
+    )
+    assert text.endswith(
+        "otherwise use `careful`, whose error is 2e-07, still 3.0x faster than `plain` (2.9 to 3.1)."
+    )
 
 
 def test_code_that_is_wrong_in_one_case_is_chosen_in_none():
@@ -140,7 +149,7 @@ def test_code_that_is_wrong_in_one_case_is_chosen_in_none():
     wrong.impls[1] = ImplResult("blocked", True, "wrong", "it is off")
     (text,) = decisions(right, wrong)
     assert text.startswith("Keep `plain`")
-    assert text.endswith("`blocked` is left out for being wrong in another case.")
+    assert text.endswith("`blocked` is left out for failing in another case.")
 
 
 def test_what_was_written_first_and_failed_is_not_kept():
@@ -167,34 +176,74 @@ def test_threads_that_had_to_wait_for_a_core_give_no_advice(cores, verb):
     assert text.startswith(verb)
 
 
-def tiled(times, largest=lambda tile: 1.0, noise=0.002):
+def swept(rows_by_value, sketch=lambda value: 1.0, size=1000):
+    """A parameter that the label `reference` does not take."""
     cases = []
-    for size, by_tile in times.items():
-        for tile, time in by_tile.items():
-            made = mine(impl("plain", time, noise), size=size)
-            made.params, made.work.largest_result = {"tile": str(tile)}, largest(tile)
-            cases.append(replace(made, id=f"{made.id}:{tile}"))
+    for value, impls in rows_by_value.items():
+        made = mine(*impls, size=size)
+        made.params, made.work.result_sketch = {"tile": str(value)}, sketch(value)
+        for row in made.impls:
+            row.unused_params = ["tile"] * (row.label == "reference")
+        cases.append(replace(made, id=f"{made.id}:{value}"))
     return cases
 
 
+def tiled(times, noise=0.002, **options):
+    return swept({tile: [impl("plain", time, noise)] for tile, time in times.items()}, **options)
+
+
 def test_a_swept_parameter_gets_its_best_value():
-    times = {100: {16: 100, 32: 150, 64: 200}, 10**4: {16: 9000, 32: 3000, 64: 5000}}
-    assert decisions(*tiled(times)) == [
-        "Use `tile=32` in `plain` at 10,000 values: 3.0x faster than `tile=16` (2.8 to 3.2). At 100 values, keep `tile=16` in `plain`."
+    cases = (
+        *tiled({16: 100, 32: 150, 64: 200}, size=100),
+        *tiled({16: 9000, 32: 3000, 64: 5000}, size=10**4),
+    )
+    assert decisions(*cases) == [
+        "Use `plain` with `tile=32` at 10,000 values: 3.0x faster than `tile=16` (2.8 to 3.2). At 100 values, keep `plain` with `tile=16`."
     ]
-    assert decisions(*tiled({100: {16: 100, 32: 98}})) == [
-        "Keep `tile=16` in `plain`: nothing is clearly faster."
+    assert decisions(*tiled({16: 100, 32: 98})) == [
+        "Keep `plain` with `tile=16`: nothing is clearly faster."
     ]
 
 
-def test_a_parameter_that_changes_the_result_says_so():
-    (text,) = decisions(*tiled({100: {16: 300, 32: 100}}, largest=float))
-    assert text.startswith("Use `tile=32` in `plain` only if the result may change with it")
+def test_an_implementation_is_chosen_together_with_its_tuning():
+    """The machine ran at another speed for each value, which the untuned reference shows."""
+    speeds = {512: (1, 2000), 8: (3, 500), 32: (1, 800)}
+    rows = {
+        tile: [impl("reference", 1000 * speed), impl("tiled", time * speed)]
+        for tile, (speed, time) in speeds.items()
+    }
+    rows[7] = [impl("reference", 1000), ImplResult("tiled", True, "wrong", "it is off")]
+    assert decisions(*swept(rows)) == [
+        "Use `tiled` with `tile=8`: 2.0x faster than `plain` (1.9 to 2.1)."
+    ]
+
+
+@pytest.mark.parametrize(
+    ("times", "start"),
+    [
+        ({16: 300, 32: 100}, "Use `plain` with `tile=32`"),
+        ({16: 100, 32: 300}, "Keep `plain` with `tile=16`"),
+    ],
+)
+def test_a_parameter_that_changes_the_result_says_so(times, start):
+    (text,) = decisions(*tiled(times, sketch=float))
+    assert text.startswith(f"{start} only if any value will do, since it may change the result")
+
+
+def test_a_run_tells_parameters_that_tune_from_those_that_change_the_result():
+    write(
+        "k.py",
+        "import numpy as np\ndef f(x, shift, chunk): return np.roll(x, shift)\ndef g(x, shift): return f(x, shift, 0)",
+    )
+    suite = "ops: k.py:f, impls: [reference, k.py:g], shapes: 50, dtypes: int32, params: {shift: [1, 2], chunk: [4, 8]}"
+    analysis = Analysis(measure(one(suite)))
+    assert swept_params(analysis.cases) == (["chunk"], ["shift"])
+    assert [row.impl.unused_params for row in analysis.cases[0].rows] == [[], ["chunk"]]
 
 
 def test_a_noisy_parameter_is_measured_again():
-    (text,) = decisions(*tiled({100: {16: 150, 32: 100}}, noise=0.9))
-    assert text.startswith("Measure `tile` in `plain` again: `tile=32` looks fastest")
+    (text,) = decisions(*tiled({16: 150, 32: 100}, noise=0.9))
+    assert text.startswith("Measure again: `plain` with `tile=32` looks fastest")
 
 
 def test_threads_are_a_setting_too():
@@ -205,8 +254,81 @@ def test_threads_are_a_setting_too():
         for n in (1, 2)
     ]
     (text,) = decisions(*cases)
-    assert text.startswith("Use `threads=2` in `mine` from 100,000 values up: 2.0x faster")
-    assert text.endswith("Up to 10,000 values, keep `threads=1` in `mine`.")
+    assert text.startswith("Use `mine` with `threads=2` from 100,000 values up: 2.0x faster")
+    assert text.endswith("Up to 10,000 values, keep `mine` with `threads=1`.")
+
+
+def test_the_best_thread_count_is_named_for_the_implementation_that_needs_threads():
+    times = {"1": 2e6, "2": 8e5, "4": 4e5}
+    texts = decisions(
+        *(mine(impl("serial", 1e6), impl("parallel", t), threads=n) for n, t in times.items())
+    )
+    assert texts[-1].startswith("Use `parallel` with `threads=4`: 2.0x faster than `threads=2`")
+
+
+def test_code_that_crashes_at_one_size_is_chosen_at_none_but_may_refuse_a_dtype():
+    for other, is_chosen in (({"size": 2000}, False), ({"dtypes": "int8"}, True)):
+        failed = mine(
+            impl("reference", 300), ImplResult("blocked", True, "error", "it crashed"), **other
+        )
+        texts = decisions(*by_size({1000: (300, 100)}), failed)
+        assert any(text.startswith("Use `blocked`") for text in texts) == is_chosen
+
+
+ROUGH, FINE = {"max_abs_error": 1e-2}, {"max_abs_error": 1e-7}
+
+
+def test_a_cost_stands_though_the_better_rival_is_missing_from_a_case():
+    slow = ImplResult("exact", True, "timeout", "it took too long")
+    rivals = {100: impl("exact", 300, **FINE), 1000: slow}
+    (text,) = decisions(
+        *(mine(impl("approx", 100, **ROUGH), rival, size=n) for n, rival in rivals.items())
+    )
+    assert "only if an error of 0.01 will do" in text
+
+
+def test_worse_results_are_not_chosen_for_no_gain():
+    made = mine(
+        impl("reference", 3000, **FINE), impl("approx", 1000, **ROUGH), impl("exact", 1000, **FINE)
+    )
+    assert decisions(made)[0].startswith("Use `exact`: 3.0x")
+
+
+def test_one_alternative_is_free_of_every_condition():
+    unsafe = {"differs_on_nan": True}
+    made = mine(
+        impl("a", 1000, **FINE),
+        impl("b", 300, **ROUGH | unsafe),
+        impl("d", 400, **FINE | unsafe),
+        impl("e", 500, **ROUGH),
+    )
+    assert decisions(made)[0].endswith("faster than `a`, whose error is 1e-07.")
+
+
+def test_a_coarse_dtype_does_not_hide_the_errors_of_a_finer_one():
+    errors = {"float16": (1e-2, 1e-2), "float32": (1e-7, 1e-3)}
+    cases = (
+        mine(impl("a", 1000, max_abs_error=a), impl("b", 300, max_abs_error=b), dtypes=d)
+        for d, (a, b) in errors.items()
+    )
+    (text,) = decisions(*cases)
+    assert "an error of 0.001 for float32 will do" in text and text.endswith(
+        "whose error is 1e-07."
+    )
+
+
+def test_a_reference_that_happens_to_be_exact_still_shows_anothers_error():
+    made = mine(impl("reference", 300, max_abs_error=0.0), impl("quick", 100, max_abs_error=2e-4))
+    made.work.has_wider_reference = True
+    assert "only if an error of 0.0002 will do" in decisions(made)[0]
+
+
+def test_shapes_of_one_size_are_not_named_by_one_of_them():
+    shapes = {"10x100": (1000, 300), "100x10": (1000, 300), "100x100": (10**4, 3000)}
+    cases = (
+        mine(impl("a", 1000), impl("b", time), size=n, shapes=s) for s, (n, time) in shapes.items()
+    )
+    assert decisions(*cases)[0].startswith("Use `b` at 1,000 values")
 
 
 def pages(made_up):
@@ -225,7 +347,7 @@ def test_more_than_five_ops_make_one_table(count):
     for page in pages(results(*cases)):
         assert page.replace("&#39;", "'").count("means qrun's own kernels") == 1
     if section.table:
-        assert section.lines[0].text == "Use `numba` in all 6 cases: nothing is clearly faster."
+        assert section.lines[0].text == "Use `numba` in all 6 cases: it wins or ties."
         cells = ["op0", "everywhere", "`numba`", "2.0x (1.9 to 2.1)", "`numpy`", "none"]
         assert list(map(as_text, section.table[0].cells)) == cells
         assert "| op | where | use | gain | over | cost |" in pages(results(*cases))[1]

@@ -77,8 +77,11 @@ class _Op:
         return list(grouped(self.cases, lambda case: case.identity_without(*keys)).values())
 
     def _compared(self, contests: Sequence[Contest], keys: Sequence[str]) -> Region:
-        space = Space((sweep[0] for sweep in self._sweeps(keys)), keys)
-        return space.region([contest.case for contest in contests])
+        """One case stands for each sweep."""
+        firsts = (sweep[0] for sweep in self._sweeps(keys))
+        needed = [contest.case for contest in contests]
+        by_sweep = {case.identity_without(*keys): case for case in (*firsts, *needed)}
+        return Space(by_sweep.values(), keys).region(needed)
 
     def impl_decision(self) -> ImplDecision:
         keys, contests = self.params.tuning, []
@@ -96,7 +99,7 @@ class _Op:
         return ImplDecision(self.cases, keys, self._compared(contests, keys), orders)
 
     def setting_decisions(self, keys: Sequence[str], impls: ImplDecision) -> Iterator[Decision]:
-        """For each sweep, in the implementation that is chosen in most of its cases."""
+        """In each sweep, for the chosen implementation that gets fastest."""
         chosen = {
             case: order.candidate.label
             for order in impls.orders
@@ -104,22 +107,26 @@ class _Op:
             for contest in order.contests
             for case in contest.cases
         }
-        keys, contests = [*keys, *self.params.tuning], []
+        is_of_threads, keys, contests = THREADS in keys, [*keys, *self.params.tuning], []
         for sweep in self._sweeps(keys):
-            labels = [chosen[case] for case in sweep if case in chosen]
-            if not impls.orders:
-                labels = [label for case in sweep for label in case.timed]
-            if labels:
-                contest = self._contest(sweep, keys, [max(labels, key=labels.count)])
+            rows = [
+                (row, case)
+                for case in sweep
+                for label, row in case.timed.items()
+                if chosen.get(case) == label or not impls.orders
+            ]
+            if rows:
+                label = min(rows, key=lambda pair: pair[0].time or ())[0].label
+                # Where another is chosen for some thread count, that decision says enough.
+                own = [case for row, case in rows if row.label == label]
+                contest = self._contest(own if is_of_threads else sweep, keys, [label])
                 contests += [contest] if len(contest.rows) > 1 else []
         for alike in grouped(contests, lambda contest: contest.first.label).values():
-            compared, orders = self._compared(alike, keys), list(orders_for(alike, keys))
-            yield SettingDecision(self.cases, keys, compared, orders, THREADS not in keys)
-
-
-def _depends_on_threads(decision: Decision) -> bool:
-    boxes = (box for order in decision.orders for box in order.region.boxes)
-    return any(condition.attribute.name == THREADS for box in boxes for condition in box)
+            orders = list(orders_for(alike, keys))
+            has_change = any(isinstance(order, Order) and not order.is_first for order in orders)
+            if has_change or not (is_of_threads and impls.orders):
+                compared = self._compared(alike, keys)
+                yield SettingDecision(self.cases, keys, compared, orders, not is_of_threads)
 
 
 def op_decisions(analysis: Analysis) -> Iterator[Decision]:
@@ -130,5 +137,5 @@ def op_decisions(analysis: Analysis) -> Iterator[Decision]:
             yield impls
         if op.params.defining:
             yield from op.setting_decisions(op.params.defining, impls)
-        if THREADS in varying_keys(cases) and not _depends_on_threads(impls):
+        if THREADS in varying_keys(cases):
             yield from op.setting_decisions([THREADS], impls)

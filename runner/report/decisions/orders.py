@@ -89,7 +89,7 @@ class OrderWords:
         conditions = [words.only_if for _, words in self.costs if words.only_if]
         decision = self.decision
         if isinstance(decision, SettingDecision) and decision.changes_result:
-            conditions.append("any value will do, since each gives another result")
+            conditions.append("any value will do, since it may change the result")
         return t"only if {series(conditions)}" if conditions else ""
 
     @property
