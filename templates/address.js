@@ -61,8 +61,16 @@ function reveal(element) {
 // An entry of the history that was shown before has a state, and the browser restores its place.
 function arrive() {
   showAddress();
-  if (!history.state) reveal(document.getElementById(readAddress().target));
+  if (history.state) return;
+  reveal(document.getElementById(readAddress().target));
   history.replaceState("shown", "");
+}
+
+// The browser restores the place but not the focus, from which Tab goes on.
+function restoreFocus() {
+  const element = links[history.state.link] ?? document.getElementById(readAddress().target) ?? document.querySelector("h1");
+  if (element.tabIndex < 0) element.tabIndex = -1;
+  element.focus({ preventScroll: true });
 }
 
 function go(address) {
@@ -74,9 +82,11 @@ function go(address) {
 for (const link of all("a[data-cases][href*='#']")) {
   link.setAttribute("href", `${link.getAttribute("href")}&rows=${link.dataset.cases}`);
 }
-for (const link of all("a[href^='#']")) link.addEventListener("click", event => {
+const links = all("a[href^='#']");
+for (const link of links) link.addEventListener("click", event => {
   if (event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
+  history.replaceState({ link: links.indexOf(link) }, "");
   // The contents keep the filter, unless it hides their target. A claim's rows are never filtered.
   const address = readAddress(link.hash), isHidden = document.getElementById(address.target)?.closest("[hidden]");
   go(link.dataset.cases || isHidden ? address : { ...readAddress(), ...address });
@@ -100,6 +110,6 @@ unpick.onclick = () => {
   showAddress();
   results.input.focus({ preventScroll: true });
 };
-addEventListener("popstate", arrive);
+addEventListener("popstate", () => { arrive(); restoreFocus(); });
 document.documentElement.classList.add("ready");
 arrive();

@@ -21,18 +21,29 @@ function wordTest(filter, word) {
   return (row, table) => (isWhole ? whole : start).test(textOf(row, table));
 }
 
+// A row of timings holds several implementations, so what other tables have in a column is in its cells.
+const kindsIn = selector => row => all(selector, row).map(cell => cell.classList[cell.classList.length - 1]);
+const IN_TIMINGS = new Map([
+  ["verdict", kindsIn(".faint + td:not(.first, .rerun)")],
+  ["status", row => kindsIn(".first")(row).map(kind => ["n", "checked"].includes(kind) ? "ok" : kind)],
+  ["implementation", (row, table) => all(".groups th > span", table.element)
+    .map(name => name.textContent.replace(/ baseline$/, ""))],
+]);
+
 // Of any key of the row's case, whether or not the table shows it, or of any column.
 function valueTest(filter, name, value) {
   const key = filter.keyOf(name), values = filter.values.get(key);
   const wanted = [value, value === "null" ? "none" : value.replaceAll(",", "")];
   const columns = new Map(filter.tables.map(table =>
     [table, table.headings.filter(heading => filter.keyOf(heading.textContent.toLowerCase()) === key)]));
-  if (values === undefined && ![...columns.values()].flat().length) return null;
+  const inCells = IN_TIMINGS.get(key);
+  if (values === undefined && !inCells && ![...columns.values()].flat().length) return null;
   // An op or a tensor may be written without its file.
   const fits = text => [text, text.split(/[:#]/).at(-1)].some(form => wanted.includes(form.toLowerCase()));
   return (row, table) =>
     fits((Array.isArray(values) ? values[caseOf(row)] : values) ?? "") ||
-    columns.get(table).some(heading => fits(row.cells[heading.cellIndex].textContent.trim()));
+    columns.get(table).some(heading => fits(row.cells[heading.cellIndex].textContent.trim())) ||
+    Boolean(inCells && table.element.matches(".timings") && inCells(row, table).some(fits));
 }
 
 function termTest(filter, term) {

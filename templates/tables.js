@@ -66,6 +66,7 @@ const tables = all(".scroll > table:has(thead):has(tbody)").map(element => {
   const table = { element, body, headings, frame: element.parentNode, rows: [...body.rows], limit: PAGE };
   table.more = make("button", { className: "more", onclick() { table.limit *= 5; page(table); fitTables(); } });
   table.frame.after(table.more);
+  table.frame.before(make("p", { className: "sideways", textContent: "Scroll sideways for more columns" }));
   for (const heading of headings.filter(heading => heading.textContent.trim())) {
     const button = make("button");
     button.append(...heading.childNodes);

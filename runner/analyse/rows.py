@@ -54,8 +54,13 @@ class Row:
 
     @property
     def is_users_code(self) -> bool:
-        """Whether the reader can change it: it is neither a peer nor one of qrun's kernels."""
+        """Whether the suite names its function: it is neither a peer nor one of qrun's kernels."""
         return self.keys.is_users_op or (self.is_under_test and self.label != NUMBA)
+
+    @property
+    def is_editable(self) -> bool:
+        """Whether the reader can change its source."""
+        return self.is_users_code and not self.impl.is_installed
 
     @property
     def is_ranked(self) -> bool:

@@ -87,6 +87,7 @@ class CompiledCode:
     promoting_line: int | None = None
     parallel_loops: int = 0  # that it starts
     callees: list[str] = field(default_factory=list)  # LLVM may have inlined a loop of theirs
+    turns: int = 0  # of its busiest loop as written, so before LLVM unrolled or vectorized it
 
 
 @dataclass
@@ -99,6 +100,7 @@ class Evidence:
     promotion: Place | None = None  # where NumPy first turns float32 into float64
     subnormal_slowdown: float | None = None  # if it meets any: its time over that without them
     has_subnormal_inputs: bool = False
+    is_compiled_itself: bool = False  # if not, `compiled` is of a function that it calls
 
 
 @dataclass
@@ -141,6 +143,8 @@ class ImplResult:
     compared_share: float | None = None  # of the values, where only a sample was compared
     excess_cores: float | None = None  # the cores that it kept busy, if more than `threads` allows
     differs_on_nan: bool | None = None  # from the reference; None if it was not tried
+    untried_on_nan: bool = False  # it is compiled to assume no NaN, and could not be tried on one
+    is_installed: bool = False  # it is a function of an installed package, which the suite names
     unused_params: list[str] = field(default_factory=list)  # the case's, that it is not given
     evidence: Evidence | None = None
     faults: Faults = field(default_factory=Faults)

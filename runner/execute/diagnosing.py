@@ -45,8 +45,6 @@ def add_evidence(
     for index, diagnosis in diagnoses.items():
         results[index].evidence = diagnosis.evidence
         results[index].vectorized = diagnosis.vectorized
-    if case.check:  # it need not expect NaN
-        return
     # The reference cannot differ from itself, and an earlier revision is in no decision.
     candidates = [
         index
@@ -55,5 +53,10 @@ def add_evidence(
         and not results[index].compared_with
     ]
     doubtful = [index for index in candidates if diagnoses[index].assumes_no_nan]
-    if try_nan(doubtful):  # a decision will offer one of the others for data that has a NaN
-        try_nan([index for index in candidates if index not in doubtful])
+    # A check need not expect NaN, and what was too slow to watch is too slow to try.
+    triable = [index for index in candidates if diagnoses[index].evidence and not case.check]
+    if try_nan([index for index in triable if index in doubtful]):
+        # A decision will offer one of the others for data that has a NaN.
+        try_nan([index for index in triable if index not in doubtful])
+    for index in doubtful:
+        results[index].untried_on_nan = results[index].differs_on_nan is None

@@ -22,6 +22,7 @@ class FunctionInfo:
     is_njit: bool = False
     fingerprint: str = ""  # a hash of its code
     files: tuple[Path, ...] = ()  # the user's files that it needs, its own module first
+    is_installed: bool = False  # it is a library's, and so not the user's to change
     failure: str = ""  # why it cannot be imported
     detail: str = ""  # the failure's traceback
     is_misnamed: bool = False  # the failure is a wrong name in the suite, or a syntax error

@@ -53,7 +53,7 @@ class CheckResult(NamedTuple):
 class Diagnosis:
     """What watching one of the user's functions found."""
 
-    evidence: Evidence
+    evidence: Evidence | None  # None if its calls are too slow to watch
     vectorized: bool | None = None
     assumes_no_nan: bool = False
 

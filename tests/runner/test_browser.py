@@ -160,6 +160,10 @@ def test_the_filter_keeps_the_rows_with_every_word(opened):
     for words, rows in {
         "LOG": [2, 3],
         "log slower": [2],
+        "verdict=slower": [1, 2],
+        "-verdict=slower status=ok impl=numpy": [0, 3],
+        "status=wrong": [],
+        "impl=torch": [],
         "float32 -log": [0, 1],
         "nothing": [],
         "(": [],
@@ -241,6 +245,27 @@ def test_a_reports_own_first_claim_leads_to_marked_rows(opened):
     page = opened(SMALL)
     page.locator("a[data-cases]").first.click()
     assert shown(page, ".marked") and shown(page) == [0, 1, 2, 3]
+
+
+def test_back_and_forward_take_the_focus_along(opened):
+    page = opened(SMALL)
+    link = page.locator("a[data-cases]").first
+    link.press("Enter")
+    row = page.locator(f"#{page.evaluate('document.activeElement.id')}")
+    page.go_back()
+    expect(link).to_be_focused(timeout=30_000)
+    page.go_forward()
+    expect(row).to_be_focused(timeout=30_000)
+
+
+def test_a_table_says_that_it_scrolls_sideways_just_when_it_does(opened):
+    wide = results(case(*(impl(f"variant{n}", 1000 + 500 * n) for n in range(7))))
+    page = opened(wide, viewport={"width": 1280, "height": 800})
+    hint = page.locator(".sideways:has(+ .scroll > .timings)")
+    assert hint.is_visible()
+    page.fill("#filter", "nothing")
+    assert not hint.is_visible()
+    assert opened(SMALL).locator(".sideways:visible").count() == 0
 
 
 def test_a_table_of_decisions_needs_no_scrolling_sideways_on_a_phone(opened):

@@ -5,17 +5,19 @@ The evidence comes from a real run. The times are then made up, so that no test 
 
 import copy
 import platform
+import re
 import sys
 from contextlib import chdir
 from dataclasses import replace
 
 import pytest
-from made_up_results import MACHINE, impl
+from made_up_results import MACHINE, impl, results
+from made_up_results import case as made_up_case
 from suite_tools import BRIEF, measure, one, qrun, write
 
 from qrun.runner.analyse.analysis import Analysis
 from qrun.runner.analyse.findings.causes import slow_functions
-from qrun.runner.core.records import Conditions, Faults
+from qrun.runner.core.records import CompiledCode, Conditions, Evidence, Faults
 from qrun.runner.report.prose import as_text, chained
 from qrun.runner.report.sentences.causes import slow_function
 from qrun.runner.results.store import load
@@ -152,6 +154,37 @@ def column(x):
     for i in range(len(x)): total += x[i, 0]
     return total
 def column_numpy(x): return x[:, 0].sum()
+
+def transposed(x): return np.ascontiguousarray(x.T)
+@njit
+def tiled(x, out):
+    for start in range(0, len(x), 100):
+        for i in range(len(x)):
+            for j in range(start, min(start + 100, len(x))): out[j, i] = x[i, j]
+@njit
+def sliced(x, out):
+    for start in range(0, len(x), 100):
+        source, target = x[:, start : start + 100], out[start : start + 100, ::1]
+        for i in range(len(x)):
+            for j in range(source.shape[1]): target[j, i] = source[i, j]
+
+def prefix_sums(x): return np.cumsum(x)
+def each_prefix(x):
+    sums = np.empty_like(x)
+    for i in range(x.size):
+        total = 0.0
+        for j in range(i + 1): total += x[j]
+        sums[i] = total
+    return sums
+quadratic, quadratic_vectors = njit(each_prefix), njit(fastmath={"reassoc"})(each_prefix)
+def all_pairs(x): return np.tril(np.broadcast_to(x, (x.size, x.size))).sum(1)
+def fft(x): return np.fft.fft(x).real
+@njit
+def dft(x):
+    sums = np.zeros_like(x)
+    for k in range(x.size):
+        for j in range(x.size): sums[k] += x[j] * math.cos(2 * math.pi * k * j / x.size)
+    return sums
 """
 # By the function with the fault: its twin, the case, and words of the finding.
 FAULTS = {
@@ -182,6 +215,16 @@ FAULTS = {
     "running": ("running_numpy", "shapes: 1e4", None),
     "pairs": ("pairs_numpy", "shapes: 200x3, dtypes: f64", None),
     "column": ("column_numpy", "shapes: 600x600, dtypes: f64", None),
+    "tiled": ("transposed", "shapes: 200x200", None),
+    "sliced": ("transposed", "shapes: 200x200", None),
+}
+# The same for a worse algorithm, against a rival that is far faster.
+WORSE = {
+    "quadratic": ("prefix_sums", "shapes: 1000, dtypes: f64", r"turns (49|50)0 times for each"),
+    "quadratic_vectors": ("prefix_sums", "shapes: 1000, dtypes: f64", r"turns (49|50)0 times"),
+    "each_prefix": ("prefix_sums", "shapes: 200, dtypes: f64", "turns 100 times for each value"),
+    "dft": ("fft", "shapes: 100, dtypes: f64", "turns 100 times for each value"),
+    "all_pairs": ("prefix_sums", "shapes: 1000, dtypes: f64", "MB of temporary arrays for 16 kB"),
 }
 SEES_EVERYTHING = sys.platform == "linux" and platform.machine() == "x86_64"
 
@@ -194,7 +237,8 @@ def suite(top=BRIEF):
         data = "{dist: uniform, low: 1, high: 2}"
         return f"  - {{name: {name}, ops: k.py:{op}, impls: {impls}, data: {data}, {keys}}}\n"
 
-    return top + "benchmarks:\n" + "".join(benchmark(n, *fault[:2]) for n, fault in FAULTS.items())
+    faults = (FAULTS | WORSE).items()
+    return top + "benchmarks:\n" + "".join(benchmark(name, *fault[:2]) for name, fault in faults)
 
 
 @pytest.fixture(scope="module")
@@ -215,7 +259,11 @@ def findings(run, case, times):
     for result, nanoseconds in zip(case.impls, times, strict=True):
         result.replicates = impl(result.label, nanoseconds).replicates
     host = replace(run.hosts[0], machine=MACHINE, conditions=Conditions())
-    analysis = Analysis(replace(run, cases=[case], hosts=[host]))
+    return texts_of(replace(run, cases=[case], hosts=[host]))
+
+
+def texts_of(made_up):
+    analysis = Analysis(made_up)
     found = slow_functions(analysis)
     return [as_text(chained(". ", *slow_function(each, analysis))) for each in found]
 
@@ -267,6 +315,77 @@ def test_a_loop_is_not_blamed_without_a_symptom_or_for_more_time_than_it_could_t
     usual = plausible_ns(case)
     assert findings(run, case, [usual, usual / 1.1]) == []
     assert findings(run, case, [100 * usual, usual]) == []
+
+
+@pytest.mark.parametrize("name", WORSE)
+def test_a_worse_algorithm_is_named_in_place_of_what_tuning_could_gain(run, name):
+    case, (twin, _, words) = case_of(run, name), WORSE[name]
+    slow = 1e6 if name in ("each_prefix", "all_pairs") else plausible_ns(case)
+    (text,) = findings(run, case, [slow, slow / 1000])
+    assert re.search(words, text) and text.endswith(f"use the algorithm of `{twin}`"), text
+    assert not any("algorithm" in text for text in findings(run, case, [slow, slow / 3]))
+
+
+def test_a_rival_whose_loop_turns_as_often_has_no_better_algorithm(run):
+    case = case_of(run, "quadratic")
+    case.impls[1] = case_of(run, "quadratic_vectors").impls[0]
+    (text,) = findings(run, case, [plausible_ns(case), plausible_ns(case) / 30])
+    assert "reassoc" in text
+
+
+@pytest.mark.parametrize("name", ["libm", "checked", "wide", "wide_numpy", "temporaries"])
+def test_a_cause_is_not_offered_for_a_gap_that_its_remedy_could_not_close(run, name):
+    case = case_of(run, name)
+    case.impls[0].faults, case.impls[1].evidence = Faults(), Evidence()
+    case.keys["ops"], case.impls[1].ours = "exp", False  # so that no time is too short to be true
+    assert findings(run, case, [plausible_ns(case), plausible_ns(case) / 3])
+    assert findings(run, case, [plausible_ns(case), plausible_ns(case) / 200]) == []
+
+
+@pytest.mark.parametrize(
+    ("own", "rivals", "is_named"), [(100, 12, True), (100, 90, False), (10, 1.2, False)]
+)
+def test_a_time_that_grows_far_faster_than_the_size_and_the_rivals_is_named(own, rivals, is_named):
+    def at(size, mine, other):
+        return made_up_case(
+            impl("mine", mine, evidence=Evidence()), impl("numpy", other), size=size
+        )
+
+    texts = texts_of(results(at(1000, 1e5, 1e4), at(10_000, 1e5 * own, 1e4 * rivals)))
+    words = "from 1,000 to 10,000 values its time grows 100x, and that of `numpy` 12x"
+    assert [words in text for text in texts] == [True] * is_named
+
+
+@pytest.mark.parametrize("key", ["tile", "orders"])
+@pytest.mark.parametrize(("mine", "rivals", "is_blamed"), [(4, 5, False), (3, 1, True)])
+def test_code_that_is_fast_with_other_settings_is_not_blamed(key, mine, rivals, is_blamed):
+    def timed(value, mine, rivals):
+        evidence = Evidence(compiled=CompiledCode("mine", 10**5, ["negative_index_check"]))
+        rows = impl("mine", mine * 1e4, evidence=evidence), impl("numpy", rivals * 1e4)
+        if key == "orders":
+            return made_up_case(*rows, orders=value)
+        return replace(made_up_case(*rows), params={key: value})
+
+    texts = texts_of(results(timed("C", 9, 5), timed("F", mine, rivals)))
+    assert ["1.8x" in text and "negative" in text for text in texts] == [True] * is_blamed
+
+
+def test_an_implementation_is_called_by_its_label_and_then_it(run):
+    for name, words in {"ordered": "its main loop is not", "libm": "it calls the C"}.items():
+        case = case_of(run, name)
+        (text,) = findings(run, case, [plausible_ns(case), plausible_ns(case) / 3])
+        assert words in text and not re.search("row_sums|softplus", text)
+
+
+def test_an_installed_function_is_not_told_to_change():
+    write("k.py", "from numpy import nanvar\nimport numpy\ndef own(x): return numpy.nanvar(x)")
+    impls = "{a: numpy:nanvar}, {b: k.py:nanvar}, {c: k.py:own}, {d: k:own}"
+    found = measure(one(f"ops: numpy:var, shapes: 100, impls: [reference, {impls}]")).cases[0].impls
+    assert [each.is_installed for each in found] == [True, True, True, False, False]
+    for is_installed in (False, True):
+        facts = {"evidence": Evidence(), "peak_memory_bytes": 10**7, "is_installed": is_installed}
+        rows = impl("mine", 2e6, **facts), impl("numpy", 1e6, peak_memory_bytes=0)
+        assert bool(texts_of(results(made_up_case(*rows, size=10**6)))) != is_installed
 
 
 @pytest.mark.parametrize("has_earlier_revision", [False, True])
@@ -348,7 +467,36 @@ def test_a_reference_that_hangs_on_nan_is_not_given_the_whole_timeout():
     )
     results = measure(one("ops: k.py:patient, shapes: 100, impls: k.py:fast"))
     (fast,) = results.cases[0].impls
-    assert (fast.status, fast.differs_on_nan) == ("ok", None)
+    assert (fast.status, fast.differs_on_nan, fast.untried_on_nan) == ("ok", None, True)
+
+
+@pytest.mark.parametrize(
+    ("keys", "name", "is_untried"),
+    [
+        ("dtypes: f64", "fast", False),
+        ("dtypes: f64, check: k.py:agrees", "fast", True),
+        ("dtypes: int32, check: k.py:agrees", "fast", False),
+        ("dtypes: f64, check: k.py:agrees", "strict", False),
+        ("dtypes: f64, iterations: 1, warmup: 0", "slow", True),
+    ],
+)
+def test_code_that_assumes_no_nan_is_marked_if_it_could_not_be_tried(keys, name, is_untried):
+    write(
+        "k.py",
+        """
+        import time
+        from numba import njit
+        def double(x): return x + x
+        strict, fast = njit(double), njit(fastmath=True)(double)
+        def agrees(*arrays): return True
+        def slow(x):
+            time.sleep(2.05)
+            return fast(x)
+        """,
+    )
+    suite = one(f"ops: k.py:double, shapes: 100, impls: k.py:{name}, {keys}")
+    (found,) = measure(suite).cases[0].impls
+    assert (found.status, found.untried_on_nan) == ("ok", is_untried)
 
 
 def test_a_function_that_dies_while_it_is_watched_keeps_its_row():

@@ -54,4 +54,4 @@ def weight_of(row: Row, ratios: Sequence[Estimate]) -> float:
     """For slowdowns of this row's code. It grows with their lower ends, and with their number."""
     typical = sum(math.log(max(ratio.low, 1)) for ratio in ratios) / len(ratios)
     weight = min(typical, 3.0) * (1 + math.log10(len(ratios)))
-    return weight if row.is_users_code else weight * LIBRARY_WEIGHT
+    return weight if row.is_editable else weight * LIBRARY_WEIGHT

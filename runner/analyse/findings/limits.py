@@ -48,7 +48,7 @@ def furthest_from_the_limit(analysis: Analysis) -> Iterator[Finding]:
     """Of the user's fastest row in each case whose arithmetic is counted."""
     found = []
     for case in analysis.timed:
-        users = [row for row in case.timed.values() if row.is_users_code]
+        users = [row for row in case.timed.values() if row.is_editable]
         row = min(users, key=lambda row: row.time or (), default=None)
         if not (row and row.time and row.bound and case.record.work and case.record.work.flops):
             continue

@@ -4,20 +4,24 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from qrun.runner.analyse.analysis import Analysis
-from qrun.runner.analyse.findings.causes import (
+from qrun.runner.analyse.findings.causes import SlowFunction
+from qrun.runner.analyse.rows import Row
+from qrun.runner.analyse.suspects import (
+    Algorithm,
     CompiledLoop,
+    FasterGrowth,
     InterpretedLoop,
+    ManyTurns,
     PageFaults,
     Promotion,
-    SlowFunction,
     Subnormals,
     ThreadStart,
     evidence_of,
     faults_share,
     nanoseconds,
     temporary_bytes,
+    turns_of,
 )
-from qrun.runner.analyse.rows import Row
 from qrun.runner.core.records import Obstacle, Place
 from qrun.runner.core.units import format_bytes, format_ratio, format_time
 from qrun.runner.report.links import name_of
@@ -93,10 +97,10 @@ def _at(place: Place) -> Prose:
     return t"line {place.line} of {Name(place.function)}"
 
 
-def _libm_words(cause: CompiledLoop) -> tuple[Prose, Prose]:
+def _libm_words(cause: CompiledLoop, subject: Prose) -> tuple[Prose, Prose]:
     called = names(name for name, _ in cause.libm_calls)
     why = (
-        t"{Name(cause.function)} calls the C library's {called} for one value at a time, which "
+        t"{subject} calls the C library's {called} for one value at a time, which "
         t"numba does not vectorize, even with {Name('fastmath')}"
     )
     if in_numpy := [name for name, is_vectorized in cause.libm_calls if is_vectorized]:
@@ -108,32 +112,69 @@ def _libm_words(cause: CompiledLoop) -> tuple[Prose, Prose]:
 
 
 def _compiled_words(cause: CompiledLoop, rows: Sequence[Row]) -> tuple[Prose, Prose]:
-    function, first = Name(cause.function), cause.obstacles[0]
+    # The reader knows an implementation by its label, which the symptom has just given.
+    is_itself, first = evidence_of(rows[0]).is_compiled_itself, cause.obstacles[0]
+    function = name_of(rows[0]) if is_itself else Name(cause.function)
+    subject = "it" if is_itself else function
     if first == "libm_call":
-        return _libm_words(cause)
+        return _libm_words(cause, subject)
     if first in SLOW_CALLS:
         counts = [code.slow_calls for row in rows if (code := evidence_of(row).compiled)]
         does, remedy = SLOW_CALLS[first]
-        return t"{function} {does} {count_range(counts)} times in a call", remedy
+        return t"{subject} {does} {count_range(counts)} times in a call", remedy
     reasons = [IN_LOOPS[each][0] for each in cause.obstacles if each in IN_LOOPS]
     remedies = [IN_LOOPS[each][1] for each in cause.obstacles if each in IN_LOOPS]
-    owner = names([cause.function, *cause.callees], "or")
+    loop: Prose = "its main loop"
+    if cause.callees or not is_itself:
+        loop = t"the main loop of {names([function, *cause.callees], 'or')}"
     causes: list[Prose] = []
     if reasons:
         is_gathered = set(cause.obstacles) <= GATHERED
         fault = "moves its values one at a time" if is_gathered else "is not vectorized"
-        causes.append(t"the main loop of {owner} {fault}, likely because {series(reasons)}")
+        causes.append(t"{loop} {fault}, likely because {series(reasons)}")
     if "float64" in cause.obstacles:
         line = cause.promoting_line
-        where = _at(Place(cause.function, line)) if line else t"the loop of {owner}"
+        where = _at(Place(function, line)) if line else loop
         causes.append(t"{where} turns float32 into float64, of which a vector holds half as many")
         remedies.append(USE_FLOAT32)
     return chained("; and ", *causes), chained("; and ", *remedies)
 
 
+def _excess_work(finding: SlowFunction, rival: Name) -> Prose:
+    rows = finding.rows
+    match finding.cause:
+        case ManyTurns():
+            turns = count_range([round(turns_of(row) / row.elements) for row in rows])
+            return (
+                f"its busiest loop turns {turns} times for each value, and tuning that loop would "
+                "not close the gap"
+            )
+        case FasterGrowth(smaller):
+            own, rivals = (
+                format_ratio(
+                    nanoseconds(finding.cases[0].timed[label]) / nanoseconds(smaller.timed[label]),
+                    2,
+                )
+                for label in (rows[0].label, finding.rival)
+            )
+            return (
+                t"from {smaller.elements:,} to {rows[0].elements:,} values its time grows {own}, "
+                t"and that of {rival} {rivals}"
+            )
+    held = _span(map(temporary_bytes, rows), format_bytes)
+    data = _span((row.bytes_moved for row in rows), format_bytes)
+    return f"it builds {held} of temporary arrays for {data} of inputs and results"
+
+
 def _cause_and_remedy(finding: SlowFunction) -> tuple[Prose, Prose]:
     rows = finding.rows
     match finding.cause:
+        case Algorithm():
+            rival = name_of(finding.cases[0].timed[finding.rival])
+            return (
+                t"the likely cause is its algorithm: {_excess_work(finding, rival)}",
+                t"use the algorithm of {rival}",
+            )
         case CompiledLoop() as cause:
             return _compiled_words(cause, rows)
         case InterpretedLoop(place):

@@ -30,9 +30,12 @@ def _cause_and_remedy(finding: KeyCost) -> tuple[str, str]:
                 "give all of its operands the same order",
             )
         case "orders" | "axes":
+            first = finding.slowdowns[0]
+            is_editable = first.slow.timed[first.label].is_editable
             return (
                 "most likely it walks these arrays across their layout in memory",
-                f"lay the data out so that you can use {fast}, or loop in the order of memory",
+                f"lay the data out so that you can use {fast}"
+                + (", or loop in the order of memory" if is_editable else ""),
             )
         case "strides" if fast == "strides=1":
             return (

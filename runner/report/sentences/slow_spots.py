@@ -12,14 +12,15 @@ CACHE_SET_LENGTH = 256  # rows whose length is a multiple of this fall in few of
 
 @sentence_for(SlowCombination)
 def slow_combination(finding: SlowCombination, analysis: Analysis) -> Words:
-    name = name_of(finding.cases[0].timed[finding.label])
+    name = name_of(row := finding.cases[0].timed[finding.label])
     values = " and ".join(settings(key, [value]) for key, value in finding.combination)
     figure, interval = times(finding.factors)
     return Words(
         scope(finding.cases, analysis, COMBINED_KEYS),
         symptom=t"with both {values}, {name} is {figure} slower than usual{interval}",
         cause="neither slows it as much alone",
-        remedy="change one of the two, or give that combination a loop of its own",
+        remedy="change one of the two"
+        + (", or give that combination a loop of its own" if row.is_editable else ""),
     )
 
 

@@ -15,7 +15,11 @@ from qrun.runner.core.records import CompiledCode, Obstacle
 from qrun.runner.worker.diagnose.block_counts import CountingCopy
 from qrun.runner.worker.diagnose.llvm_ir import Block, Instruction
 from qrun.runner.worker.diagnose.loops import Loop, innermost_loops, libm_function
-from qrun.runner.worker.diagnose.numba_calls import callees_of, iterates_over_an_array
+from qrun.runner.worker.diagnose.numba_calls import (
+    callees_of,
+    iterates_over_an_array,
+    slices_out_blocks,
+)
 
 # Rough costs, in simple instructions. They only have to tell what dominates a call.
 LIBM_COST, DIVISION_COST, ALLOCATION_COST, OBJECT_COST = 40, 10, 150, 60
@@ -118,7 +122,13 @@ class _Profile:
         values = [value for value, _ in self.arrays]
         lengths = [x.shape[-1 if x.flags.c_contiguous else 0] for x in values if x.ndim > 1]
         are_long = min(self._entries(loop), min(lengths, default=0)) >= FEWEST_TURNS
-        return are_long and all(x.flags.forc for x in values)
+        is_order_known = not slices_out_blocks(self.copy.compiled.function)
+        return are_long and is_order_known and all(x.flags.forc for x in values)
+
+    def most_turns(self) -> int:
+        """Of any one loop, in the whole call."""
+        turns = {loop: self.counts[loop.header.number] * loop.written_turns for loop in self.loops}
+        return max(turns.values(), default=0)
 
     def slow_calls(self) -> dict[Obstacle, int]:
         """The kinds of call that take much of the time, and how many of each are made."""
@@ -221,6 +231,7 @@ def describe(copy: CountingCopy, call: Call, counts: Sequence[int]) -> tuple[Com
             count for each, count in profile.calls.items() if each.callee == "numba_parallel_for"
         ),
         callees=callees_of(call.function),
+        turns=profile.most_turns(),
     )
     is_vectorized = profile.is_vectorized() and not slow_calls
     if code.obstacles == ["libm_call"]:

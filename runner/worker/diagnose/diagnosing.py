@@ -1,5 +1,6 @@
 """The extra calls in which one of the user's functions is watched."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -10,6 +11,7 @@ from qrun.runner.backends.returned import finished
 from qrun.runner.core.kernels import Call
 from qrun.runner.core.records import Evidence
 from qrun.runner.worker.diagnose import python_code, subnormals
+from qrun.runner.worker.diagnose.nan_trial import can_hold_nan
 from qrun.runner.worker.diagnose.numba_calls import (
     assumes_no_nan,
     compiled_for,
@@ -32,11 +34,14 @@ SHORTEST_EXPERIMENT_S = 200e-6
 def diagnose(fixture: Fixture, profiles: Mapping[int, CallProfile]) -> dict[int, Diagnosis]:
     operands, diagnoses = fixture.allocate(), {}
     for impl_index, profile in profiles.items():
-        if profile.call_s <= LONGEST_WATCHED_S:
-            examination = _Examination(fixture, operands, impl_index, profile)
-            with suppress(Exception):  # what was found until then stands
+        examination = _Examination(fixture, operands, impl_index, profile)
+        with suppress(Exception):  # what was found until then stands
+            if profile.call_s <= LONGEST_WATCHED_S:
                 examination.run()
-            diagnoses[impl_index] = examination.diagnosis
+            else:
+                examination.read_flags_only()
+        examination.diagnosis.assumes_no_nan &= any(map(can_hold_nan, fixture.values))
+        diagnoses[impl_index] = examination.diagnosis
     return diagnoses
 
 
@@ -54,6 +59,7 @@ class _Examination:
         bound = self.fixture.bind(self.impl_index, self.operands)
         self.evidence.fills_out = bound.writes_out
         if is_compiled(function := bound.call.function):
+            self.evidence.is_compiled_itself = True
             self.diagnosis.assumes_no_nan = assumes_no_nan(function)
             self.diagnosis.vectorized = self._count_blocks(function, call_number=0)
         else:
@@ -61,6 +67,21 @@ class _Examination:
         # Only this thread can be told to take subnormals as zero.
         if self._met_subnormals and self.fixture.case.threads == 1:
             self._time_subnormals()
+
+    def read_flags_only(self) -> None:
+        """Only a call shows which numba functions a Python function uses."""
+        self.diagnosis.evidence, functions = None, set()
+
+        def note_it(call: Call, usual: Callable[[], Any]) -> Any:
+            functions.add(call.function)
+            return usual()
+
+        if is_compiled((call := self._fresh_call()).function):
+            functions.add(call.function)
+        elif "numba" in sys.modules:
+            with intercepted(note_it):
+                self._make(call)
+        self.diagnosis.assumes_no_nan = any(map(assumes_no_nan, functions))
 
     def _fresh_call(self) -> Call:
         self.operands.restore()

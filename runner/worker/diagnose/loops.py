@@ -23,6 +23,7 @@ CHECKS: dict[str, Obstacle] = {
 SIGN_TEST = re.compile(
     r"icmp s[lg]t .*, (zeroinitializer|-?\d|splat \(i64 -?\d\))|ashr .*, (63|splat \(i64 63\))"
 )
+COUNTER_STEP = re.compile(r"i64 .*, -?(\d+)$")
 # Instructions whose result moves as regularly as their operands do.
 REGULAR = {
     *("add", "sub", "mul", "shl", "or", "sext", "zext", "trunc", "freeze"),
@@ -41,7 +42,11 @@ class Step(IntEnum):
     CONSTANT = 1
     STRIDE = 2  # by an amount that is known only at run time
     WRAPPED = 3  # it is an index, to which the axis's length is added if it is negative
-    IRREGULAR = 4
+    WRAPPED_STRIDE = 4  # both of those
+    IRREGULAR = 5
+
+
+STRIDED, WRAPPED = {Step.STRIDE, Step.WRAPPED_STRIDE}, {Step.WRAPPED, Step.WRAPPED_STRIDE}
 
 
 def libm_function(instruction: Instruction) -> str:
@@ -114,10 +119,10 @@ class Loop:
         if step is Step.NONE and value.opcode != "phi":
             return step
         if self._tests_sign(value):
-            return Step.WRAPPED
+            return Step.WRAPPED_STRIDE if step is Step.STRIDE else Step.WRAPPED
         if value.opcode == "mul" and len(steps) == 2:
-            return max(step, Step.STRIDE)
-        is_regular = value.opcode in REGULAR or (step is Step.WRAPPED and value.opcode in WRAPPING)
+            return Step.WRAPPED_STRIDE if step is Step.WRAPPED else max(step, Step.STRIDE)
+        is_regular = value.opcode in REGULAR or (step in WRAPPED and value.opcode in WRAPPING)
         return step if is_regular else Step.IRREGULAR
 
     def _tests_sign(self, value: Instruction) -> bool:
@@ -140,6 +145,17 @@ class Loop:
                 return Step.IRREGULAR
             name, step = varying[0], Step.STRIDE if len(value.operands) > 1 else step
         return step
+
+    @cached_property
+    def written_turns(self) -> int:
+        """How many turns of the loop as written each of its own stands for."""
+        steps = []
+        for phi in self._carried:
+            value = self._definitions.get(self._next_value(phi))
+            is_counter = value and value.opcode == "add" and value.operands == [phi.result]
+            if value and is_counter and (found := COUNTER_STEP.search(value.text)):
+                steps.append(int(found[1]))
+        return min(steps, default=1)
 
     def _users(self, name: str) -> list[Instruction]:
         return [each for each in self._instructions if name in each.operands]
@@ -227,11 +243,11 @@ class Loop:
             return set()
         found: set[Obstacle] = {check for check in self._exits() if check}
         steps = {self._step(each.address) for each in self._accesses} - {Step.NONE}
-        if Step.STRIDE in steps:
-            if reason_for_strides == "strided_walk" and steps != {Step.STRIDE}:
+        if steps & STRIDED:
+            if reason_for_strides == "strided_walk" and steps - STRIDED:
                 return set()  # as in a transpose, which has no better order
             found.add(reason_for_strides)
-        if Step.WRAPPED in steps:
+        if steps & WRAPPED:
             found.add("negative_index_check")
         return found | set(self._obstacles_in_sums())
 

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -28,13 +29,13 @@ def _impatient(fixture: Fixture, call_s: float) -> Fixture:
     return draw
 
 
+def can_hold_nan(x: Any) -> bool:
+    return bool(is_plain_array(x) and x.dtype.kind in "fc" and x.size)
+
+
 def _oracles(fixture: Fixture) -> Iterator[Oracle]:
     """For the values with one NaN in each float array, wherever the reference accepts them."""
-    floats = [
-        index
-        for index, x in enumerate(fixture.values)
-        if is_plain_array(x) and x.dtype.kind in "fc" and x.size
-    ]
+    floats = [index for index, x in enumerate(fixture.values) if can_hold_nan(x)]
     if not floats:
         return
     is_small = all(fixture.values[index].size <= ENDS_UP_TO_VALUES for index in floats)

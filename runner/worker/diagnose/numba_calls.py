@@ -127,6 +127,15 @@ def iterates_over_an_array(function: Any) -> bool:
     )
 
 
+def slices_out_blocks(function: Any) -> bool:
+    """As in `x[a:b, c:d]`, after which even the contiguous axis has a stride in the IR."""
+    return any(
+        isinstance(kind, numba.types.Array) and kind.layout == "A" and kind.ndim > 1
+        for reached in _reached_from(function)
+        for kind in _types_in(reached)
+    )
+
+
 def has_no_nan_flags(ir: str) -> bool:
     """This also sees a flag that came from `@overload` or `@register_jitable`."""
     return bool(re.search(r"= (?:tail call|call|f[a-z]+) (?:reassoc )?(?:fast|nnan) ", ir))

@@ -119,12 +119,28 @@ class UserCode:
             failure = f"importing {function} sets NUMBA_DISABLE_JIT, so nothing would be compiled"
             return FunctionInfo(failure=failure, is_misnamed=True)
         code = self.code_of(function)
-        return replace(signature_facts(target), fingerprint=code.fingerprint, files=code.files)
+        is_in_a_library = not (function.is_file or code.files)
+        return replace(
+            signature_facts(target),
+            fingerprint=code.fingerprint,
+            files=code.files,
+            is_installed=is_in_a_library
+            or _is_imported_from_a_library(target, self._module(function)),
+        )
 
     def code_of(self, function: Function) -> Code:
         if function not in self._codes:
             self._codes[function] = code_of(self._module(function), function.name)
         return self._codes[function]
+
+
+def _is_imported_from_a_library(target: Callable[..., Any], module: ModuleType) -> bool:
+    """As by `from scipy.special import logsumexp` in the user's file."""
+    home = sys.modules.get(getattr(target, "__module__", ""), module)
+    if home is module or getattr(home, str(getattr(target, "__name__", "")), None) is not target:
+        return False
+    file = getattr(home, "__file__", None)
+    return not file or is_installed(Path(file))
 
 
 def _turn_jit_back_on() -> bool:
