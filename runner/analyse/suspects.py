@@ -122,7 +122,7 @@ def faults_share(row: Row) -> float:
 
 
 def turns_of(row: Row) -> int:
-    """Of its busiest loop, compiled or not. It is 0 if qrun saw none."""
+    """Of its compiled loops, or of its busiest Python loop. It is 0 if qrun saw none."""
     evidence = evidence_of(row)
     return max(
         (loop.turns for loop in (evidence.compiled, evidence.python_loop) if loop), default=0

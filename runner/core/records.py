@@ -87,7 +87,7 @@ class CompiledCode:
     promoting_line: int | None = None
     parallel_loops: int = 0  # that it starts
     callees: list[str] = field(default_factory=list)  # LLVM may have inlined a loop of theirs
-    turns: int = 0  # of its busiest loop as written, so before LLVM unrolled or vectorized it
+    turns: int = 0  # of its innermost loops as written, before LLVM unrolled or vectorized them
 
 
 @dataclass

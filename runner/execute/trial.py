@@ -10,7 +10,7 @@ from qrun.runner.execute.stopping import NextVisit, Progress, next_visit
 from qrun.runner.execute.workers import CHECKER, WORKERS, Worker, Workers
 from qrun.runner.plan.capacity import beyond_this_machine
 from qrun.runner.plan.case import Case, Impl
-from qrun.runner.plan.context import FunctionInfo, PlanContext
+from qrun.runner.plan.context import PlanContext
 from qrun.runner.suite.functions import REFERENCE, Revision
 from qrun.runner.suite.params import spell
 from qrun.runner.suite.sweep_keys import ALL, SWEEP_KEYS
@@ -66,9 +66,6 @@ class Trial:
         )
         if case.op.takes_axis and not case.by_tensor:
             self.result.keys["axes"] = self.result.keys["axes"] or ALL
-        for impl, result in zip(case.impls, self.result.impls, strict=True):
-            if function := case.function_of(impl):
-                result.is_installed = context.functions.get(function, FunctionInfo()).is_installed
         self._case_facts: CaseFacts | None = None
         self._profiles: dict[int, CallProfile] = {}
         self._spent = dict.fromkeys(range(len(case.impls)), 0.0)
@@ -130,6 +127,8 @@ class Trial:
         self.result.note = checked.case_facts.note
         self.result.keys |= checked.case_facts.keys
         for impl_index, result in checked.results.items():
+            if function := self.case.function_of(self.case.impls[impl_index]):
+                result.is_installed = self.context.functions[function].is_installed
             self.result.impls[impl_index] = result
         self._choose_next_visit()
 

@@ -220,10 +220,10 @@ FAULTS = {
 }
 # The same for a worse algorithm, against a rival that is far faster.
 WORSE = {
-    "quadratic": ("prefix_sums", "shapes: 1000, dtypes: f64", r"turns (49|50)0 times for each"),
-    "quadratic_vectors": ("prefix_sums", "shapes: 1000, dtypes: f64", r"turns (49|50)0 times"),
-    "each_prefix": ("prefix_sums", "shapes: 200, dtypes: f64", "turns 100 times for each value"),
-    "dft": ("fft", "shapes: 100, dtypes: f64", "turns 100 times for each value"),
+    "quadratic": ("prefix_sums", "shapes: 1000, dtypes: f64", r"loops (49|50)0 times for each"),
+    "quadratic_vectors": ("prefix_sums", "shapes: 1000, dtypes: f64", r"loops (49|50)0 times"),
+    "each_prefix": ("prefix_sums", "shapes: 200, dtypes: f64", "loops 100 times for each value"),
+    "dft": ("fft", "shapes: 500, dtypes: f64", "loops 500 times for each value"),
     "all_pairs": ("prefix_sums", "shapes: 1000, dtypes: f64", "MB of temporary arrays for 16 kB"),
 }
 SEES_EVERYTHING = sys.platform == "linux" and platform.machine() == "x86_64"
@@ -367,7 +367,8 @@ def test_code_that_is_fast_with_other_settings_is_not_blamed(key, mine, rivals, 
         return replace(made_up_case(*rows), params={key: value})
 
     texts = texts_of(results(timed("C", 9, 5), timed("F", mine, rivals)))
-    assert ["1.8x" in text and "negative" in text for text in texts] == [True] * is_blamed
+    assert len(texts) == is_blamed
+    assert all(re.search(r"is 1\.\dx to 3\.\dx slower.*negative", text) for text in texts)
 
 
 def test_an_implementation_is_called_by_its_label_and_then_it(run):
@@ -477,7 +478,7 @@ def test_a_reference_that_hangs_on_nan_is_not_given_the_whole_timeout():
         ("dtypes: f64, check: k.py:agrees", "fast", True),
         ("dtypes: int32, check: k.py:agrees", "fast", False),
         ("dtypes: f64, check: k.py:agrees", "strict", False),
-        ("dtypes: f64, iterations: 1, warmup: 0", "slow", True),
+        ("dtypes: f64, settings: {iterations: 1, warmup: 0}", "slow", True),
     ],
 )
 def test_code_that_assumes_no_nan_is_marked_if_it_could_not_be_tried(keys, name, is_untried):

@@ -146,7 +146,7 @@ def _excess_work(finding: SlowFunction, rival: Name) -> Prose:
         case ManyTurns():
             turns = count_range([round(turns_of(row) / row.elements) for row in rows])
             return (
-                f"its busiest loop turns {turns} times for each value, and tuning that loop would "
+                f"it loops {turns} times for each value, and tuning its loops would "
                 "not close the gap"
             )
         case FasterGrowth(smaller):

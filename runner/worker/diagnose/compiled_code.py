@@ -125,10 +125,9 @@ class _Profile:
         is_order_known = not slices_out_blocks(self.copy.compiled.function)
         return are_long and is_order_known and all(x.flags.forc for x in values)
 
-    def most_turns(self) -> int:
-        """Of any one loop, in the whole call."""
-        turns = {loop: self.counts[loop.header.number] * loop.written_turns for loop in self.loops}
-        return max(turns.values(), default=0)
+    def all_turns(self) -> int:
+        """LLVM may have made several loops out of one, so they are added up."""
+        return sum(self.counts[loop.header.number] * loop.written_turns for loop in self.loops)
 
     def slow_calls(self) -> dict[Obstacle, int]:
         """The kinds of call that take much of the time, and how many of each are made."""
@@ -231,7 +230,7 @@ def describe(copy: CountingCopy, call: Call, counts: Sequence[int]) -> tuple[Com
             count for each, count in profile.calls.items() if each.callee == "numba_parallel_for"
         ),
         callees=callees_of(call.function),
-        turns=profile.most_turns(),
+        turns=profile.all_turns(),
     )
     is_vectorized = profile.is_vectorized() and not slow_calls
     if code.obstacles == ["libm_call"]:

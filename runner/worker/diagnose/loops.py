@@ -1,6 +1,8 @@
 """What an innermost loop of optimized LLVM IR is like, and what keeps it from being vectorized."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
@@ -30,6 +32,7 @@ REGULAR = {
     *("getelementptr", "ptrtoint", "inttoptr", "bitcast", "insertelement", "shufflevector"),
     "extractelement",
 }
+FLOAT_OPERATIONS = ("fadd", "fsub", "fmul", "fdiv", "fcmp")
 WRAPPING = ("select", "and")
 NO_VECTOR_INSTRUCTION = ("sdiv", "udiv", "srem", "urem", "frem", "atomicrmw", "switch")
 LONGEST_WAY_OUT = 4  # blocks, from a loop to the exception that it raises
@@ -148,14 +151,21 @@ class Loop:
 
     @cached_property
     def written_turns(self) -> int:
-        """How many turns of the loop as written each of its own stands for."""
+        """How many turns of the loop as written each of its own stands for.
+
+        A counter may count bytes, but unrolling also repeats each access and each float operation.
+        """
         steps = []
         for phi in self._carried:
             value = self._definitions.get(self._next_value(phi))
             is_counter = value and value.opcode == "add" and value.operands == [phi.result]
             if value and is_counter and (found := COUNTER_STEP.search(value.text)):
                 steps.append(int(found[1]))
-        return min(steps, default=1)
+        repeats: Counter[str] = Counter()
+        for each in self._instructions:
+            if each.opcode in FLOAT_OPERATIONS or self._step(each.address) is not Step.NONE:
+                repeats[each.opcode] += each.lanes
+        return math.gcd(*(steps or [1]), *repeats.values())
 
     def _users(self, name: str) -> list[Instruction]:
         return [each for each in self._instructions if name in each.operands]
