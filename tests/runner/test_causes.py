@@ -486,12 +486,16 @@ def test_code_that_assumes_no_nan_is_marked_if_it_could_not_be_tried(keys, name,
         "k.py",
         """
         import time
+        from pathlib import Path
         from numba import njit
         def double(x): return x + x
         strict, fast = njit(double), njit(fastmath=True)(double)
         def agrees(*arrays): return True
-        def slow(x):
-            time.sleep(2.05)
+        IS_FIRST = []
+        def slow(x):  # only in the worker that checks it, to spare the test the timed calls
+            IS_FIRST.append(not Path("called").exists())
+            Path("called").touch()
+            time.sleep(2.05 * IS_FIRST[0])
             return fast(x)
         """,
     )

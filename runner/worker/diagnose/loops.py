@@ -163,7 +163,8 @@ class Loop:
                 steps.append(int(found[1]))
         repeats: Counter[str] = Counter()
         for each in self._instructions:
-            if each.opcode in FLOAT_OPERATIONS or self._step(each.address) is not Step.NONE:
+            moves = each.address and self._step(each.address) is not Step.NONE
+            if moves or each.opcode in FLOAT_OPERATIONS:
                 repeats[each.opcode] += each.lanes
         return math.gcd(*(steps or [1]), *repeats.values())
 
