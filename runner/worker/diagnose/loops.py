@@ -25,7 +25,7 @@ CHECKS: dict[str, Obstacle] = {
 SIGN_TEST = re.compile(
     r"icmp s[lg]t .*, (zeroinitializer|-?\d|splat \(i64 -?\d\))|ashr .*, (63|splat \(i64 63\))"
 )
-COUNTER_STEP = re.compile(r"i64 .*, -?(\d+)$")
+COUNTER_STEP = re.compile(rf"i64 (%{NAME}), (-?\d+)$")
 # Instructions whose result moves as regularly as their operands do.
 REGULAR = {
     *("add", "sub", "mul", "shl", "or", "sext", "zext", "trunc", "freeze"),
@@ -149,18 +149,23 @@ class Loop:
             name, step = varying[0], Step.STRIDE if len(value.operands) > 1 else step
         return step
 
+    def _counter_step(self, phi: Instruction) -> int:
+        """What a turn adds to it, in one addition or several. It is 0 if that is no constant."""
+        name, step = self._next_value(phi), 0
+        while name != phi.result:
+            value = self._definitions.get(name)
+            if not (value and value.opcode == "add" and (found := COUNTER_STEP.search(value.text))):
+                return 0
+            name, step = found[1], step + int(found[2])
+        return step
+
     @cached_property
     def written_turns(self) -> int:
         """How many turns of the loop as written each of its own stands for.
 
         A counter may count bytes, but unrolling also repeats each access and each float operation.
         """
-        steps = []
-        for phi in self._carried:
-            value = self._definitions.get(self._next_value(phi))
-            is_counter = value and value.opcode == "add" and value.operands == [phi.result]
-            if value and is_counter and (found := COUNTER_STEP.search(value.text)):
-                steps.append(int(found[1]))
+        steps = [step for phi in self._carried if (step := self._counter_step(phi))]
         repeats: Counter[str] = Counter()
         for each in self._instructions:
             moves = each.address and self._step(each.address) is not Step.NONE
