@@ -113,6 +113,10 @@ def test_two_keys_can_part_the_winners():
             {"peak_memory_bytes": 80000},
             "but it allocates up to 80 kB a call, which `plain` avoids.",
         ),
+        (
+            {"untried_on_nan": True},
+            "no NaN, which it assumes and could not be tried on: it is 2.0x (1.9 to 2.1) faster than `plain`.",
+        ),
         ({"overwrites_input": True}, "but it overwrites its input, which `plain` does not."),
         (
             {"compile_s": 0.5},

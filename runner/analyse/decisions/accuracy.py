@@ -60,7 +60,9 @@ def is_less_accurate(row: Row, rival: Row) -> bool:
 
 
 def differs_on_nan(row: Row, rival: Row) -> bool:
-    return bool(row.impl.differs_on_nan and not rival.impl.differs_on_nan)
+    """Code that assumes no NaN, and could not be tried on one, is taken to differ."""
+    mine, theirs = (each.impl.differs_on_nan or each.impl.untried_on_nan for each in (row, rival))
+    return mine and not theirs
 
 
 def gives_worse_results(row: Row, rival: Row) -> bool:

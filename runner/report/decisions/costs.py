@@ -69,8 +69,10 @@ def cost_words(cost: Cost, alternative: Prose, dtype_count: int) -> CostWords:
     match cost:
         case LessAccurate():
             return _accuracy(cost, dtype_count)
-        case DiffersOnNan():
+        case DiffersOnNan() if any(row.impl.differs_on_nan for row in cost.rows):
             return CostWords("your data has no NaN, on which its result differs")
+        case DiffersOnNan():
+            return CostWords("your data has no NaN, which it assumes and could not be tried on")
         case OverwritesInput():
             return CostWords(but=t"overwrites its input, which {alternative} does not")
         case Allocates():
