@@ -31,11 +31,16 @@ SIGNED = tuple(name for name in NUMBERS if name != "uint8")
 # All that kernels can load and store. Suites have no use for the wider unsigned types.
 LOADABLE = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", *FLOATS)
 QUANTIZED = ("qint8", "qint32")
+# No kernel takes these, but other libraries' functions are checked in them.
+FLOAT8S = ("float8_e4m3fn", "float8_e5m2", "float8_e4m3fnuz", "float8_e5m2fnuz")
+FROM_ML_DTYPES = frozenset(("bfloat16", *FLOAT8S))
 
 
 def storage(name: str) -> DType:
     """The NumPy dtype that holds values of the named type."""
-    dtype: DType = np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name.removeprefix("q"))
+    dtype: DType = np.dtype(
+        getattr(ml_dtypes, name) if name in FROM_ML_DTYPES else name.removeprefix("q")
+    )
     return dtype
 
 
@@ -44,7 +49,7 @@ def is_bfloat16(dtype: DType) -> bool:
 
 
 def is_float(dtype: DType) -> bool:
-    return dtype.kind == "f" or is_bfloat16(dtype)
+    return dtype.kind == "f" or dtype.type.__name__ in FROM_ML_DTYPES
 
 
 def is_short_float(dtype: DType) -> bool:
@@ -52,7 +57,7 @@ def is_short_float(dtype: DType) -> bool:
 
 
 def float_info(dtype: DType) -> Any:
-    if is_bfloat16(dtype):
+    if dtype.type.__name__ in FROM_ML_DTYPES:
         return ml_dtypes.finfo(dtype)
     return np.finfo(dtype)
 

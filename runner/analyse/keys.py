@@ -105,6 +105,14 @@ class CaseKeys:
         return self.texts["inplace"] == "true"
 
     @property
+    def is_on_gpu(self) -> bool:
+        return self.texts.get("device", "cpu") != "cpu"
+
+    @property
+    def has_gradients(self) -> bool:
+        return self.texts.get("gradients") == "true"
+
+    @property
     def has_cold_cache(self) -> bool:
         return self.texts["cache"] == "cold"
 

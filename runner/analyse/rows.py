@@ -167,7 +167,11 @@ class Row:
 
 def rows_of(case: CaseResult, keys: CaseKeys, machine: Machine) -> list[Row]:
     rows = [Row(case, keys, impl, machine) for impl in case.impls]
-    workload = Workload(case.work, keys, case.threads, machine) if case.work else None
+    # The machine's limits are the CPU's, and nobody has counted a backward pass's traffic.
+    has_limits = not (keys.is_on_gpu or keys.has_gradients)
+    workload = (
+        Workload(case.work, keys, case.threads, machine) if case.work and has_limits else None
+    )
     for row in rows:
         if row.impl.replicates:
             row.time, row.workload = time_of(row.impl.replicates), workload

@@ -2,9 +2,9 @@
 
 from operator import methodcaller
 
-lazy import dask
+from qrun.runner.backends.backend import Backend, Library, ThreadPool
 
-from qrun.runner.backends.backend import Backend, ThreadPool
+dask = Library("dask")
 
 BACKEND = Backend(
     "dask",

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-lazy import numba
+from qrun.runner.backends.backend import Backend, Library, ThreadPool
 
-from qrun.runner.backends.backend import Backend, ThreadPool
+numba = Library("numba")
 
 BACKEND = Backend(
     "numba",

@@ -1,8 +1,8 @@
 """numexpr, which has a thread pool of its own."""
 
-lazy import numexpr
+from qrun.runner.backends.backend import Backend, Library, ThreadPool
 
-from qrun.runner.backends.backend import Backend, ThreadPool
+numexpr = Library("numexpr")
 
 BACKEND = Backend(
     "numexpr",

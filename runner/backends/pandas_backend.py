@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
-lazy import pandas
 
-from qrun.runner.backends.backend import Backend, Labelled
+from qrun.runner.backends.backend import Backend, Labelled, Library
+
+pandas = Library("pandas")
 
 
 def owns(kind: type) -> bool:

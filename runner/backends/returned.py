@@ -19,8 +19,7 @@ from typing import Any
 import numpy as np
 
 from qrun.runner.backends import backend_of
-from qrun.runner.backends.backend import ON_A_GPU
-from qrun.runner.core.kernels import Array, Unsupported
+from qrun.runner.backends.backend import Array, Backend, Declined
 
 SCALARS = (
     *(Number, np.generic, str, bytes, type(None), set, frozenset, enum.Enum, np.dtype),
@@ -130,7 +129,7 @@ def as_numpy(value: Any) -> Any:
     if isinstance(value, (np.ndarray, *SCALARS, *_VALUE_TYPES)) or is_sparse(value):
         return value
     if hasattr(value, "__cuda_array_interface__"):
-        raise Unsupported(ON_A_GPU)
+        raise Declined("its result is on a GPU, in an array of a library that qrun does not know")
     if hasattr(value, "__array_interface__") or hasattr(value, "__buffer__"):
         return np.asarray(value)
     if _is_equal_to_its_copy(value):
@@ -160,6 +159,20 @@ def arrays_in(value: Any) -> Iterator[Array]:
     elif not _holds_only_scalars(members):
         for member in members:
             yield from arrays_in(member)
+
+
+def library_arrays(value: Any) -> Iterator[tuple[Backend, Any]]:
+    """The arrays in a result that are of torch, JAX or the like, each with its library."""
+    if backend := backend_of(type(value)):
+        if backend.arrays:
+            yield backend, value
+    elif (members := _members(value)) is not None and not _holds_only_scalars(members):
+        for member in members:
+            yield from library_arrays(member)
+
+
+def is_on_gpu(value: Any) -> bool:
+    return any(b.arrays and b.arrays.is_on_gpu(array) for b, array in library_arrays(value))
 
 
 def digest(value: Any) -> int | None:

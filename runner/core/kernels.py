@@ -13,6 +13,7 @@ from qrun.kernels.core.cache_folder import cache_folder, source_hash
 from qrun.kernels.core.call import Call, Repeater
 from qrun.kernels.core.cpus import cgroup_values, usable_cpus
 from qrun.kernels.core.dtypes import (
+    FLOAT8S,
     FLOAT16,
     FLOAT32,
     FLOAT64,

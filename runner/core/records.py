@@ -218,6 +218,18 @@ class Limits:
 
 
 @dataclass
+class Gpu:
+    """The card that `device: cuda` ran on, and its measured limits."""
+
+    name: str
+    driver: str
+    memory_bytes: int
+    l2_bytes: int
+    bytes_per_s: float  # read and written, by a copy that is far larger than L2
+    flops_per_s: dict[str, float]  # by dtype, in fused multiply-adds, without the matrix units
+
+
+@dataclass
 class Machine:
     cpu: str
     instruction_sets: list[str]
@@ -227,11 +239,13 @@ class Machine:
     os: str
     gpus: list[str]
     limits: Limits
+    gpu: Gpu | None = None  # only in a run of a suite that uses it
 
     @property
     def kind(self) -> tuple[object, ...]:
         """Times from machines of different kinds are never compared or pooled."""
-        return self.cpu, self.cores, tuple(self.instruction_sets), tuple(self.caches.items())
+        cpu = self.cpu, self.cores, tuple(self.instruction_sets), tuple(self.caches.items())
+        return (*cpu, self.gpu.name) if self.gpu else cpu
 
 
 class Trouble(Enum):

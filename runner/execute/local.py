@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 
 from qrun.runner.core.errors import QrunError
-from qrun.runner.core.records import CaseResult, Host, Limits, Machine
+from qrun.runner.core.records import CaseResult, Gpu, Host, Limits, Machine
 from qrun.runner.execute.schedule import Schedule
 from qrun.runner.execute.workers import Workers
 from qrun.runner.machine import conditions, inventory
@@ -32,14 +32,26 @@ def this_machine(workers: Workers, say: Callable[[str], object], refresh: bool =
     return describe_machine(measure, say, refresh)
 
 
+def _this_gpu(workers: Workers) -> Gpu | None:
+    """Where there is none, each case that needs one is skipped with the reason."""
+    try:
+        gpu: Gpu = workers[0].ask("gpu")
+    except Failure:
+        return None
+    return gpu
+
+
 class ThisHost:
     def __init__(
         self, workers: Workers, context: PlanContext, say: Callable[[str], object]
     ) -> None:
         modules = {f.module.partition(".")[0] for f in context.functions if not f.is_file}
-        self._host = Host(this_machine(workers, say), inventory.versions(sorted(modules)))
+        machine = this_machine(workers, say)
+        machine.gpu = _this_gpu(workers) if context.uses_gpu else None
+        new = {k: v for k, v in context.libraries.items() if k not in inventory.versions()}
+        self._host = Host(machine, inventory.versions(sorted(modules)) | new)
         self._schedule = Schedule(workers, context)
-        self.key = repr((machine_key(), self._host.versions))
+        self.key = repr((machine_key(), self._host.versions, machine.gpu and machine.gpu.name))
 
     def run(self, cases: Sequence[Case]) -> Generator[tuple[Host, CaseResult]]:
         start = conditions.read_counters()

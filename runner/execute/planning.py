@@ -76,6 +76,16 @@ def _inspect(function: Function, workers: Workers) -> FunctionInfo:
     return found
 
 
+def _library_versions(suite: LoadedSuite, workers: Workers) -> dict[str, str]:
+    """Of the array libraries that the user's code has imported, and those that `arrays` names."""
+    named = {impl.options.arrays for row in suite.rows() for impl in row.options.impls or []}
+    try:
+        versions: dict[str, str] = workers[CHECKER].ask("libraries", sorted(filter(None, named)))
+    except Failure:  # it fails again, and is reported, where it is needed
+        return {}
+    return versions
+
+
 def _survey(suite: LoadedSuite, workers: Workers) -> PlanContext:
     functions = dict.fromkeys(function for row in suite.rows() for function in row.functions())
     paths = {file.path for row in suite.rows() for file in row.tensor_files()}
@@ -86,6 +96,8 @@ def _survey(suite: LoadedSuite, workers: Workers) -> PlanContext:
         has_numba=inventory.is_installed("numba"),
         functions={function: _inspect(function, workers) for function in functions},
         tensors={path: tensor_shapes(in_folder(suite.folder, path)) for path in paths},
+        libraries=_library_versions(suite, workers) if functions else {},
+        uses_gpu=any(row.uses_gpu for row in suite.rows()),
     )
 
 

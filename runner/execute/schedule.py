@@ -21,6 +21,7 @@ FIRST_PASS_S, MOST_CASES = 0.4, 32
 def _modules_to_preload(cases: Sequence[Case]) -> list[str]:
     targets = {impl.target for case in cases for impl in case.runnable()}
     modules = [peer.module for name, peer in PEERS.items() if name in targets]
+    modules += sorted({i.options.arrays or "numpy" for case in cases for i in case.runnable()})
     if NUMBA in targets:
         modules.append("numba")
     if any("bfloat16" in case.config.dtypes for case in cases):
@@ -34,6 +35,11 @@ def _pool_size(case: Case) -> int:
     qrun's kernels and the peers can change theirs at any time, but for Accelerate on macOS.
     """
     return case.threads if case.functions() or sys.platform == "darwin" else 1
+
+
+def _stage(case: Case) -> tuple[int, bool, bool]:
+    """Tracing the GPU slows a worker's launches for good, so the cases that need it come last."""
+    return _pool_size(case), case.config.is_on_gpu, case.config.times_gpu_activity
 
 
 def _slots_needed(cases: Sequence[Case]) -> list[int]:
@@ -52,7 +58,7 @@ class Schedule:
 
     def run(self, cases: Sequence[Case]) -> Iterator[CaseResult]:
         """Each case's result as it finishes, which is not quite in order."""
-        for threads, group in groupby(sorted(cases, key=_pool_size), _pool_size):
+        for (threads, *_), group in groupby(sorted(cases, key=_stage), _stage):
             self.workers.size_pools(threads)
             yield from self._run_group(list(group))
 

@@ -109,8 +109,10 @@ class Trial:
                 worker = workers[self._visits % WORKERS]
                 self._visit(worker, self._case_facts, self._next)
         except Failure as failure:
-            if failure.culprit >= 0 and failure.status != "skipped" and worker.is_alive:
-                worker.stop()  # the function may have left stray writes, threads or children in it
+            # A function may have left stray writes, threads or children in it, or broken its GPU.
+            is_suspect = failure.culprit >= 0 or self.case.config.is_on_gpu
+            if is_suspect and failure.status != "skipped" and worker.is_alive:
+                worker.stop()
             self._fail(failure)
         self._choose_next_visit()
 

@@ -170,7 +170,7 @@ class CaseBuilder:
     ) -> tuple[tuple[Impl, ...], str]:
         """A peer that refuses these parameters is skipped if it was listed, and else left out."""
         refusals = self._refusals(params)
-        key = config.inplace, config.calls, *refusals.items()
+        key = config.inplace, config.calls, config.device, config.gradients, *refusals.items()
         if key not in self._impls_cache:
             kept = []
             for impl in self.impls:
@@ -178,7 +178,7 @@ class CaseBuilder:
                 if self.row.options.impls or not refusal:
                     skip = refusal or impls.reason_to_skip(impl, config, self.context)
                     kept.append(impl._replace(skip=skip, unused_params=self._unused_by(impl)))
-            baseline = impls.choose_baseline(self.row.options.baseline, kept)
+            baseline = impls.choose_baseline(self.row.options.baseline, kept, config)
             self._impls_cache[key] = tuple(kept), baseline
         return self._impls_cache[key]
 

@@ -13,6 +13,7 @@ from qrun.runner.peers.peer import Peer
 from qrun.runner.suite.data import Tensor
 from qrun.runner.suite.formulas import SIZE_NAME, count_of
 from qrun.runner.suite.functions import NUMBA, REFERENCE, Function
+from qrun.runner.suite.impls import NO_OPTIONS, ImplOptions
 from qrun.runner.suite.params import Parameter, spell
 from qrun.runner.suite.settings import Settings, Tolerance
 from qrun.runner.suite.sweep_keys import ALL, CaseConfig
@@ -66,6 +67,7 @@ class Impl(NamedTuple):
     unused_params: tuple[str, ...] = ()  # those of the case that are meant for others
     # Under --against, this is the earlier version of the implementation with that label.
     compared_with: str = ""
+    options: ImplOptions = NO_OPTIONS
 
     @property
     def peer(self) -> Peer | None:

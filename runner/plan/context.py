@@ -20,6 +20,8 @@ class FunctionInfo:
     takes_any_name: bool = False
     ufunc_inputs: int | None = None
     is_njit: bool = False
+    takes_any_number: bool = False  # of inputs
+    arrays: str | None = None  # the library whose arrays it takes, where that is sure
     fingerprint: str = ""  # a hash of its code
     files: tuple[Path, ...] = ()  # the user's files that it needs, its own module first
     is_installed: bool = False  # it is a library's, and so not the user's to change
@@ -53,3 +55,5 @@ class PlanContext:
     functions: Mapping[Function, FunctionInfo] = field(default_factory=dict)
     # By path: each tensor's shape, or why the file cannot be read.
     tensors: Mapping[str, Mapping[str, Shape] | str] = field(default_factory=dict)
+    libraries: Mapping[str, str] = field(default_factory=dict)  # versions, of those in use
+    uses_gpu: bool = False

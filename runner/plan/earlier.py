@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from qrun.runner.plan.case import Case, Impl
+from qrun.runner.plan.case import Case
 from qrun.runner.plan.context import PlanContext
 from qrun.runner.plan.impls import reason_to_skip
 from qrun.runner.suite.functions import Function, Revision
@@ -26,7 +26,8 @@ def with_earlier(case: Case, earlier: dict[Function, Function], context: PlanCon
     for impl in case.runnable():
         function = case.function_of(impl)
         if function and (old := earlier.get(function)) and old.revision:
-            old_impl = Impl(f"{impl.label}@{old.revision.name}", old, compared_with=impl.label)
+            label = f"{impl.label}@{old.revision.name}"
+            old_impl = impl._replace(label=label, target=old, compared_with=impl.label)
             skip = reason_to_skip(old_impl, case.config, context)
             if context.functions[old].is_absent:
                 skip = f"it did not exist at {old.revision.name}"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from qrun.runner.core.kernels import FLOATS, BuiltinOp, Shape, can_store, storage
+from qrun.runner.core.kernels import FLOAT8S, FLOATS, BuiltinOp, Shape, can_store, storage
 from qrun.runner.machine.caches import working_set
 from qrun.runner.plan.canonical import result_dtype_name
 from qrun.runner.plan.case import MISFIT_IN_PLACE, Case, Layout, Operand, item_size
@@ -16,7 +16,7 @@ from qrun.runner.suite.sweep_keys import DEFAULT_CONFIG
 
 # A vector that is sized by a cache level is a multiple of this long, so every block format fits it.
 LEVEL_LENGTH_STEP = 256
-INEXACT_DTYPES = (*FLOATS, "complex64", "complex128")
+INEXACT_DTYPES = (*FLOATS, *FLOAT8S, "complex64", "complex128")
 FLOAT_ONLY_SHARES = ("nan", "inf", "subnormal")
 
 
@@ -46,6 +46,10 @@ def add_operands(case: Case, inputs: int, caches: Mapping[str, int]) -> None:
         raise CannotRun("no array can have this many elements")
     if config.inplace and (sized[0] is None or case.out_layout != layouts[0]):
         raise CannotRun("in place, the first input must be an array laid out as the output is")
+    if config.gradients and config.inplace:
+        raise CannotRun("an input that is overwritten in place has no gradient")
+    if config.gradients and not op.has_plain_operands:
+        raise CannotRun("an op on quantized values has no gradients")
     if config.data != DEFAULT_CONFIG.data:
         sources = _per_input(config.data, inputs, "data specs", may_name_output=False)
         for source, operand in zip(sources, case.inputs, strict=True):

@@ -8,6 +8,7 @@ from qrun.runner.plan.context import PlanContext
 from qrun.runner.plan.impls import labelled
 from qrun.runner.plan.tensor_patterns import matching_tensors, unmatched
 from qrun.runner.suite.data import TensorFile
+from qrun.runner.suite.functions import Function
 from qrun.runner.suite.merge import MergedRow
 from qrun.runner.suite.params import ByTensor, Parameter
 
@@ -18,6 +19,7 @@ def row_problems(row: MergedRow, context: PlanContext) -> Iterator[Problem]:
     labels = [impl.label for impl in labelled(row.options.impls or [])]
     for label in {label for label in labels if labels.count(label) > 1}:
         yield Problem(row.location, f"two implementations are labelled {quote(label)}")
+    yield from _own_parameter_problems(row, context)
     for op in row.ops:
         if isinstance(op, str):
             yield from _parameter_problems(OPS[op], row)
@@ -32,6 +34,17 @@ def _import_failures(row: MergedRow, context: PlanContext) -> Iterator[Problem]:
         info = context.functions[function]
         if info.failure and (info.is_misnamed or function in essential):
             yield Problem(function.location, f"{info.failure}\n{info.detail}".strip())
+
+
+def _own_parameter_problems(row: MergedRow, context: PlanContext) -> Iterator[Problem]:
+    """An implementation's own `params` that its function does not take."""
+    for impl in row.options.impls or []:
+        if isinstance(impl.target, Function):
+            info = context.functions[impl.target]
+            for name, _ in impl.options.params:
+                if not (info.failure or info.takes(name)):
+                    hint = unknown("parameter", name, sorted(info.named - {*info.positional[:1]}))
+                    yield Problem(impl.target.location, f"{impl.target} does not take it: {hint}")
 
 
 def _tensor_problems(row: MergedRow, context: PlanContext) -> Iterator[Problem]:

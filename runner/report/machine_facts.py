@@ -23,6 +23,12 @@ def describe(machine: Machine, versions: Mapping[str, str]) -> dict[str, str]:
         "GPU": ", ".join(machine.gpus) or "none found",
         "Versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
     }
+    if gpu := machine.gpu:
+        memory, l2 = format_bytes(gpu.memory_bytes), format_cache(gpu.l2_bytes)
+        peaks = (f"{format_rate(rate, 'FLOP')} in {name}" for name, rate in gpu.flops_per_s.items())
+        lines["GPU"] = f"{gpu.name}, {memory}, L2 {l2}, driver for {gpu.driver}"
+        lines["GPU bandwidth"] = format_rate(gpu.bytes_per_s, "B")
+        lines["GPU arithmetic, without matrix units"] = ", ".join(peaks)
     if not limits.rates:
         return lines | {"Limits": "not measured, since that takes qrun's numba kernels"}
     lines["NumPy's cheapest call"] = format_time(limits.call_ns, 2)

@@ -3,11 +3,11 @@
 import re
 
 from qrun.runner.core.errors import Problem
-from qrun.runner.core.kernels import NUMBERS, QUANTIZED
+from qrun.runner.core.kernels import FLOAT8S, NUMBERS, QUANTIZED
 from qrun.runner.suite.nodes import Node, scalar
 from qrun.runner.suite.scalars import choice
 
-USERS_OPS_ONLY = ("bool", "uint16", "uint32", "uint64", "complex64", "complex128")
+USERS_OPS_ONLY = ("bool", "uint16", "uint32", "uint64", "complex64", "complex128", *FLOAT8S)
 DTYPES = NUMBERS + QUANTIZED + USERS_OPS_ONLY
 ALIASES = {
     # f32, bf16, i8 and so on

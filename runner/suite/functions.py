@@ -1,4 +1,4 @@
-"""References to the user's functions, and the implementations that a benchmark lists."""
+"""References to the user's functions."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from qrun.runner.core.kernels import OPS
 from qrun.runner.core.shown_paths import shown_path
 from qrun.runner.peers import PEERS
 from qrun.runner.suite.nodes import MappingNode, Node, scalar
-from qrun.runner.suite.scalars import choice, read_name
+from qrun.runner.suite.scalars import choice
 
 NUMBA = "numba"  # the implementation that runs qrun's own kernel
 REFERENCE = "reference"  # the one that runs the op's definition: for a user's op, the op itself
@@ -19,7 +19,6 @@ DOTTED_NAME = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 FORMS = "file.py:function or package.module:function"
 
 _read_op_name = choice("op", OPS)
-_read_library = choice("implementation", LIBRARIES, {"pytorch": "torch", "np": "numpy"})
 
 
 @dataclass(frozen=True)
@@ -65,14 +64,6 @@ class Function:
         return self.module.endswith(".py")
 
 
-@dataclass(frozen=True)
-class ListedImpl:
-    """An implementation as `impls` lists it."""
-
-    target: str | Function  # one of `LIBRARIES`, or the user's function
-    label: str | None = None
-
-
 def in_folder(folder: Path, path: str) -> Path:
     return folder / os.path.expanduser(path)  # noqa: PTH111 (pathlib's raises for an unknown user)
 
@@ -107,21 +98,3 @@ def read_function(node: Node) -> Function:
 
 def read_op(node: Node) -> str | Function:
     return read_function(node) if names_a_function(node) else _read_op_name(node)
-
-
-def _read_target(node: Node) -> str | Function:
-    if names_a_function(node):
-        return read_function(node)
-    try:
-        return _read_library(node)
-    except Problem as problem:
-        raise Problem(
-            node.location, f"{problem.message} (your own is written file.py:function)"
-        ) from None
-
-
-def read_impls(node: Node) -> list[ListedImpl]:
-    """One entry of `impls`; a mapping may label several functions."""
-    if not isinstance(node, MappingNode) or names_a_function(node):
-        return [ListedImpl(_read_target(node))]
-    return [ListedImpl(read_function(target), read_name(label)) for label, target in node.items()]

@@ -19,7 +19,7 @@ from qrun.runner.suite.params import Parameter
 from qrun.runner.suite.sections import Section
 from qrun.runner.suite.settings import Settings
 from qrun.runner.suite.shapes import WrittenShape, dim_names
-from qrun.runner.suite.sweep_keys import SWEEP_KEYS
+from qrun.runner.suite.sweep_keys import SWEEP_KEYS, CaseConfig
 from qrun.runner.suite.sweeps import Sweep
 
 
@@ -78,6 +78,10 @@ class MergedRow:
     @property
     def params(self) -> dict[str, Sweep[Parameter]]:
         return self._group(Group.PARAMS)
+
+    @property
+    def uses_gpu(self) -> bool:
+        return any(CaseConfig(device=device).is_on_gpu for device in self._sweep(Key("device")))
 
     def dims_in_shapes(self) -> list[Text]:
         return [name for shapes in self.shapes.listed() for name in dim_names(shapes)]

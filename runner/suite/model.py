@@ -13,7 +13,8 @@ from pydantic import BaseModel, create_model
 from qrun.runner.core.errors import Problem, quote
 from qrun.runner.suite import schema
 from qrun.runner.suite.formulas import read_formula
-from qrun.runner.suite.functions import LIBRARIES, Function, ListedImpl, read_function, read_impls
+from qrun.runner.suite.functions import LIBRARIES, Function, read_function
+from qrun.runner.suite.impls import ListedImpl, read_impls
 from qrun.runner.suite.nodes import (
     MappingNode,
     Node,
@@ -24,7 +25,7 @@ from qrun.runner.suite.nodes import (
     one_or_many,
     scalar,
 )
-from qrun.runner.suite.params import Parameter, read_parameter
+from qrun.runner.suite.params import Parameter, check_parameter_name, read_parameter
 from qrun.runner.suite.scalars import read_name
 from qrun.runner.suite.sections import Problems, Section, compound_key, section_for, simple_key
 from qrun.runner.suite.settings import Choose, Expect, Settings, Tolerance
@@ -46,12 +47,6 @@ def _check_dim_name(name: Text) -> None:
         )
 
 
-def _check_parameter_name(name: Text) -> None:
-    if not name.isidentifier() or name in ("axis", "out"):
-        hint = "; sweep axes with the key axes" if name == "axis" else ""
-        raise Problem(name.location, f"{quote(name)} cannot name a parameter{hint}")
-
-
 def _read_named_sweeps[Value](
     node: Node, problems: Problems, check_name: Callable[[Text], None], read: Reader[Value]
 ) -> dict[Text, Sweep[Value]]:
@@ -69,7 +64,7 @@ def _read_dims(node: Node, problems: Problems) -> dict[Text, Sweep[int]]:
 
 
 def _read_params(node: Node, problems: Problems) -> dict[Text, Sweep[Parameter]]:
-    return _read_named_sweeps(node, problems, _check_parameter_name, read_parameter)
+    return _read_named_sweeps(node, problems, check_parameter_name, read_parameter)
 
 
 def _read_tags(node: Node) -> tuple[str, ...]:
@@ -138,7 +133,8 @@ class BenchmarkOptions(BaseModel):
     )
     impls: list[ListedImpl] | None = compound_key(
         _read_impl_list,
-        description="Libraries, reference, file.py:function or {label: file.py:function}",
+        description="Libraries, reference, file.py:function, {label: file.py:function} or "
+        "{label: {call or make, arrays, params}}",
         json_schema=schema.implementations(LIBRARIES),
     )
     baseline: Text | None = simple_key(

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from qrun.runner.core.errors import Problem
+from qrun.runner.core.errors import Problem, quote
 from qrun.runner.core.shown_paths import with_shown_paths
-from qrun.runner.suite.nodes import ListNode, MappingNode, Node, scalar
+from qrun.runner.suite.nodes import ListNode, MappingNode, Node, Text, scalar
 from qrun.runner.suite.scalars import NULLS, exact_number, read_number
 
 type Parameter = bool | int | float | str | tuple[Parameter, ...] | ByTensor | None
@@ -27,6 +27,12 @@ class ByTensor:
 def has_tensor_patterns(node: MappingNode) -> bool:
     """Tells a mapping from tensor names to values, such as {"*.weight": q4_0}, from a range."""
     return any(re.search(r"[*?.]", key) for key in node)
+
+
+def check_parameter_name(name: Text) -> None:
+    if not name.isidentifier() or name in ("axis", "out"):
+        hint = "; sweep axes with the key axes" if name == "axis" else ""
+        raise Problem(name.location, f"{quote(name)} cannot name a parameter{hint}")
 
 
 def is_written_as_int(text: str) -> bool:

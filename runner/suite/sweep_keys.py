@@ -229,8 +229,23 @@ class CaseConfig:
     calls: str = one_of(
         ["python", "native"],
         noun="way to call",
-        description="From the interpreter, or from a compiled loop",
+        description="From the interpreter, or from a compiled loop; on a GPU, its busy time",
     )
+    device: str = one_of(["cpu", "cuda"], noun="device", description="Where the operands are")
+    gradients: bool = sweep(
+        default=False,
+        read=read_boolean,
+        description="Whether the backward pass is timed and checked too",
+        suggestions=[False, True],
+    )
+
+    @property
+    def is_on_gpu(self) -> bool:
+        return self.device != "cpu"
+
+    @property
+    def times_gpu_activity(self) -> bool:
+        return self.is_on_gpu and self.calls == "native"
 
 
 SWEEP_KEYS: dict[str, SweepKey] = {item.name: item.metadata["key"] for item in fields(CaseConfig)}

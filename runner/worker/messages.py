@@ -41,6 +41,7 @@ class CallProfile(NamedTuple):
     is_unfinished: bool = False  # its result must be waited for, or computed
     sets_threads: bool = False  # it changes a pool's size, which the others must not inherit
     digests: tuple[int | None, ...] = ()  # of the user's results that passed, on each draw
+    consumes_inputs: bool = False  # as a JAX function does that is donated them
 
 
 class CheckResult(NamedTuple):

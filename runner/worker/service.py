@@ -8,14 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from qrun.runner.backends import cuda, imported_backends
+from qrun.runner.backends.backend import Declined
+from qrun.runner.backends.device import DeviceFault
 from qrun.runner.core.kernels import Unsupported
-from qrun.runner.core.records import Limits
+from qrun.runner.core.records import Gpu, Limits
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.context import FunctionInfo
 from qrun.runner.suite.functions import Function, Revision
+from qrun.runner.worker.binding import Callee
 from qrun.runner.worker.check.checking import check_case
 from qrun.runner.worker.fixture import SETUP_LIMIT_S, Fixture
-from qrun.runner.worker.load.compilation import CompileWatch
+from qrun.runner.worker.load import libraries
+from qrun.runner.worker.load.compilers import Compilers
 from qrun.runner.worker.load.large_files import fetch_large_file, is_lfs_pointer
 from qrun.runner.worker.load.opened_files import OpenedFiles
 from qrun.runner.worker.load.user_code import UserCode
@@ -38,12 +43,21 @@ lazy from qrun.runner.worker.diagnose.nan_trial import try_nan
 lazy from qrun.runner.worker.load.provenance import OTHER_PYTHON, Provenance
 
 
+def _leave_gpu_to_others(case: Case) -> None:
+    """Several workers share the card, and each library would keep all that it ever allocated."""
+    for backend in imported_backends() if case.config.is_on_gpu else ():
+        if backend.arrays:
+            backend.arrays.free_gpu_memory()
+
+
 class Service:
     def __init__(self, folder: Path, worker_folder: Path, watches_files: bool) -> None:
         self.forks = ForkGuard()
         self.heartbeat = Heartbeat(worker_folder / "heartbeat", self.forks.hand_over)
         self.code = UserCode(folder)
-        self.watch = CompileWatch(self.heartbeat)
+        self.watch = Compilers(self.heartbeat)
+        self.made: dict[object, Callee] = {}  # by `make`, for the last case
+        self._last_case = ""
         self.checked: Fixture | None = None  # kept from a check for the visit that follows it
         self.provenance: Provenance | None = None
         self.opened = OpenedFiles(worker_folder, self._fetch_if_missing)
@@ -58,7 +72,9 @@ class Service:
             answer = getattr(self, request)(*arguments)
         except Failure as failure:
             answer = failure
-        except Unsupported as reason:
+        except DeviceFault as fault:
+            answer = Failure(self.heartbeat.read()[0], "error", f"the GPU faulted: {fault}")
+        except (Unsupported, Declined) as reason:
             answer = Failure(self.heartbeat.read()[0], "skipped", str(reason))
         except BaseException as error:  # the user's code may even call sys.exit
             answer = Failure(self.heartbeat.read()[0], "error", *describe_exception(error))
@@ -87,10 +103,27 @@ class Service:
     def limits(self, *arguments: int) -> Limits:
         return measure_limits(*arguments)
 
+    def libraries(self, named: Sequence[str]) -> dict[str, str]:
+        self.heartbeat.set(seconds=SETUP_LIMIT_S)
+        return libraries.versions(named)
+
+    def gpu(self) -> Gpu:
+        self.heartbeat.set(seconds=SETUP_LIMIT_S)
+        return Gpu(*cuda.open_gpu().measure())
+
+    def _fixture(self, case: Case, case_facts: CaseFacts | None = None) -> Fixture:
+        if case.id != self._last_case:  # a case reads the same alone as in a suite
+            self._last_case = case.id
+            self.made.clear()
+            self.watch.forget()
+        return Fixture(case, self.code, self.heartbeat, self.watch, self.made, case_facts)
+
     def check(self, case: Case, impl_indices: Sequence[int]) -> CheckResult:
         self.checked, self.opened.case = None, case.id
-        self.checked = Fixture(case, self.code, self.heartbeat, self.watch)
-        return check_case(self.checked, impl_indices)
+        self.checked = self._fixture(case)
+        checked = check_case(self.checked, impl_indices)
+        _leave_gpu_to_others(case)
+        return checked
 
     def diagnose(
         self, case: Case, case_facts: CaseFacts, profiles: Mapping[int, CallProfile]
@@ -124,5 +157,7 @@ class Service:
     def visit(self, case: Case, case_facts: CaseFacts, visit: Visit) -> dict[int, VisitResult]:
         fixture, self.checked = self.checked, None
         if fixture is None or fixture.case.id != case.id:
-            fixture = Fixture(case, self.code, self.heartbeat, self.watch, case_facts)
-        return visit_case(fixture, visit)
+            fixture = self._fixture(case, case_facts)
+        timed = visit_case(fixture, visit)
+        _leave_gpu_to_others(case)
+        return timed

@@ -11,7 +11,17 @@ from qrun.runner.core.statistics import Estimate
 from qrun.runner.suite.sweep_keys import DEFAULT_VALUES
 
 # Every other sweep key is treated as a matter of layout, so that a new key gets findings too.
-UNCOSTED_KEYS = ("ops", "shapes", "dtypes", "data", "threads", "cache", "calls")
+UNCOSTED_KEYS = (
+    "ops",
+    "shapes",
+    "dtypes",
+    "data",
+    "threads",
+    "cache",
+    "calls",
+    "device",
+    "gradients",
+)
 COSTED_KEYS = tuple(key for key in DEFAULT_VALUES if key not in UNCOSTED_KEYS)
 # The values that the other values of a key are compared with.
 USUAL_VALUES = {key: [value] for key, value in DEFAULT_VALUES.items()} | {

@@ -3,15 +3,19 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import cache, partial
 
 import numpy as np
 
-from qrun.runner.backends.returned import Unreadable, digest
+from qrun.runner.backends import ARRAY_LIBRARIES, NUMPY
+from qrun.runner.backends.backend import Declined
+from qrun.runner.backends.device import DeviceFault
+from qrun.runner.backends.returned import Unreadable, digest, library_arrays
 from qrun.runner.core.kernels import FLOAT64, Unsupported
 from qrun.runner.core.records import Fidelity, ImplResult
 from qrun.runner.plan.case import MISFIT_IN_PLACE
-from qrun.runner.suite.functions import REFERENCE
+from qrun.runner.suite.functions import REFERENCE, Function
+from qrun.runner.worker.binding import BoundCall, differentiable_inputs
 from qrun.runner.worker.check import memoizing, memory
 from qrun.runner.worker.check.checked_calls import CallOutcome, CheckedCalls
 from qrun.runner.worker.check.comparison import Judgement, worst_of
@@ -41,6 +45,7 @@ LONGEST_LOADING_S = 2.0
 TRACING_SLOWDOWN = 20
 LONG_DOUBLE_SLOWDOWN = 500  # it has no vector instructions and no BLAS
 ON_OTHER_VALUES = "given other values in the same arrays"
+WITH_ANOTHER_FIRST = "given another first input than make was"
 
 
 def check_case(fixture: Fixture, impl_indices: Sequence[int]) -> CheckResult:
@@ -61,7 +66,9 @@ def _can_be_more_exact(oracle: Oracle) -> bool:
     case, values = oracle.fixture.case, oracle.fixture.values
     dtypes = {real_type(x.dtype) for x in values if isinstance(x, np.ndarray)}
     is_quick = LONG_DOUBLE_SLOWDOWN * oracle.seconds < case.settings.timeout
-    return not case.builtin and not case.check and FLOAT64 in dtypes and is_quick
+    op = case.config.ops
+    is_numpy = isinstance(op, Function) and oracle.fixture.callee(op).library == NUMPY
+    return is_numpy and not case.check and FLOAT64 in dtypes and is_quick
 
 
 def _check_all(oracle: Oracle, impl_indices: Sequence[int]) -> tuple[CheckResult, bool]:
@@ -73,6 +80,11 @@ def _check_all(oracle: Oracle, impl_indices: Sequence[int]) -> tuple[CheckResult
     )
     if case.config.inplace and not fits_in_place:
         raise Failure(BUILDING_INPUTS, "skipped", MISFIT_IN_PLACE)
+    if case.config.gradients and not (fixture.outputs and differentiable_inputs(fixture.values)):
+        reason = (
+            "gradients need an input of floats, and a result that is an array or a tuple of them"
+        )
+        raise Failure(BUILDING_INPUTS, "skipped", reason)
     case_facts = CaseFacts(
         fixture.outputs,
         fixture.is_positive,
@@ -83,18 +95,18 @@ def _check_all(oracle: Oracle, impl_indices: Sequence[int]) -> tuple[CheckResult
     )
     case_facts.work.overflow = overflow_of(fixture)
     checked, is_in_doubt = CheckResult(case_facts, {}, {}), False
-    second = _second_oracle(fixture) if fixture.case.has_users_impl else None
+    second_oracle = cache(partial(_second_oracle, fixture))
     for impl_index in impl_indices:
-        check = _Check(oracle, second, impl_index)
+        check = _Check(oracle, second_oracle, impl_index)
         result = checked.results[impl_index] = check.result
         try:
             if profile := check.run():
                 checked.profiles[impl_index] = profile
-        except Unsupported as reason:
+        except (Unsupported, Declined) as reason:
             result.status, result.reason = "skipped", str(reason)
         except Unreadable as reason:
             result.status, result.reason = "error", str(reason)
-        except Failure:
+        except Failure, DeviceFault:
             raise
         except BaseException as error:
             result.status = "error"
@@ -113,10 +125,10 @@ def _forget_errors(result: ImplResult) -> None:
         result.fidelity = Fidelity(result.fidelity.same_bytes, None, None, None, None)
 
 
-def _second_oracle(fixture: Fixture) -> Oracle | None:
+def _second_oracle(fixture: Fixture, first_only: bool) -> Oracle | None:
     """For another seed's values. None if the data is fixed, or the op is not defined on those."""
     with suppress(Exception):
-        return oracle_for(other) if (other := fixture.redrawn(1)) else None
+        return oracle_for(other) if (other := fixture.redrawn(1, first_only)) else None
     return None
 
 
@@ -125,7 +137,7 @@ def _ignoring_errors() -> Iterator[None]:
     """For calls on values that the suite never asked for, at which a function is free to raise."""
     try:
         yield
-    except Unsupported:
+    except Unsupported, Declined:
         raise
     except Exception as error:
         if isinstance(error, Failure) and error.status == "wrong":
@@ -135,10 +147,14 @@ def _ignoring_errors() -> Iterator[None]:
 class _Check:
     """All that is found out about one implementation before it is timed."""
 
-    def __init__(self, oracle: Oracle, second: Oracle | None, impl_index: int) -> None:
-        self.oracle, self.second, self.impl_index = oracle, second, impl_index
+    def __init__(
+        self, oracle: Oracle, second_oracle: Callable[[bool], Oracle | None], impl_index: int
+    ) -> None:
+        self.oracle, self._second_oracle, self.impl_index = oracle, second_oracle, impl_index
         self.fixture, self.case = oracle.fixture, oracle.fixture.case
         self.impl = self.case.impls[impl_index]
+        is_users = self.case.function_of(self.impl) is not None
+        self.second = second_oracle(self.impl.options.is_made) if is_users else None
         self.result: ImplResult = self.case.blank_result(self.impl)
         self.judgements: list[Judgement] = []
         self.digests: list[int | None] = []
@@ -149,13 +165,16 @@ class _Check:
         compiled_before = fixture.watch.seconds
         elsewhere = cpu_use.seconds_elsewhere() if calls.is_users else 0.0
         first = calls.call()
-        compile_s = fixture.watch.seconds - compiled_before
-        changed = calls.operands.changed()
+        compile_s = fixture.watch.seconds - compiled_before + calls.bound.compile_s
+        changed = calls.changed_inputs()
+        libraries = {backend.module for backend, _ in library_arrays(first.returned)}
         if first.is_unfinished:
             fixture.unfinished.add(self.impl_index)
         call_s, is_right = first.seconds, self._is_right(self.oracle, first, "")
         sets_threads = False
         is_reference = REFERENCE in (self.impl.target, self.impl.compared_with) and not case.builtin
+        if self.impl.target == REFERENCE:  # the oracle has called it first
+            compile_s = max(compile_s, fixture.reference_compile_s.get(case.config.gradients, 0))
         if is_reference and not (is_right or case.check or first.ignored_out):
             # It defines the op, even a random one. How far an earlier version is off is news.
             differences = self.judgements[0]._replace(complaint="")
@@ -179,22 +198,24 @@ class _Check:
         if calls.bound.repeat and not calls.is_users:
             calls.bound.repeat(0)  # refuses work that a compiled loop would leave off the clock
         is_in_place = case.config.inplace or fixture.output_start is not None
-        result.overwrites_input = len(changed) > is_in_place
+        result.overwrites_input = changed > is_in_place
         result.threads = threads.limit(case.threads, calls.is_users)
         self._record_compiling(compile_s)
         if case.settings.memory:
-            self._record_memory(call_s, bool(changed))
+            self._record_memory(call_s, bool(changed), libraries)
         run = 1 if changed or is_in_place else None
         if is_in_place and not calls.is_users:
             run = valid_run(fixture, self.impl_index, calls.bound, calls.operands)
         digests = tuple(self.digests) if is_right else ()
         is_unfinished = self.impl_index in fixture.unfinished
-        return CallProfile(call_s, run, is_unfinished, sets_threads, digests)
+        consumes = self.impl_index in fixture.consuming
+        return CallProfile(call_s, run, is_unfinished, sets_threads, digests, consumes)
 
     def _is_right(self, oracle: Oracle, outcome: CallOutcome, when: str) -> bool:
         if self.calls.is_users:
             outcome = self.calls.kept(outcome)
-            self.digests[int(oracle is self.second) :] = [digest(outcome.result)]
+            if oracle is self.oracle or oracle is self.second:
+                self.digests[int(oracle is self.second) :] = [digest(outcome.result)]
         judgement = judge(oracle, self.impl_index, outcome)
         complaint = judgement.complaint and ", ".join(filter(None, [when, judgement.complaint]))
         self.judgements.append(judgement._replace(complaint=complaint))
@@ -204,6 +225,8 @@ class _Check:
         """One right answer can come from stale memory, or from state. Gives a warm call's time."""
         fixture, calls, second = self.fixture, self.calls, self.second
         sizes = [math.prod(part.shape) * part.dtype.itemsize for part in self.oracle.parts]
+        if self.case.config.gradients:
+            sizes += [fixture.values[i].nbytes for i in differentiable_inputs(fixture.values)]
         calls.load(fixture)
         calls.operands.poison_outputs()
         again = calls.call(sizes)
@@ -218,15 +241,25 @@ class _Check:
                 self._require_a_new_result()
         elif not calls.bound.writes_out or second.outputs == fixture.outputs:
             calls.load(second.fixture)  # and the output still holds the last result
-            self._is_right(second, calls.call(sizes), ON_OTHER_VALUES)
+            self._is_right(
+                second, calls.call(sizes), WITH_ANOTHER_FIRST if calls.is_made else ON_OTHER_VALUES
+            )
+        if calls.is_made and len(fixture.values) > 1 and not self.judgements[-1].complaint:
+            self._make_again(sizes)
         if not self.judgements[-1].complaint:
             with _ignoring_errors():
                 memoizing.refuse_if_slower_on_new_values(calls, again.seconds)
         return again.seconds
 
+    def _make_again(self, sizes: Sequence[int]) -> None:
+        other = self._second_oracle(False)
+        if other and other.outputs == self.fixture.outputs:
+            self.calls.load(other.fixture)
+            self._is_right(other, self.calls.call(sizes), "made again from other values")
+
     def _require_a_new_result(self) -> None:
         """For fixed data. Other values may break what it promises, so only an old result counts."""
-        if unseen := self.fixture.unseen_draw():
+        if unseen := self.calls.unseen_draw():
             self.calls.load(unseen)
             outcome = self.calls.call()
             is_old = digest(self.calls.kept(outcome).result) == self.digests[0]
@@ -261,17 +294,21 @@ class _Check:
         elif seconds > least and self.case.is_ours(self.impl):
             self.result.compile_s = seconds
 
-    def _record_memory(self, call_s: float, changes_inputs: bool) -> None:
+    def _record_memory(self, call_s: float, changes_inputs: bool, libraries: set[str]) -> None:
         fixture, calls = self.fixture, self.calls
 
-        def fresh_call() -> Callable[[], Any]:
+        def fresh_call() -> BoundCall:
             calls.bound.reset()
             if changes_inputs:
                 calls.load(fixture)
             bound = fixture.bind(self.impl_index, calls.operands) if calls.is_users else calls.bound
             fixture.start(self.impl_index, TRACING_SLOWDOWN * call_s)
-            return bound.once
+            return bound
 
+        if peer := self.impl.peer:
+            libraries = {peer.module} & (ARRAY_LIBRARIES.keys() - {NUMPY})
+        elif calls.is_users:
+            libraries = libraries | {calls.bound.library}
         self.result.peak_memory_bytes = memory.peak_extra_bytes(
-            fresh_call, call_s, calls.is_users, self.impl.target == "torch"
+            fresh_call, call_s, calls.is_users, bool(fixture.gpu), libraries
         )

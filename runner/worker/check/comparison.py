@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qrun.runner.core.kernels import (
+    FLOAT8S,
     FLOAT64,
     Array,
     DType,
@@ -57,6 +58,12 @@ def worst_of(judgements: Iterable[Judgement]) -> Judgement:
         next(filter(None, precision), ""),
         any(beyond),
     )
+
+
+def default_rtol(dtype: DType) -> float:
+    if dtype.name in FLOAT8S:
+        return epsilon(dtype)  # one step between its values
+    return DEFAULT_RTOL.get(real_type(dtype).name, DEFAULT_RTOL["float64"])
 
 
 def is_numeric(array: Array) -> bool:
@@ -209,8 +216,7 @@ class Expected:
     def _allowed(self, tolerance: Tolerance, sizes: Array, scales: Array, part: slice) -> Array:
         rtol = tolerance.rtol
         if rtol is None:
-            usual = DEFAULT_RTOL.get(real_type(self.rounding).name, DEFAULT_RTOL["float64"])
-            rtol = usual if is_inexact(self.dtype) else 0.0
+            rtol = default_rtol(self.rounding) if is_inexact(self.dtype) else 0.0
         if tolerance.atol is not None:
             return rtol * sizes + tolerance.atol
         if not (rtol and is_inexact(self.dtype)):

@@ -5,7 +5,8 @@ from time import perf_counter
 import numpy as np
 
 from qrun.runner.core.kernels import Array, arithmetic_type, float_info, is_float
-from qrun.runner.worker.fixture import BoundCall, Fixture
+from qrun.runner.worker.binding import BoundCall
+from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.operands.buffers import Operands
 
 LONGEST_VALID_RUN, VALID_RUN_S = 64, 200e-6

@@ -12,12 +12,13 @@ from qrun.runner.backends.returned import as_numpy
 from qrun.runner.core.kernels import Array
 from qrun.runner.suite.functions import Function
 from qrun.runner.worker.check.checked_calls import CallOutcome
-from qrun.runner.worker.check.comparison import FEW_ROUNDINGS, Judgement, is_numeric
+from qrun.runner.worker.check.comparison import FEW_ROUNDINGS, Judgement, is_numeric, worst_of
 from qrun.runner.worker.check.expected_arrays import ExpectedDense
+from qrun.runner.worker.check.gradients import judge_gradients
 from qrun.runner.worker.check.nesting import Mismatch, paired
 from qrun.runner.worker.check.oracle import Oracle
 from qrun.runner.worker.check.precision import epsilon, is_inexact
-from qrun.runner.worker.check.reference import evaluate
+from qrun.runner.worker.check.reference import evaluate, unwrapped
 from qrun.runner.worker.fixture import SETUP_LIMIT_S
 from qrun.runner.worker.messages import ORACLE, Failure
 from qrun.runner.worker.process.exceptions import describe_exception
@@ -26,6 +27,19 @@ USE_CHECK = "if both are right, judge results with a function of yours: check: f
 
 
 def judge(oracle: Oracle, impl_index: int, outcome: CallOutcome) -> Judgement:
+    if not oracle.fixture.case.config.gradients:
+        return _judge_result(oracle, impl_index, outcome)
+    result, gradients = outcome.result
+    forward = _judge_result(oracle, impl_index, outcome._replace(result=unwrapped(result)))
+    if forward.complaint:
+        return forward
+    backward = judge_gradients(oracle, gradients)
+    if backward == Judgement():  # finite differences give no error for each value
+        return forward
+    return worst_of([forward, backward])
+
+
+def _judge_result(oracle: Oracle, impl_index: int, outcome: CallOutcome) -> Judgement:
     case = oracle.fixture.case
     judgement = oracle.judge(outcome.result)
     if case.check:

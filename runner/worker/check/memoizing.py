@@ -2,11 +2,13 @@
 
 import tracemalloc
 from statistics import median
+from typing import Any
 
 import numpy as np
 
-from qrun.runner.backends.returned import arrays_in
-from qrun.runner.core.kernels import Array, Unsupported
+from qrun.runner.backends import numpy_backend
+from qrun.runner.backends.returned import arrays_in, library_arrays
+from qrun.runner.core.kernels import Unsupported
 from qrun.runner.worker.check.checked_calls import CallOutcome, CheckedCalls
 from qrun.runner.worker.check.poison import is_poisoned, poison
 
@@ -23,7 +25,8 @@ def returns_a_stored_result(calls: CheckedCalls, first: CallOutcome, second: Cal
 
     A scratch buffer is written again, and a lookup table is older than any call. A memo is neither.
     """
-    return _leaves_it_unwritten(calls, first, second) and _allocates_for_new_values(calls)
+    is_unwritten = _leaves_it_unwritten_on_gpu if calls.bound.gpu else _leaves_it_unwritten
+    return is_unwritten(calls, first, second) and _allocates_for_new_values(calls)
 
 
 def _leaves_it_unwritten(calls: CheckedCalls, first: CallOutcome, second: CallOutcome) -> bool:
@@ -50,18 +53,50 @@ def _leaves_it_unwritten(calls: CheckedCalls, first: CallOutcome, second: CallOu
         array[...] = saved
 
 
-def _owner(array: Array) -> Array:
-    return _owner(array.base) if isinstance(array.base, np.ndarray) else array
+def _leaves_it_unwritten_on_gpu(
+    calls: CheckedCalls, first: CallOutcome, second: CallOutcome
+) -> bool:
+    """The same test through the result's own library, since NumPy sees only a copy."""
+    pairs = zip(library_arrays(first.returned), library_arrays(second.returned), strict=False)
+    for (_, old), (backend, new) in pairs:
+        arrays = backend.arrays
+        assert arrays
+        if arrays.address(old) != arrays.address(new):
+            continue
+        if not arrays.assign:
+            return old is new
+        saved = backend.to_numpy(new).copy()
+        poison(poisoned := saved.copy())
+        arrays.assign(new, poisoned)
+        try:
+            calls.bound.wait_for_gpu()
+            calls.load(calls.fixture)
+            again = calls.call().returned
+            is_returned = any(
+                b is backend and arrays.address(other) == arrays.address(new)
+                for b, other in library_arrays(again)
+            )
+            if is_returned and is_poisoned(backend.to_numpy(new)).all():
+                return not is_poisoned(saved).all()
+        finally:
+            arrays.assign(new, saved)
+            calls.bound.wait_for_gpu()
+    return False
+
+
+def _owners(outcome: CallOutcome) -> list[Any]:
+    """The objects that own a result's memory."""
+    theirs = [b.arrays.owner(array) for b, array in library_arrays(outcome.returned) if b.arrays]
+    return theirs or list(map(numpy_backend.owner, arrays_in(outcome.result)))
 
 
 def _allocates_for_new_values(calls: CheckedCalls) -> bool:
-    if (unseen := calls.fixture.unseen_draw()) is None:
+    if (unseen := calls.unseen_draw()) is None:
         return False
     calls.load(unseen)
     tracemalloc.start()
     try:
-        owners = map(_owner, arrays_in(calls.call().result))
-        return any(map(tracemalloc.get_object_traceback, owners))
+        return any(map(tracemalloc.get_object_traceback, _owners(calls.call())))
     finally:
         tracemalloc.stop()
 
@@ -73,13 +108,13 @@ def refuse_if_slower_on_new_values(calls: CheckedCalls, repeated_s: float) -> No
     """
     slowdowns = []
     for _ in range(TRIES):
-        if (unseen := calls.fixture.unseen_draw()) is None:
+        if (unseen := calls.unseen_draw()) is None:
             return
         calls.load(unseen)
         first_s = calls.call().seconds
         if first_s < WORTH_A_LOOK * repeated_s:
             return
-        if calls.operands.changed():
+        if calls.changed_inputs():
             calls.load(unseen)
         slowdowns.append(first_s / calls.call().seconds)
         if slowdowns[-1] < CERTAIN:

@@ -4,10 +4,13 @@ import ctypes
 import re
 import sys
 import tracemalloc
-from collections.abc import Callable
-from itertools import accumulate
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
+
+from qrun.runner.backends import imported_backends
+from qrun.runner.backends.backend import MemoryProbe
+from qrun.runner.worker.binding import BoundCall
 
 # tracemalloc slows Python loops tenfold, so a slower call than this is only watched from outside.
 LONGEST_TRACED_S = 0.25
@@ -43,29 +46,40 @@ def _traced(call: Callable[[], Any]) -> int:
         tracemalloc.stop()
 
 
-def _in_torch(call: Callable[[], Any]) -> int:
-    with sys.modules["torch"].autograd.profiler.profile(profile_memory=True) as profile:
-        call()
-    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
-    events.sort(key=lambda event: event.start_ns())
-    return int(max(accumulate((event.nbytes() for event in events), initial=0)))
+def _in_libraries(fresh_call: Callable[[], BoundCall], used: Collection[str]) -> int | None:
+    """In allocators that tracemalloc does not see. None if one of them cannot be watched."""
+    total = 0
+    for backend in imported_backends():
+        if backend.peak_bytes:
+            bound = fresh_call()
+            call, on_gpu, is_used = bound.call, bool(bound.gpu), backend.module in used
+            probe = MemoryProbe(bound.once, call.function, call.args, call.kwargs, on_gpu, is_used)
+            if (peak := backend.peak_bytes(probe)) is None:
+                return None
+            total += peak
+    return total
 
 
 def peak_extra_bytes(
-    fresh_call: Callable[[], Callable[[], Any]],
+    fresh_call: Callable[[], BoundCall],
     call_s: float,
     is_users: bool,
-    is_torch: bool,
+    on_gpu: bool,
+    libraries: Collection[str],
 ) -> int | None:
-    """Each way of looking takes a call of its own, since one would count the other's memory."""
+    """Each way of looking takes a call of its own, since one would count the other's memory.
 
-    def look(how: Callable[[Callable[[], Any]], Any]) -> Any:
-        return how(fresh_call())
-
-    resident = look(_resident_growth) if is_users and sys.platform == "linux" else None
+    `libraries` are those whose arrays the call is known to use. On a GPU, only its memory counts.
+    """
+    if on_gpu:
+        return _in_libraries(fresh_call, libraries)
+    is_watched = is_users and sys.platform == "linux"
+    resident = _resident_growth(fresh_call().once) if is_watched else None
     if resident is not None and call_s > LONGEST_TRACED_S:
-        return int(resident)
-    counted = look(_traced)
-    if is_torch or (is_users and "torch" in sys.modules):
-        counted += look(_in_torch)
-    return int(resident if resident and resident > 1.25 * counted + RESIDENT_NOISE else counted)
+        return resident
+    counted = _traced(fresh_call().once)
+    elsewhere = _in_libraries(fresh_call, libraries) if is_users or libraries else 0
+    counted += elsewhere or 0
+    if resident and resident > 1.25 * counted + RESIDENT_NOISE:
+        return resident
+    return None if elsewhere is None else counted

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from qrun.runner.core.kernels import (
+    FLOAT8S,
     FLOAT64,
     Array,
     BuiltinOp,
@@ -41,7 +42,14 @@ from qrun.runner.worker.check.nesting import (
 )
 from qrun.runner.worker.check.poison import has_unwritten_bytes, looks_unwritten
 from qrun.runner.worker.check.precision import epsilon, is_inexact, real_type
-from qrun.runner.worker.check.reference import LONG_DOUBLE, evaluate, nudged, promoted, widened
+from qrun.runner.worker.check.reference import (
+    LONG_DOUBLE,
+    Evaluation,
+    evaluate,
+    nudged,
+    promoted,
+    widened,
+)
 from qrun.runner.worker.check.round_trip import ExpectedEncoding
 from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.messages import ORACLE, Failure
@@ -57,6 +65,7 @@ class Oracle:
 
     tree: Tree  # the result, with an `Expectation` for each array
     seconds = 0.0  # that the user's reference took
+    of_gradients: Any = None  # their judge, once `gradients.py` has needed it
 
     def __init__(self, fixture: Fixture) -> None:
         self.fixture = fixture
@@ -95,6 +104,10 @@ class Oracle:
             return ((self.expected.shape, self.expected.dtype.name),)
         return tuple((part.shape, part.dtype.name) for part in parts)
 
+    def name_of(self, where: str) -> str:
+        """For a part of the result, such as `[1]`."""
+        return f"result{where}"
+
     def notes(self) -> list[str]:
         notes = [POSITIVE_NOTE] if self.fixture.is_positive else []
         if self.nan_share > NOTABLE_NAN_SHARE:
@@ -110,7 +123,7 @@ class Oracle:
                 found = expected.judge(actual, self.fixture.case.tolerance)
                 is_named = found.complaint and where
                 judgements.append(
-                    found._replace(complaint=f"in result{where}, {found.complaint}")
+                    found._replace(complaint=f"in {self.name_of(where)}, {found.complaint}")
                     if is_named
                     else found
                 )
@@ -180,15 +193,15 @@ class BuiltinOracle(Oracle):
 class FunctionOracle(Oracle):
     def __init__(self, fixture: Fixture, function: Function) -> None:
         super().__init__(fixture)
-        values, out_dtype = fixture.values, fixture.case.out_dtype
+        self.function, values = function, fixture.values
         self._native, exact, failure = None, None, None
         try:
-            self._native, self.seconds = evaluate(fixture, function, values, out_dtype)
+            self._native, self.seconds = self.evaluate(values, self.out_dtype)
         except Exception as error:
             failure = error
         if wider := widened(values, LONG_DOUBLE if fixture.uses_long_double else FLOAT64):
             with suppress(Exception):  # it does not take them
-                exact = evaluate(fixture, function, wider, None).result
+                exact = self.evaluate(wider, None).result
         if failure and exact is None:
             raise failure
         if failure:
@@ -203,7 +216,14 @@ class FunctionOracle(Oracle):
         input_size = max((typical_size(np.asarray(x)) for x in arrays), default=0.0)
         expect, exacts = partial(self._expect, input_size), iter(_like(native, exact))
         self.tree = map_leaves(lambda leaf: expectation_for(leaf, next(exacts), expect), native)
-        self._function, self._native_tree, self._is_nudged = function, native, False
+        self._native_tree, self._is_nudged = native, False
+
+    @property
+    def out_dtype(self) -> str | None:
+        return self.fixture.case.out_dtype
+
+    def evaluate(self, values: Sequence[Any], out_dtype: str | None) -> Evaluation:
+        return evaluate(self.fixture, self.function, values, out_dtype)
 
     def judge(self, result: Any) -> Judgement:
         if labels_differ(self._native, result):
@@ -219,7 +239,7 @@ class FunctionOracle(Oracle):
     def _add_nudged(self) -> None:
         """Before a result is blamed: how far the reference's moves with an input's last bits."""
         values = nudged(self.fixture.values)
-        result = evaluate(self.fixture, self._function, values, self.fixture.case.out_dtype).result
+        result = self.evaluate(values, self.out_dtype).result
         for part, leaf in zip(self.parts, _like(self._native_tree, result), strict=True):
             if isinstance(part, ExpectedDense) and type(leaf) is np.ndarray and is_numeric(leaf):
                 part.values = replace(part.values, nudged=leaf.reshape(-1))
@@ -229,7 +249,7 @@ class FunctionOracle(Oracle):
         return self._native
 
     def _expect(self, input_size: float, native: Array, exact: Array) -> Expected:
-        out_dtype = self.fixture.case.out_dtype
+        out_dtype = self.out_dtype
         dtype = storage(out_dtype) if out_dtype and is_numeric(native) else native.dtype
         if not (is_numeric(native) and is_numeric(exact)):
             exact = native
@@ -258,7 +278,9 @@ def _like(native: Tree, exact: Any) -> list[Any]:
 
 def _rounding(values: Sequence[Any], output: DType) -> DType:
     """The coarsest float type on the way from the inputs to the output."""
-    dtypes = [*(getattr(value, "dtype", None) for value in values), output]
+    dtypes = [getattr(value, "dtype", None) for value in values]
+    # Nothing computes in float8. Such inputs are exact in the wider type that is used.
+    dtypes = [*(storage("bfloat16") if str(d) in FLOAT8S else d for d in dtypes), output]
     floats = [real_type(d) for d in dtypes if isinstance(d, np.dtype) and is_inexact(d)]
     return max(floats, key=epsilon, default=output)
 

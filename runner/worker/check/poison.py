@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from qrun.runner.backends.backend import Arrays
 from qrun.runner.core.kernels import Array, DType, is_float
 
 PATTERN = 0x5A  # in each byte of an integer
@@ -15,6 +16,7 @@ ALL_ONES = 0xFF  # in each byte, this is NaN in every float type
 M_PERTURB, FILL_WITH_ONES = -6, 0x100
 # Small blocks come from lists of freed ones, which that setting passes over.
 REUSED_UP_TO_BYTES, KEPT_OF_A_SIZE = 2**16, 16
+GPU_BLOCKS = 4  # of each size, since a function's temporaries may take the first ones
 
 _mallopt = getattr(ctypes.CDLL(None), "mallopt", None) if sys.platform == "linux" else None
 
@@ -43,6 +45,14 @@ def has_unwritten_bytes(packed: Array) -> bool:
     """In an encoding, one byte in 256 is the pattern by chance, so only runs of eight count."""
     data = packed.tobytes()
     return any(bytes([byte]) * 8 in data for byte in (PATTERN, ALL_ONES))
+
+
+def poison_gpu_memory(arrays: Arrays, sizes: Iterable[int]) -> None:
+    """A library's allocator hands out the blocks that were freed last, so those are made NaN."""
+    if arrays.gpu_bytes:
+        arrays.free_gpu_memory()
+        blocks = [arrays.gpu_bytes(size, ALL_ONES) for size in sizes for _ in range(GPU_BLOCKS)]
+        del blocks
 
 
 @contextmanager

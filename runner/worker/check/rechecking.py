@@ -1,7 +1,7 @@
 """After timing: whether what was timed is still right."""
 
 import math
-from functools import cached_property
+from functools import cache, partial
 
 from qrun.runner.backends.returned import digest
 from qrun.runner.plan.case import item_size
@@ -21,11 +21,8 @@ class Rechecker:
 
     def __init__(self, fixture: Fixture, operands: Operands) -> None:
         self.fixture, self.operands = fixture, operands
-        self._oracles: dict[int, Oracle] = {}
-
-    @cached_property
-    def _second_draw(self) -> Fixture | None:
-        return self.fixture.redrawn(1)
+        self._oracles: dict[Fixture, Oracle] = {}
+        self._second_draw = cache(partial(fixture.redrawn, 1))
 
     def errors(
         self, impl_index: int, profile: CallProfile
@@ -37,7 +34,7 @@ class Rechecker:
         calls = CheckedCalls(fixture, impl_index, self.operands)
         sizes = [math.prod(shape) * item_size(dtype) for shape, dtype in fixture.outputs]
         for number, passed in enumerate(profile.digests):
-            if (draw := self._second_draw if number else fixture) is None:
+            if (draw := self._second_draw(calls.is_made) if number else fixture) is None:
                 break
             calls.load(draw)
             if number == 0:
@@ -47,9 +44,9 @@ class Rechecker:
                 raise Failure(impl_index, "wrong", UNFINISHED_LATER)
             if passed is None or digest(outcome.result) != passed:
                 outcome = calls.kept(outcome)
-                if number not in self._oracles:
-                    self._oracles[number] = oracle_for(draw)
-                judgement = judge(self._oracles[number], impl_index, outcome)
+                if draw not in self._oracles:
+                    self._oracles[draw] = oracle_for(draw)
+                judgement = judge(self._oracles[draw], impl_index, outcome)
                 if judgement.complaint:
                     raise Failure(impl_index, "wrong", f"{WHEN[number]}, {judgement.complaint}")
                 errors.append((judgement.max_abs_error, judgement.max_rel_error))

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from qrun.runner.backends.returned import Unreadable, as_numpy, finished, is_sparse
+from qrun.runner.backends import ARRAY_LIBRARIES, NUMPY, cuda
+from qrun.runner.backends.returned import Unreadable, as_numpy, is_sparse
 from qrun.runner.core.kernels import FLOAT64, DType, promote, storage
+from qrun.runner.plan.case import DENSE
 from qrun.runner.suite.functions import Function
+from qrun.runner.worker.binding import bind_callee
 from qrun.runner.worker.check.precision import epsilon, is_inexact, scaled
 from qrun.runner.worker.fixture import SETUP_LIMIT_S, Fixture
-from qrun.runner.worker.load.user_code import signature_facts
+from qrun.runner.worker.load import libraries
 from qrun.runner.worker.messages import ORACLE, Failure
 from qrun.runner.worker.operands.buffers import Operands
 from qrun.runner.worker.operands.data_layout import input_layouts
@@ -29,7 +32,11 @@ def result_of(returned: Any, operands: Operands, writes_out: bool) -> Any:
     """The output if it was given one, else what it returned, else the inputs that it changed."""
     if writes_out or returned is None:
         returned = tuple(operands.outputs if writes_out else operands.changed()) or None
-    result = as_numpy(returned)
+    return unwrapped(as_numpy(returned))
+
+
+def unwrapped(result: Any) -> Any:
+    """A tuple of one result stands for that result."""
     if isinstance(result, tuple | list) and len(result) == 1:
         is_one_part = isinstance(result, tuple) or isinstance(result[0], np.ndarray)
         return result[0] if is_one_part else result
@@ -61,11 +68,29 @@ def promoted(values: Sequence[Any]) -> DType:
 
 
 def evaluate(
-    fixture: Fixture, function: Function, values: Sequence[Any], out_dtype: str | None
+    fixture: Fixture,
+    function: Function,
+    values: Sequence[Any],
+    out_dtype: str | None,
+    with_gradients: bool = False,
+) -> Evaluation:
+    try:
+        return _evaluate(fixture, function, values, out_dtype, with_gradients)
+    finally:
+        fixture.watch.take_fallback()  # its result is as good as it would be compiled
+        libraries.configure(fixture.values, fixture.case.config.is_on_gpu)
+
+
+def _evaluate(
+    fixture: Fixture,
+    function: Function,
+    values: Sequence[Any],
+    out_dtype: str | None,
+    with_gradients: bool,
 ) -> Evaluation:
     fixture.heartbeat.set(ORACLE, SETUP_LIMIT_S)
-    outputs = []
-    if "out" in signature_facts(fixture.code.load(function)).required:
+    callee, outputs = fixture.callee(function), []
+    if "out" in callee.facts.required:
         try:
             shape = np.broadcast_shapes(*(x.shape for x in values if isinstance(x, np.ndarray)))
         except ValueError:
@@ -74,16 +99,27 @@ def evaluate(
                 ORACLE, "error", f"a required out is sized by broadcasting, which fails; {remedy}"
             ) from None
         outputs = [(shape, storage(out_dtype) if out_dtype else promoted(values))]
-    layouts = input_layouts(fixture.case, values)
-    operands = Operands(values, layouts, outputs, fixture.case.out_layout, fixture.rng)
-    call, writes_out = fixture.user_call(function, operands.inputs, operands.outputs)
+    arrays = ARRAY_LIBRARIES[callee.library]
+    gpu = (fixture.gpu if arrays.on_cpu else cuda.open_gpu()) if arrays.on_gpu else None
+    fixture.set_up_libraries(values, on_gpu=gpu is not None)
+    held = [*values, *(fixture.cotangents if with_gradients else ())]
+    # Other libraries cannot take every layout, which the implementations may still be timed in.
+    layouts, out_layout = [DENSE] * len(held), DENSE
+    if callee.library == NUMPY:
+        layouts, out_layout = input_layouts(fixture.case, values), fixture.case.out_layout
+    operands = Operands(held, layouts, outputs, out_layout, fixture.rng, gpu=gpu)
+    inputs, cotangents = operands.inputs[: len(values)], operands.inputs[len(values) :]
+    bound = bind_callee(callee, operands, inputs, operands.outputs, cotangents)
     fixture.start(ORACLE)
     start, compiled_before = perf_counter(), fixture.watch.seconds
-    returned = finished(call())
-    seconds = perf_counter() - start - (fixture.watch.seconds - compiled_before)
+    returned = bound._replace(is_unfinished=True).once()
+    compile_s = fixture.watch.seconds - compiled_before
+    seconds = perf_counter() - start - compile_s
+    fixture.reference_compile_s.setdefault(with_gradients, compile_s)
+    operands.download()
     fixture.heartbeat.set(ORACLE)
     try:
-        result = result_of(returned, operands, writes_out)
+        result = result_of(returned, operands, bound.writes_out)
     except Unreadable as reason:
         raise Failure(ORACLE, "error", str(reason)) from None
     if result is None:

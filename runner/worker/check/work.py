@@ -10,6 +10,7 @@ from qrun.runner.core.kernels import arithmetic_type
 from qrun.runner.core.records import Work
 from qrun.runner.plan.case import Case, Layout
 from qrun.runner.worker.check.comparison import is_numeric
+from qrun.runner.worker.binding import differentiable_inputs
 from qrun.runner.worker.check.oracle import Expectation
 from qrun.runner.worker.check.precision import epsilon, is_inexact, real_type
 from qrun.runner.worker.check.round_trip import ExpectedEncoding
@@ -67,6 +68,9 @@ def work_of(case: Case, values: Sequence[Any], expected: Sequence[Expectation]) 
     read = op.bytes_read(values, params)
     # Nobody has counted the arithmetic of packing and unpacking.
     flops = op.flop_count(shapes, params) if not bits else None
+    if case.config.gradients:  # it also reads the cotangents, and writes the gradients
+        gradients = sum(values[index].nbytes for index in differentiable_inputs(values))
+        read, written, flops = read + written, written + gradients, None
     # A data function may have made the first input another size than was asked for.
     first_size = values[0].size if isinstance(values[0], np.ndarray) else case.inputs[0].size
     if case.flops:

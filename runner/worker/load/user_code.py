@@ -5,8 +5,8 @@ import importlib
 import importlib.util
 import inspect
 import os
-import re
 import sys
+from annotationlib import Format
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -22,6 +22,7 @@ from qrun.runner.suite.functions import Function
 from qrun.runner.worker.load.code_fingerprint import Code, code_of, import_root
 from qrun.runner.worker.load.compilation import is_njit
 from qrun.runner.worker.load.installed import is_installed
+from qrun.runner.worker.load.libraries import arrays_taken_by, with_signature
 from qrun.runner.worker.load.revisions import RevisionSwitch
 from qrun.runner.worker.process.exceptions import describe_exception
 
@@ -121,7 +122,7 @@ class UserCode:
         code = self.code_of(function)
         is_in_a_library = not (function.is_file or code.files)
         return replace(
-            signature_facts(target),
+            signature_facts(target, function.module),
             fingerprint=code.fingerprint,
             files=code.files,
             is_installed=is_in_a_library
@@ -153,11 +154,18 @@ def _turn_jit_back_on() -> bool:
     return bool(was_off)
 
 
-def signature_facts(target: Callable[..., Any]) -> FunctionInfo:
+def signature_facts(target: Callable[..., Any], module: str = "") -> FunctionInfo:
+    """`module` is the one in which the suite names it."""
+    return replace(_parameters_of(with_signature(target)), arrays=arrays_taken_by(target, module))
+
+
+def _parameters_of(target: Callable[..., Any]) -> FunctionInfo:
     if isinstance(inputs := getattr(getattr(target, "ufunc", target), "nin", None), int):
         return FunctionInfo(ufunc_inputs=inputs)
     with suppress(ValueError, TypeError):
-        parameters = inspect.signature(target).parameters.values()
+        parameters = inspect.signature(
+            target, annotation_format=Format.FORWARDREF
+        ).parameters.values()
         kind = inspect.Parameter
         variadic = (kind.VAR_POSITIONAL, kind.VAR_KEYWORD)
         return FunctionInfo(
@@ -171,15 +179,7 @@ def signature_facts(target: Callable[..., Any]) -> FunctionInfo:
                 if p.kind in (kind.POSITIONAL_OR_KEYWORD, kind.KEYWORD_ONLY)
             ),
             takes_any_name=any(p.kind == kind.VAR_KEYWORD for p in parameters),
+            takes_any_number=any(p.kind == kind.VAR_POSITIONAL for p in parameters),
             is_njit=is_njit(target),
         )
     return FunctionInfo(takes_any_name=True)  # a built-in that does not say
-
-
-def wants_tensors(function: Function, target: Callable[..., Any]) -> bool:
-    """One of torch's own functions, or one whose parameters are annotated as tensors."""
-    hints = getattr(target, "__annotations__", None) or {}
-    is_annotated = any(
-        re.search(r"\bTensor\b", str(hint)) for name, hint in hints.items() if name != "return"
-    )
-    return function.module.partition(".")[0] == "torch" or (is_annotated and "torch" in sys.modules)

@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from qrun.runner.backends.backend import GpuCopy
+from qrun.runner.backends.device import Device
 from qrun.runner.core.kernels import Array, DType, Shape
 from qrun.runner.plan.case import Layout
 from qrun.runner.worker.check.poison import poison
@@ -20,6 +22,7 @@ from qrun.runner.worker.process.system import forbid_access
 
 LINE = 64
 FENCE = 256  # bytes on each side, in which a stray write shows
+GPU_ALIGNMENT = 512  # as torch and CuPy allocate
 FILLER = 0xA5
 HUGE_PAGES_FROM = 4 * 2**20  # as NumPy asks for them
 
@@ -73,13 +76,39 @@ class Buffer:
         for filled in self._fences if span == size else [memory]:
             filled[:] = FILLER
         self.array: Array = np.ndarray(shape, dtype, memory, start + first, strides)
+        self.bytes: Array = memory[start - FENCE : start + span + FENCE]
+        self.offset = layout.offset
 
     def is_overrun(self) -> bool:
         return any((fence != FILLER).any() for fence in self._fences)
 
 
+class GpuMirror:
+    """A buffer's bytes on the GPU, fences and all."""
+
+    def __init__(self, buffer: Buffer, gpu: Device) -> None:
+        self._gpu, self._bytes = gpu, buffer.bytes
+        self._allocation = gpu.allocate(buffer.bytes.size + GPU_ALIGNMENT + buffer.offset)
+        base = self._allocation.address
+        self._address = base + -(base + FENCE) % GPU_ALIGNMENT + buffer.offset
+
+    def upload(self) -> None:
+        self._gpu.upload(self._address, self._bytes)
+
+    def download(self) -> None:
+        self._gpu.download(self._address, self._bytes)
+
+    def copy_of(self, array: Array) -> GpuCopy:
+        address = self._address + array.ctypes.data - self._bytes.ctypes.data
+        return GpuCopy(array, address, self._allocation)
+
+
 class Operands:
-    """One set of buffers, which all of a case's implementations share."""
+    """One set of buffers, which all of a case's implementations share.
+
+    With a GPU, calls work on mirrors of them. What is written here goes to those at once, and what
+    a call wrote comes back with `download`.
+    """
 
     def __init__(
         self,
@@ -89,12 +118,15 @@ class Operands:
         out_layout: Layout | None,
         rng: random.Random,
         start: Array | None = None,
+        gpu: Device | None = None,
     ) -> None:
         """Without an `out_layout` the case is in place, so the output is the first input.
 
         `start` is what the output must hold before each call, for an op that reads its output.
         """
+        self.gpu = gpu
         self._buffers: list[Buffer] = []
+        self._mirrors: dict[int, GpuMirror] = {}  # by the address of the buffer's array
         self._views: dict[int, dict[int, Array]] = {}
         self.inputs: list[Any] = [
             self._allocate(value.shape, value.dtype, layout, rng) if is_plain_array(value) else None
@@ -136,10 +168,24 @@ class Operands:
     def poison_outputs(self) -> None:
         for output in self._separate_outputs[1 if self._has_start else 0 :]:
             poison(output)
+            self._upload(output)
+
+    def _upload(self, array: Array) -> None:
+        if self.gpu:
+            self._mirrors[array.ctypes.data].upload()
+
+    def download(self) -> None:
+        for mirror in self._mirrors.values():
+            mirror.download()
+
+    def gpu_copy(self, array: Array) -> GpuCopy:
+        return self._mirrors[array.ctypes.data].copy_of(array)
 
     def _allocate(self, shape: Shape, dtype: DType, layout: Layout, rng: random.Random) -> Array:
-        self._buffers.append(Buffer(shape, dtype, layout, rng))
-        return self._buffers[-1].array
+        self._buffers.append(buffer := Buffer(shape, dtype, layout, rng))
+        if self.gpu:
+            self._mirrors[buffer.array.ctypes.data] = GpuMirror(buffer, self.gpu)
+        return buffer.array
 
     @property
     def arrays(self) -> list[Array]:
@@ -149,6 +195,7 @@ class Operands:
         """All the inputs, or the first `count` arrays among them."""
         for array, value in self._copies[:count]:
             np.copyto(array, value)
+            self._upload(array)
         for index, value in self._objects.items():
             self.inputs[index] = copy.deepcopy(value)
         self._as_given = {index: _pickled(self.inputs[index]) for index in self._objects}
