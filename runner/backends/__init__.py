@@ -1,8 +1,8 @@
 """Array libraries and the GPU: all that qrun must know of either.
 
-A backend is a file `NAME_backend.py` in this folder that defines `BACKEND`. Apart from
-`returned.py`, this folder uses only the standard library, NumPy and the library that it meets,
-and is valid on Python 3.12, so that it can be loaded where qrun is not installed.
+A backend is a file `NAME_backend.py` in this folder that defines `BACKEND`. This folder uses only
+the standard library, NumPy and the library that it meets, and is valid on Python 3.12, so that it
+can be loaded where qrun is not installed.
 """
 
 import importlib

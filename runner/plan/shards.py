@@ -40,7 +40,7 @@ def _plan_hash(cases: Sequence[Case], context: PlanContext) -> str:
             case.tolerance,
             case.metadata,
             case.baseline,
-            [i.label for i in case.impls if case.is_ours(i)],
+            [(i.label, i.options) for i in case.impls if case.is_ours(i)],
         )
         for case in cases
     ]

@@ -1,0 +1,311 @@
+"""The long form of an implementation, and torch and JAX on the CPU."""
+
+import ast
+import importlib.util
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from suite_tools import complaint, measure, one, plan, write
+
+from qrun.runner import backends
+
+FEW = "settings: {iterations: 3, warmup: 0}\n"
+CHECK = "settings: {time: 0}\n"
+needs_both = pytest.mark.skipif(
+    not all(map(importlib.util.find_spec, ["torch", "jax"])), reason="needs torch and JAX"
+)
+
+
+def run_all(code, benchmark, top=FEW):
+    """Each public name in the code is an implementation, given as `make` if it is named make_..."""
+    source = "import numpy as np\n" + textwrap.dedent(code)
+    write("k.py", source)
+    nodes = [n for n in ast.parse(source).body if isinstance(n, ast.FunctionDef | ast.Assign)]
+    names = [getattr(node, "name", None) or node.targets[0].id for node in nodes]
+    impls = [
+        f"{{{name}: {{{'make' if name[:5] == 'make_' else 'call'}: k.py:{name}}}}}"
+        for name in names
+        if name[0] != "_"
+    ]
+    cases = measure(one(f"impls: [{', '.join(impls)}], {benchmark}", top)).cases
+    return [{impl.label: impl for impl in case.impls} for case in cases]
+
+
+def having(status, impls):
+    return {label for label, impl in impls.items() if impl.status == status}
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("{a: {arrays: torch}}", "'a' needs either call or make"),
+        ("{a: {call: k.py:f, make: k.py:f}}", "but not both"),
+        ("{a: {call: k.py:f, array: torch}}", "did you mean 'arrays'"),
+        ("{a: {call: k.py:f, arrays: tf}}", "choose from cupy, jax, numpy, torch"),
+        ("{a: {call: k.py:f, params: {tyle: 2}}}", "did you mean 'tile'"),
+        ("{a: {call: k.py:f, params: {tile: {from: 1, to: 2}}}}", "has one value"),
+        ("{call: k.py:f, arrays: torch}", "under a label"),
+    ],
+)
+def test_a_mistake_in_the_long_form_is_named(entry, message):
+    write("k.py", "def f(x, tile=1): return x")
+    assert message in complaint(one(f"ops: copy, shapes: 9, impls: [{entry}]"))
+
+
+def test_an_implementations_own_params_override_the_cases():
+    write("k.py", "def scale(x, by): return x * by")
+    impls = "[{same: {call: k.py:scale}}, {other: {call: k.py:scale, params: {by: 3}}}]"
+    benchmark = f"ops: k.py:scale, shapes: 9, params: {{by: [2, 3]}}, impls: {impls}"
+    assert [row["status"] for row in measure(one(benchmark, CHECK)).rows()] == ["ok", "wrong", "ok", "ok"]
+
+
+def test_make_may_keep_any_input_but_the_first():
+    (impls,) = run_all(
+        """
+        import time
+        def _product(x, w): return x @ w
+        def make_packed(x, w):
+            packed = w.T.copy()
+            w[:] = 0  # its own copy
+            return lambda x, w: x @ packed.T
+        def make_slowly(x, w):
+            time.sleep(1.1)
+            return lambda x, out: np.matmul(x, w, out=out)
+        def make_the_answer(x, w):
+            y = x @ w
+            return lambda x, w: y.copy()
+        def make_once(x, w, first=[]):
+            first.append(w)
+            return lambda x: x @ first[0]
+        def make_a_memo(x, w):
+            known = {}
+            return lambda x: known.setdefault(x.tobytes(), x @ w)
+        def make_nothing(x, w): return x @ w
+        """,
+        "ops: k.py:_product, shapes: 4x8/8x8",
+        "settings: {iterations: 3, timeout: 1s}\n",
+    )
+    assert having("ok", impls) == {"make_packed", "make_slowly"}
+    assert impls["make_the_answer"].reason.startswith("given another first input than make was")
+    assert impls["make_once"].reason.startswith("made again from other values")
+    assert "without the cache" in impls["make_a_memo"].reason
+    assert "make must return a callable" in impls["make_nothing"].reason
+
+
+@needs_both
+def test_arrays_are_inferred_where_that_is_sure():
+    write(
+        "k.py",
+        """
+        import functools, jax, numpy as np, torch
+        from torch.nn.functional import relu
+        def plain(x): ...
+        def tensors(x: torch.Tensor, unknown: NotImported = 0): ...
+        def arrays(x: "jax.Array"): ...
+        def both(x: torch.Tensor, y: jax.Array = None): ...
+        module, jitted, compiled = torch.nn.ReLU(), jax.jit(plain), torch.compile(plain, backend="eager")
+        bound = functools.partial(jax.nn.relu)
+        """,
+    )
+    of_torch, of_jax = ["tensors", "module", "compiled", "relu"], ["arrays", "jitted", "bound"]
+    listed = ", ".join(f"k.py:{name}" for name in ["plain", "both", *of_torch, *of_jax])
+    (case,) = plan(one(f"ops: relu, shapes: 9, impls: [{listed}], inplace: true"))
+    assert [impl.label for impl in case.impls if "jax arrays" in impl.skip] == of_jax
+    (case,) = plan(one(f"ops: relu, shapes: 9, impls: [{listed}], gradients: true"))
+    assert [impl.label for impl in case.runnable()] == of_torch + of_jax
+    assert case.baseline == "tensors"
+
+
+@needs_both
+@pytest.mark.parametrize("reference", ["_numpy", "_torch", "_jax"])
+def test_every_float_type_works_with_a_reference_in_any_library(reference):
+    dtypes = ["float8_e4m3fn", "float8_e5m2", "bfloat16", "float16", "float32", "float64"]
+    cases = run_all(
+        """
+        import jax, torch
+        def _numpy(x): return (x.astype(np.float64) * 0.7).astype(x.dtype)
+        def _torch(x: torch.Tensor): return (x.double() * 0.7).to(x.dtype)
+        def _jax(x: jax.Array): return x * 0.7 if x.itemsize > 1 else (x.astype("f") * 0.7).astype(x.dtype)
+        def in_torch(x: torch.Tensor): return _torch(x)
+        in_jax = jax.jit(_jax)
+        def off(x: torch.Tensor): return (x.double() * 1.2).to(x.dtype)
+        """,
+        f"ops: k.py:{reference}, shapes: 99, dtypes: {dtypes}",
+        CHECK,
+    )
+    for impls in cases:
+        assert [(i.status, i.lower_precision) for i in impls.values()] == [("ok", ""), ("ok", ""), ("wrong", "")]
+    assert cases[-1]["in_jax"].max_rel_error < 1e-15
+
+
+@needs_both
+def test_torch_and_jax_cannot_fool_the_check():
+    (impls,) = run_all(
+        """
+        import jax, torch
+        def _relu(x): return np.maximum(x, 0)
+        _ONE = torch.ones(1, requires_grad=True)
+        _double = jax.jit(jax.nn.relu, donate_argnums=0)
+        def tracked(x: torch.Tensor): return x.relu() * _ONE
+        def overwrites(x: torch.Tensor): return x.relu_()
+        def scratch(x: torch.Tensor, kept={}): return torch.clamp_min(x, 0, out=kept.setdefault(0, x.clone()))
+        def donates(x: jax.Array): return _double(x)
+        jitted = jax.jit(jax.nn.relu)
+        def skips_zeros(x: torch.Tensor): return torch.empty_like(x).masked_scatter_(x > 0, x[x > 0])
+        def by_address(x: torch.Tensor, known={}): return known.setdefault(x.data_ptr(), x.relu()).clone()
+        def by_content(x: torch.Tensor, known={}): return known.setdefault(x.sum().item(), x.relu())
+        def by_identity(x: jax.Array, known={}): return known.setdefault(id(x), (x, jitted(x)))[1]
+        def by_shape(x: jax.Array, known={}): return known.setdefault(x.shape, jitted(x)) + 0
+        """,
+        "ops: k.py:_relu, shapes: 5000",
+    )
+    assert having("ok", impls) == {"tracked", "overwrites", "scratch", "donates", "jitted"}
+    assert len(having("wrong", impls)) == 5
+    assert {label for label, impl in impls.items() if impl.overwrites_input} == {"overwrites", "donates"}
+    assert 20_000 <= impls["jitted"].peak_memory_bytes < 30_000 < impls["tracked"].peak_memory_bytes
+    assert impls["donates"].peak_memory_bytes is None  # JAX's allocator cannot be watched
+
+
+@needs_both
+def test_a_lookup_table_of_tensors_is_no_memo_and_jax_takes_no_other_layout():
+    dense, strided = run_all(
+        """
+        import jax, torch
+        _TABLE = torch.eye(9)
+        def _nearest(x): return np.eye(9, dtype=x.dtype)[x.argmax()]
+        def view(x: torch.Tensor): return _TABLE[int(x.argmax())]
+        def in_jax(x: jax.Array): return jax.nn.one_hot(x.argmax(), 9)
+        """,
+        "ops: k.py:_nearest, shapes: 9, strides: [1, 2]",
+        CHECK,
+    )
+    assert (having("ok", dense), having("skipped", strided)) == ({"view", "in_jax"}, {"in_jax"})
+
+
+@needs_both
+def test_compiling_is_outside_the_timeout_and_never_timed():
+    (impls,) = run_all(
+        """
+        import time
+        import jax, torch
+        def _double(x): return x * 2
+        def _slowly(graph, inputs):
+            time.sleep(4.1)
+            return graph.forward
+        def _traced_slowly(x):
+            time.sleep(4.1)
+            return x * 2
+        def _broken(graph, inputs): raise ValueError
+        _failing = torch.compile(lambda x: x + x, backend=_broken)
+        compiled = torch.compile(_double, backend=_slowly)
+        jitted = jax.jit(_traced_slowly)
+        def each_time(x: jax.Array): return jax.jit(lambda x: x * 2)(x)
+        def many_shapes(x: torch.Tensor):
+            return [_sized(x[:size]) for size in [*range(2, 12), 99]][-1]
+        _sized = torch.compile(lambda x: 2 * x, backend="eager", dynamic=False)
+        def suppressed(x: torch.Tensor):
+            with torch._dynamo.config.patch(suppress_errors=True): return _failing(x)
+        """,
+        "ops: k.py:_double, shapes: 99",
+        "settings: {iterations: 3, timeout: 4s, memory: false}\n",
+    )
+    assert having("ok", impls) == {"compiled", "jitted"}
+    for label in ("compiled", "jitted"):
+        assert impls[label].compile_s > 4 > 1e-9 * max(r.maximum for r in impls[label].replicates)
+    assert "keeps compiling" in impls["each_time"].reason
+    assert "limit on recompiling" in impls["many_shapes"].reason
+    assert "ran it uncompiled" in impls["suppressed"].reason
+
+
+@needs_both
+def test_each_shape_is_compiled_as_if_it_were_the_only_one():
+    cases = run_all(
+        """
+        def _static(graph, inputs):
+            assert len(inputs) == 1  # a dynamic length would be another
+            return graph.forward
+        def _double(x): return x * 2
+        def make_compiled(x):
+            import torch
+            return torch.compile(_double, backend=_static)
+        """,
+        "ops: k.py:_double, shapes: {from: 2, to: 11}",
+        "settings: {time: 0, memory: false}\n",
+    )
+    assert [having("ok", impls) for impls in cases] == [{"make_compiled"}] * 10
+    assert cases[0]["make_compiled"].compile_s
+
+
+GRADIENTS = """
+    import jax, torch
+    def _numpy(x, w): return np.maximum(x, 0) * w
+    def _torch(x: torch.Tensor, w): return x.relu() * w
+    def _jax(x: jax.Array, w): return jax.nn.relu(x) * w
+    class _Layer(torch.nn.Module):
+        def forward(self, x): return x.relu() * self.weight
+    class _Product(torch.autograd.Function):
+        def forward(context, x, w, fault):
+            context.kept = x, w, fault
+            return x * w
+        def backward(context, y):
+            x, w, fault = context.kept
+            y = torch.ones_like(y) if fault == "ones" else y
+            return y * w, (y * x).sum(0) * (1.2 if fault == "scale" else 1), None
+    def custom(x: torch.Tensor, w): return _Product.apply(x.relu(), w, "")
+    jitted = jax.jit(_jax)
+    def eager(x: jax.Array, w): return _jax(x, w)
+    def make_module(x: torch.Tensor, w):
+        layer = _Layer()
+        layer.weight = torch.nn.Parameter(w.clone())
+        return layer
+    def scaled(x: torch.Tensor, w): return _Product.apply(x.relu(), w, "scale")
+    def ignores_cotangent(x: torch.Tensor, w): return _Product.apply(x.relu(), w, "ones")
+    def detached(x: torch.Tensor, w): return _torch(x, w).detach()
+    def stopped(x: jax.Array, w): return _jax(x, jax.lax.stop_gradient(w))
+    def make_frozen(x: torch.Tensor, w): return lambda x: _torch(x, w)
+    def in_numpy(x, w): return _numpy(x, w)
+"""
+
+
+@needs_both
+@pytest.mark.parametrize("reference", ["_numpy", "_torch", "_jax"])
+def test_a_right_forward_with_a_wrong_backward_is_wrong(reference):
+    benchmark = f"ops: k.py:{reference}, shapes: 40x50/50, gradients: true, dtypes: [f32, bf16, f64]"
+    for impls in run_all(GRADIENTS, benchmark, FEW if reference == "_numpy" else CHECK):
+        assert having("ok", impls) == {"custom", "jitted", "eager", "make_module"}
+        assert having("wrong", impls) == {"scaled", "ignores_cotangent", "detached", "stopped"}
+        assert having("skipped", impls) == {"make_frozen", "in_numpy"}
+        assert "the gradient of input 2" in impls["scaled"].reason
+
+
+@needs_both
+def test_finite_differences_allow_for_kinks_and_blame_no_one_for_a_rough_reference():
+    code = """
+        import torch
+        def _largest(x): return x.max(-1)
+        def _rounded(x): return x.astype(np.float32).astype(x.dtype).max(-1)
+        def shared(x: torch.Tensor): return x.amax(-1)
+        def first(x: torch.Tensor): return x.max(-1).values
+    """
+    benchmark = "ops: [k.py:_largest, k.py:_rounded], shapes: 200x200, dtypes: bf16, gradients: true"
+    with_ties, rough = run_all(code, benchmark, CHECK)
+    assert having("ok", with_ties) == having("skipped", rough) == {"shared", "first"}
+
+
+@needs_both
+def test_a_built_in_op_has_gradients_and_versions_are_recorded():
+    impls = "[numpy, torch.nn.functional:silu, {in_jax: jax.nn:silu}]"
+    results = measure(one(f"ops: silu, shapes: 99, impls: {impls}, gradients: true", FEW))
+    assert [row["status"] for row in results.rows()] == ["skipped", "ok", "ok"]
+    assert results.hosts[0].versions.keys() >= {"torch", "jax"}
+
+
+def test_the_backends_need_neither_the_rest_of_qrun_nor_the_latest_python():
+    allowed = {*sys.stdlib_module_names, "numpy"}
+    for file in Path(backends.__file__).parent.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text(), feature_version=(3, 12))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                name = getattr(node, "module", None) or node.names[0].name
+                assert name.startswith(backends.__name__) or name.partition(".")[0] in allowed, file
