@@ -41,20 +41,22 @@ def add_evidence(
 
     diagnoses: dict[int, Diagnosis]
     users = [index for index in profiles if case.function_of(case.impls[index])]
-    diagnoses, _ = ask(CHECKER, "diagnose", users)
+    # The causes that qrun knows, and their remedies, are those of NumPy and numba.
+    diagnoses, _ = ask(CHECKER, "diagnose", [index for index in users if profiles[index].is_numpy])
     for index, diagnosis in diagnoses.items():
         results[index].evidence = diagnosis.evidence
         results[index].vectorized = diagnosis.vectorized
     # The reference cannot differ from itself, and an earlier revision is in no decision.
     candidates = [
         index
-        for index in diagnoses
+        for index in users
         if case.function_of(case.impls[index]) != case.config.ops
         and not results[index].compared_with
     ]
-    doubtful = [index for index in candidates if diagnoses[index].assumes_no_nan]
+    doubtful = [i for i in candidates if i in diagnoses and diagnoses[i].assumes_no_nan]
     # A check need not expect NaN, and what was too slow to watch is too slow to try.
-    triable = [index for index in candidates if diagnoses[index].evidence and not case.check]
+    too_slow = [index for index, diagnosis in diagnoses.items() if not diagnosis.evidence]
+    triable = [index for index in candidates if not (index in too_slow or case.check)]
     if try_nan([index for index in triable if index in doubtful]):
         # A decision will offer one of the others for data that has a NaN.
         try_nan([index for index in triable if index not in doubtful])

@@ -128,12 +128,12 @@ class Service:
     def diagnose(
         self, case: Case, case_facts: CaseFacts, profiles: Mapping[int, CallProfile]
     ) -> dict[int, Diagnosis]:
-        return diagnose(Fixture(case, self.code, self.heartbeat, self.watch, case_facts), profiles)
+        return diagnose(self._fixture(case, case_facts), profiles)
 
     def try_nan(
         self, case: Case, case_facts: CaseFacts, profiles: Mapping[int, CallProfile]
     ) -> dict[int, bool]:
-        return try_nan(Fixture(case, self.code, self.heartbeat, self.watch, case_facts), profiles)
+        return try_nan(self._fixture(case, case_facts), profiles)
 
     def files_read(self, case: Case, functions: Sequence[Function]) -> dict[str, str]:
         """Their stamps, by path. Asked of the checker, in which no visit follows a check."""

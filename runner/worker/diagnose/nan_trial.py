@@ -33,9 +33,10 @@ def can_hold_nan(x: Any) -> bool:
     return bool(is_plain_array(x) and x.dtype.kind in "fc" and x.size)
 
 
-def _oracles(fixture: Fixture) -> Iterator[Oracle]:
+def _oracles(fixture: Fixture, first_only: bool) -> Iterator[Oracle]:
     """For the values with one NaN in each float array, wherever the reference accepts them."""
-    floats = [index for index, x in enumerate(fixture.values) if can_hold_nan(x)]
+    varied = fixture.values[:1] if first_only else fixture.values
+    floats = [index for index, x in enumerate(varied) if can_hold_nan(x)]
     if not floats:
         return
     is_small = all(fixture.values[index].size <= ENDS_UP_TO_VALUES for index in floats)
@@ -64,9 +65,12 @@ def try_nan(fixture: Fixture, profiles: Mapping[int, CallProfile]) -> dict[int, 
     for index in profiles:  # a first call may import or load, which is not hanging
         CheckedCalls(fixture, index, fixture.allocate()).call()
     differs: dict[int, bool] = {}
-    for oracle in _oracles(fixture):
-        for index, profile in profiles.items():
-            draw = _impatient(fixture, profile.call_s)
-            draw.values = oracle.fixture.values
-            differs[index] = differs.get(index) or _differs(oracle, draw, index)
+    # What `make` returned may have kept the inputs after the first, so those get no NaN.
+    for is_made in (False, True):
+        indices = [i for i in profiles if fixture.case.impls[i].options.is_made == is_made]
+        for oracle in _oracles(fixture, first_only=is_made) if indices else ():
+            for index in indices:
+                draw = _impatient(fixture, profiles[index].call_s)
+                draw.values = oracle.fixture.values
+                differs[index] = differs.get(index) or _differs(oracle, draw, index)
     return differs
