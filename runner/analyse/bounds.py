@@ -125,12 +125,15 @@ class Workload:
             ARITHMETIC: 1e9 * (work.flops or 0) / peak_flops(machine, work.item_size, threads),
         }
 
+    @property
+    def call_ns(self) -> float:
+        return NATIVE_CALL_NS if self.keys.has_native_calls else self.machine.limits.call_ns
+
     def bound(self, time: Estimate) -> Bound | None:
         """The limit that allows the least speed, if it can explain this time."""
         if not self.has_known_limit:
             return None
-        call_ns = NATIVE_CALL_NS if self.keys.has_native_calls else self.machine.limits.call_ns
-        bound = _tightest({OVERHEAD: call_ns} | self.least_times, time.value)
+        bound = _tightest({OVERHEAD: self.call_ns} | self.least_times, time.value)
         # A result short of the limit may well be bound by the arithmetic that was not counted.
         is_unexplained = self.work.flops is None and bound.share < AT_LIMIT
         is_above_limit = bound.share * time.value / time.high > ABOVE_LIMIT

@@ -7,6 +7,7 @@ from operator import mul
 from typing import NamedTuple
 
 from qrun.runner.analyse.bounds import Bound, Workload
+from qrun.runner.analyse.gpu_bounds import GpuWorkload
 from qrun.runner.analyse.keys import CaseKeys
 from qrun.runner.core.records import CaseResult, ImplResult, Machine
 from qrun.runner.core.statistics import Estimate, Verdict, speedup_of, time_of, verdict_of
@@ -165,13 +166,17 @@ class Row:
         return (self.impl.peak_memory_bytes or 0) >= max(SMALL_OBJECT_BYTES, result_bytes // 2)
 
 
+def _workload_of(case: CaseResult, keys: CaseKeys, machine: Machine) -> Workload | None:
+    if not case.work or keys.has_gradients:  # what a backward pass must move is not known
+        return None
+    if keys.is_on_gpu:
+        return machine.gpu and GpuWorkload(case.work, keys, case.threads, machine, machine.gpu)
+    return Workload(case.work, keys, case.threads, machine)
+
+
 def rows_of(case: CaseResult, keys: CaseKeys, machine: Machine) -> list[Row]:
     rows = [Row(case, keys, impl, machine) for impl in case.impls]
-    # The machine's limits are the CPU's, and nobody has counted a backward pass's traffic.
-    has_limits = not (keys.is_on_gpu or keys.has_gradients)
-    workload = (
-        Workload(case.work, keys, case.threads, machine) if case.work and has_limits else None
-    )
+    workload = _workload_of(case, keys, machine)
     for row in rows:
         if row.impl.replicates:
             row.time, row.workload = time_of(row.impl.replicates), workload

@@ -226,7 +226,9 @@ class Gpu:
     memory_bytes: int
     l2_bytes: int
     bytes_per_s: float  # read and written, by a copy that is far larger than L2
+    l2_bytes_per_s: float  # read
     flops_per_s: dict[str, float]  # by dtype, in fused multiply-adds, without the matrix units
+    launch_ns: float  # to queue the least work from Python, and wait for it
 
 
 @dataclass

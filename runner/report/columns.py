@@ -20,7 +20,7 @@ def _timed(figure: Column) -> Column:
 
 
 def _cycles(row: Row, nanoseconds: float | None) -> float | None:
-    rate = row.machine.limits.timestamp_hz
+    rate = None if row.keys.is_on_gpu else row.machine.limits.timestamp_hz
     return nanoseconds * 1e-9 * rate if rate and nanoseconds else None
 
 

@@ -10,6 +10,7 @@ benchmarks:
     device: cuda
     dims: {M: [16, 2048], K: 4096}
     shapes: MxK/K
+    flops: 4*M*K
     rows:
       - {calls: python}
       - {calls: native, cache: cold}

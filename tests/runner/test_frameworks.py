@@ -58,7 +58,12 @@ def test_an_implementations_own_params_override_the_cases():
     write("k.py", "def scale(x, by): return x * by")
     impls = "[{same: {call: k.py:scale}}, {other: {call: k.py:scale, params: {by: 3}}}]"
     benchmark = f"ops: k.py:scale, shapes: 9, params: {{by: [2, 3]}}, impls: {impls}"
-    assert [row["status"] for row in measure(one(benchmark, CHECK)).rows()] == ["ok", "wrong", "ok", "ok"]
+    assert [row["status"] for row in measure(one(benchmark, CHECK)).rows()] == [
+        "ok",
+        "wrong",
+        "ok",
+        "ok",
+    ]
 
 
 def test_make_may_keep_any_input_but_the_first():
@@ -136,7 +141,11 @@ def test_every_float_type_works_with_a_reference_in_any_library(reference):
         CHECK,
     )
     for impls in cases:
-        assert [(i.status, i.lower_precision) for i in impls.values()] == [("ok", ""), ("ok", ""), ("wrong", "")]
+        assert [(i.status, i.lower_precision) for i in impls.values()] == [
+            ("ok", ""),
+            ("ok", ""),
+            ("wrong", ""),
+        ]
     assert cases[-1]["in_jax"].max_rel_error < 1e-15
 
 
@@ -163,7 +172,10 @@ def test_torch_and_jax_cannot_fool_the_check():
     )
     assert having("ok", impls) == {"tracked", "overwrites", "scratch", "donates", "jitted"}
     assert len(having("wrong", impls)) == 5
-    assert {label for label, impl in impls.items() if impl.overwrites_input} == {"overwrites", "donates"}
+    assert {label for label, impl in impls.items() if impl.overwrites_input} == {
+        "overwrites",
+        "donates",
+    }
     assert 20_000 <= impls["jitted"].peak_memory_bytes < 30_000 < impls["tracked"].peak_memory_bytes
     assert impls["donates"].peak_memory_bytes is None  # JAX's allocator cannot be watched
 
@@ -272,7 +284,9 @@ GRADIENTS = """
 @needs_both
 @pytest.mark.parametrize("reference", ["_numpy", "_torch", "_jax"])
 def test_a_right_forward_with_a_wrong_backward_is_wrong(reference):
-    benchmark = f"ops: k.py:{reference}, shapes: 40x50/50, gradients: true, dtypes: [f32, bf16, f64]"
+    benchmark = (
+        f"ops: k.py:{reference}, shapes: 40x50/50, gradients: true, dtypes: [f32, bf16, f64]"
+    )
     for impls in run_all(GRADIENTS, benchmark, FEW if reference == "_numpy" else CHECK):
         assert having("ok", impls) == {"custom", "jitted", "eager", "make_module"}
         assert having("wrong", impls) == {"scaled", "ignores_cotangent", "detached", "stopped"}
@@ -289,7 +303,9 @@ def test_finite_differences_allow_for_kinks_and_blame_no_one_for_a_rough_referen
         def shared(x: torch.Tensor): return x.amax(-1)
         def first(x: torch.Tensor): return x.max(-1).values
     """
-    benchmark = "ops: [k.py:_largest, k.py:_rounded], shapes: 200x200, dtypes: bf16, gradients: true"
+    benchmark = (
+        "ops: [k.py:_largest, k.py:_rounded], shapes: 200x200, dtypes: bf16, gradients: true"
+    )
     with_ties, rough = run_all(code, benchmark, CHECK)
     assert having("ok", with_ties) == having("skipped", rough) == {"shared", "first"}
 

@@ -186,19 +186,28 @@ def test_clocks_that_disagree_rank_nothing(simulated, monkeypatch):
 
 
 def test_each_implementation_runs_only_where_it_can(simulated):
-    write("k.py", "import cupy\ndef double(x): return x * 2\ndef mine(x: cupy.ndarray): return x * 2")
-    results = measure(one("ops: k.py:double, impls: [reference, k.py:mine], shapes: 9, device: [cpu, cuda]", FEW))
+    write(
+        "k.py", "import cupy\ndef double(x): return x * 2\ndef mine(x: cupy.ndarray): return x * 2"
+    )
+    results = measure(
+        one("ops: k.py:double, impls: [reference, k.py:mine], shapes: 9, device: [cpu, cuda]", FEW)
+    )
     assert [row["status"] for row in results.rows()] == ["ok", "skipped", "skipped", "ok"]
     assert [case.baseline for case in results.cases] == ["reference", "mine"]
 
 
 def test_the_reference_may_be_on_the_gpu(simulated):
-    write("k.py", "import cupy\ndef theirs(x: cupy.ndarray): return x * 2\ndef right(x): return x + x\ndef wrong(x): return x")
+    write(
+        "k.py",
+        "import cupy\ndef theirs(x: cupy.ndarray): return x * 2\ndef right(x): return x + x\ndef wrong(x): return x",
+    )
     results = measure(one("ops: k.py:theirs, impls: [k.py:right, k.py:wrong], shapes: 9", FEW))
     assert statuses(results) == {"right": "ok", "wrong": "wrong"}
 
 
-@pytest.mark.skipif(HAS_CARD or not importlib.util.find_spec("torch"), reason="needs torch and no GPU")
+@pytest.mark.skipif(
+    HAS_CARD or not importlib.util.find_spec("torch"), reason="needs torch and no GPU"
+)
 def test_without_a_gpu_its_cases_are_skipped():
     rows = measure(one("ops: torch:exp, shapes: 9, device: [cpu, cuda]", FEW)).rows()
     assert [row["status"] for row in rows] == ["ok", "skipped"]

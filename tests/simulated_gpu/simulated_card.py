@@ -70,7 +70,9 @@ class SimulatedCard:
         return Activity(clock_rate * covered(self._spans), self.bytes_to_host)
 
     def measure(self):
-        return Card("Simulated", "CUDA 13.0", 2**30, 2**20, 1e9, {"float32": 1e9})
+        return Card(
+            "Simulated", "CUDA 13.0", 2**30, 2**20, 1e9, 4e9, {"float32": 1e9, "float64": 1e9}, 1e4
+        )
 
 
 CARD = SimulatedCard()

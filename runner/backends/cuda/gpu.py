@@ -52,7 +52,7 @@ class CudaDevice:
     def _tracer(self) -> Tracer:
         """CUPTI is believed only once it has timed a long kernel as CUDA's events do."""
         tracer = Tracer(self._cuda[0])
-        kernel = probes.MultiplyAdds(self._driver, "float32", 8 * probes.TURNS)
+        kernel = probes.multiply_adds(self._driver, "float32")
         by_events = partial(probes.seconds_between_events, self._driver, kernel.queue)
         seconds: list[float] = []
         for _ in range(CLOCK_TRIES):
@@ -74,5 +74,7 @@ class CudaDevice:
             memory,
             self._l2_bytes,
             probes.bandwidth(driver, min(TIMES_L2_TO_MEASURE * self._l2_bytes, memory // 16)),
-            probes.peak_flops(driver),
+            probes.l2_bandwidth(driver, self._l2_bytes),
+            {dtype: probes.peak_flops(driver, dtype) for dtype in probes.PTX_TYPES},
+            probes.launch_ns(driver),
         )

@@ -1,6 +1,8 @@
 """Bare kernels that measure the card. The driver compiles their PTX, so no toolkit is needed."""
 
 import ctypes
+import statistics
+import timeit
 from collections.abc import Callable
 from ctypes import c_float, c_size_t, c_uint32, c_uint64, c_void_p
 from functools import partial
@@ -10,39 +12,66 @@ from qrun.runner.backends.cuda.driver import Driver, Memory
 MULTIPROCESSORS = 16  # the number of a device attribute
 BLOCKS_EACH, THREADS = 16, 256
 CHAINS, UNROLLED = 8, 16  # independent sums hide the latency of each
-TURNS, TRIES = 256, 5
+TURNS, TRIES, LAUNCHES = 1024, 5, 200
+LOAD_BYTES = 16
 PTX_TYPES = {"float32": "f32", "float64": "f64"}
+PROLOGUE = """.version 7.0
+.target sm_50
+.address_size 64
+.visible .entry probe(.param .u64 memory, .param .u32 turns) {
+.reg .u32 %n, %turns; .reg .u64 %memory; .reg .pred %more;
+ld.param.u64 %memory, [memory]; ld.param.u32 %turns, [turns];"""
+NEXT_TURN = "sub.u32 %turns, %turns, 1; setp.ne.u32 %more, %turns, 0; @%more bra again;"
 
 
-def _multiply_adds(kind: str) -> bytes:
+def _multiply_adds(kind: str) -> list[str]:
     sums = [f"%s{i}" for i in range(CHAINS)]
-    lines = [
-        ".version 7.0\n.target sm_50\n.address_size 64",
-        ".visible .entry probe(.param .u64 out, .param .u32 turns) {",
-        f".reg .{kind} %s<{CHAINS}>, %x; .reg .u32 %n; .reg .u64 %out; .reg .pred %more;",
+    return [
+        f".reg .{kind} %s<{CHAINS}>, %x;",
         f"mov.u32 %n, %tid.x; cvt.rn.{kind}.u32 %x, %n; div.rn.{kind} %x, %x, {THREADS + 1}.0;",
         *(f"add.{kind} {total}, %x, {i}.0;" for i, total in enumerate(sums)),
-        "ld.param.u32 %n, [turns];\nagain:",
+        "again:",
         *(f"fma.rn.{kind} {total}, {total}, %x, %x;" for total in sums * UNROLLED),
-        "sub.u32 %n, %n, 1; setp.ne.u32 %more, %n, 0; @%more bra again;",
+        NEXT_TURN,
         *(f"add.{kind} %x, %x, {total};" for total in sums),
-        f"ld.param.u64 %out, [out]; st.{kind} [%out], %x; ret; }}",
+        f"st.global.{kind} [%memory], %x;",
     ]
-    return "\n".join(lines).encode()
 
 
-class MultiplyAdds:
-    """Queues a kernel that keeps every multiprocessor busy, for so many turns of a loop."""
+def _loads(size: int) -> list[str]:
+    """They pass L1 by, and wrap around in so many bytes, which is a power of two."""
+    return [
+        ".reg .u32 %v<4>, %sum, %place, %step; .reg .u64 %from;",
+        f"mov.u32 %n, %tid.x; mov.u32 %place, %ctaid.x; mad.lo.u32 %place, %place, {THREADS}, %n;",
+        f"mul.lo.u32 %place, %place, {LOAD_BYTES}; mov.u32 %sum, 0;",
+        f"mov.u32 %step, %nctaid.x; mul.lo.u32 %step, %step, {THREADS * LOAD_BYTES};",
+        f"again: add.u32 %place, %place, %step; and.b32 %place, %place, {size - 1};",
+        "cvt.u64.u32 %from, %place; add.u64 %from, %from, %memory;",
+        "ld.global.cg.v4.u32 {%v0, %v1, %v2, %v3}, [%from];",
+        *(f"add.u32 %sum, %sum, %v{i};" for i in range(4)),
+        NEXT_TURN,
+        "setp.eq.u32 %more, %sum, 1; @%more st.global.u32 [%memory], %sum;",
+    ]
 
-    def __init__(self, driver: Driver, dtype: str, turns: int = TURNS) -> None:
-        module = driver.get(c_void_p, "cuModuleLoadData", _multiply_adds(PTX_TYPES[dtype]))
+
+class Kernel:
+    """`queue` runs it on every multiprocessor, for so many turns of its loop."""
+
+    def __init__(self, driver: Driver, body: list[str], turns: int, memory_bytes: int = 8) -> None:
+        ptx = "\n".join([PROLOGUE, *body, "ret; }"]).encode()
+        module = driver.get(c_void_p, "cuModuleLoadData", ptx)
         kernel = driver.get(c_void_p, "cuModuleGetFunction", module, b"probe")
-        blocks, self._out = BLOCKS_EACH * driver.attribute(MULTIPROCESSORS), Memory(driver, 8)
-        self._arguments = c_uint64(self._out.address), c_uint32(turns)
+        blocks = BLOCKS_EACH * driver.attribute(MULTIPROCESSORS)
+        self._memory = Memory(driver, memory_bytes)
+        self._arguments = c_uint64(self._memory.address), c_uint32(turns)
         pointers = (c_void_p * 2)(*map(ctypes.addressof, self._arguments))
         grid = blocks, 1, 1, THREADS, 1, 1
         self.queue = partial(driver.call, "cuLaunchKernel", kernel, *grid, 0, None, pointers, None)
-        self.flops = 2 * blocks * THREADS * turns * CHAINS * UNROLLED
+        self.turns_in_all = blocks * THREADS * turns
+
+
+def multiply_adds(driver: Driver, dtype: str) -> Kernel:
+    return Kernel(driver, _multiply_adds(PTX_TYPES[dtype]), TURNS)
 
 
 def seconds_between_events(driver: Driver, queue: Callable[[], object]) -> float:
@@ -62,9 +91,23 @@ def _best_rate(driver: Driver, amount: int, queue: Callable[[], object]) -> floa
     return float(f"{amount / seconds:.3g}")
 
 
-def peak_flops(driver: Driver) -> dict[str, float]:
-    kernels = {dtype: MultiplyAdds(driver, dtype, 16 * TURNS) for dtype in PTX_TYPES}
-    return {dtype: _best_rate(driver, k.flops, k.queue) for dtype, k in kernels.items()}
+def peak_flops(driver: Driver, dtype: str) -> float:
+    kernel = multiply_adds(driver, dtype)
+    return _best_rate(driver, 2 * CHAINS * UNROLLED * kernel.turns_in_all, kernel.queue)
+
+
+def l2_bandwidth(driver: Driver, l2_bytes: int) -> float:
+    size = 1 << (l2_bytes // 4).bit_length() - 1  # a large L2 keeps a line in each of its halves
+    kernel = Kernel(driver, _loads(size), TURNS, size)
+    return _best_rate(driver, LOAD_BYTES * kernel.turns_in_all, kernel.queue)
+
+
+def launch_ns(driver: Driver) -> float:
+    """To queue the least work that there is, and wait for it."""
+    memory, library = Memory(driver, 4), driver.library
+    fill = partial(library.cuMemsetD32_v2, c_uint64(memory.address), 0, c_size_t(1))
+    times = timeit.repeat(lambda: (fill(), library.cuCtxSynchronize()), repeat=LAUNCHES, number=1)
+    return float(f"{1e9 * statistics.median(times):.3g}")
 
 
 def bandwidth(driver: Driver, size: int) -> float:

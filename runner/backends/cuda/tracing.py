@@ -1,7 +1,7 @@
 """The GPU's own record of when each kernel, copy and fill ran, from NVIDIA's CUPTI library.
 
 It sees every library's work, in every stream, and none of the gaps between launches. NVIDIA's
-Python binding has no build for Python 3.15, and only six functions are needed.
+Python binding, cupti-python 13.4, has no build for Python 3.15, and only six functions are needed.
 """
 
 import ctypes

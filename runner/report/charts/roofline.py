@@ -27,7 +27,8 @@ def _is_drawable(case: MeasuredCase) -> bool:
     is_counted = bool(_flops(case.rows[0]) and case.rows[0].bytes_moved)
     is_bound = any(row.bound and row.bound.name != OVERHEAD for row in case.timed.values())
     has_peak = case.keys.dtypes in (("float32",), ("float64",))
-    return is_counted and is_bound and has_peak and not case.keys.has_cold_cache
+    has_roofs = not (case.keys.has_cold_cache or case.keys.is_on_gpu)
+    return is_counted and is_bound and has_peak and has_roofs
 
 
 def _roofs(cases: Sequence[MeasuredCase]) -> dict[str, float]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import zip_longest
 
 from qrun.runner.analyse.analysis import Analysis, MeasuredCase, grouped
+from qrun.runner.analyse.gpu_bounds import GPU_L2
 from qrun.runner.analyse.rows import Row
 from qrun.runner.core.units import format_count, format_rate, format_time
 from qrun.runner.report.charts.colours import Colours
@@ -137,10 +138,10 @@ def throughput_chart(sweep: Sweep, analysis: Analysis, colours: Colours) -> Char
     if limits:
         line = [(x(size), y(limit)) for size, limit in limits.items()]
         chart.dashed, chart.dashed_label = [line], "limit"
-    edges = {
-        level: size * last.elements / last.working_set
-        for level, size in rows[0].machine.caches.items()
-    }
+    machine, caches = rows[0].machine, rows[0].machine.caches
+    if rows[0].keys.is_on_gpu:
+        caches = {GPU_L2: machine.gpu.l2_bytes} if machine.gpu else {}
+    edges = {level: size * last.elements / last.working_set for level, size in caches.items()}
     chart.guides = [Tick(x(edge), level) for level, edge in edges.items() if x.holds(edge)]
     _draw_lines(
         chart,
