@@ -170,7 +170,8 @@ def _workload_of(case: CaseResult, keys: CaseKeys, machine: Machine) -> Workload
     if not case.work or keys.has_gradients:  # what a backward pass must move is not known
         return None
     if keys.is_on_gpu:
-        return machine.gpu and GpuWorkload(case.work, keys, case.threads, machine, machine.gpu)
+        gpu = machine.gpu
+        return GpuWorkload(case.work, keys, case.threads, machine, gpu) if gpu else None
     return Workload(case.work, keys, case.threads, machine)
 
 

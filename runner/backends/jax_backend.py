@@ -41,6 +41,10 @@ def _placed(array: Array, platform: str) -> Any:
         return jax.device_put(array, may_alias=True).block_until_ready()
 
 
+def on_cpu(array: Array) -> Any:
+    return _placed(array, "cpu")
+
+
 def is_on_gpu(array: Any) -> bool:
     return any(device.platform != "cpu" for device in array.devices())
 
@@ -150,7 +154,7 @@ BACKEND = Backend(
     to_numpy=to_numpy,
     arrays=Arrays(
         annotation=r"\bjax\.(\w+\.)*Array|\bjnp\.ndarray\b|\bjaxtyping\.\w+\[Array\b",
-        on_cpu=lambda array: _placed(array, "cpu"),
+        on_cpu=on_cpu,
         on_gpu=lambda copy: _placed(copy.host, "gpu"),
         unwrap=unwrap,
         with_gradients=with_gradients,

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 
 from qrun.runner.core.errors import QrunError, quote, unknown
@@ -13,6 +13,7 @@ from qrun.runner.execute.repository import checked_out
 from qrun.runner.execute.trial import require_own_code
 from qrun.runner.execute.workers import CHECKER, Workers
 from qrun.runner.machine import inventory
+from qrun.runner.peers import PEERS
 from qrun.runner.plan.case import Case
 from qrun.runner.plan.context import FunctionInfo, PlanContext
 from qrun.runner.plan.earlier import earlier_functions, with_earlier
@@ -77,12 +78,14 @@ def _inspect(function: Function, workers: Workers) -> FunctionInfo:
 
 
 def _library_versions(suite: LoadedSuite, workers: Workers) -> dict[str, str]:
-    """Of the array libraries that the user's code has imported, and those that `arrays` names."""
-    named = {impl.options.arrays for row in suite.rows() for impl in row.options.impls or []}
-    try:
-        versions: dict[str, str] = workers[CHECKER].ask("libraries", sorted(filter(None, named)))
-    except Failure:  # it fails again, and is reported, where it is needed
-        return {}
+    """With those of the libraries that the suite names, or that the user's code has imported."""
+    impls = [impl for row in suite.rows() for impl in row.options.impls or []]
+    peers = [peer for name, peer in PEERS.items() if any(impl.target == name for impl in impls)]
+    versions = inventory.versions(peer.distribution or peer.module for peer in peers)
+    if any(row.functions() for row in suite.rows()):
+        named = sorted({impl.options.arrays for impl in impls if impl.options.arrays})
+        with suppress(Failure):  # it fails again, and is reported, where it is needed
+            versions |= workers[CHECKER].ask("libraries", named)
     return versions
 
 
@@ -96,7 +99,7 @@ def _survey(suite: LoadedSuite, workers: Workers) -> PlanContext:
         has_numba=inventory.is_installed("numba"),
         functions={function: _inspect(function, workers) for function in functions},
         tensors={path: tensor_shapes(in_folder(suite.folder, path)) for path in paths},
-        libraries=_library_versions(suite, workers) if functions else {},
+        libraries=_library_versions(suite, workers),
         uses_gpu=any(row.uses_gpu for row in suite.rows()),
     )
 

@@ -32,9 +32,10 @@ def _modules_to_preload(cases: Sequence[Case]) -> list[str]:
 def _pool_size(case: Case) -> int:
     """The thread count that a case's workers must have been started with.
 
-    qrun's kernels and the peers can change theirs at any time, but for Accelerate on macOS.
+    qrun's kernels and most peers can change theirs at any time, but for Accelerate on macOS.
     """
-    return case.threads if case.functions() or sys.platform == "darwin" else 1
+    has_fixed_pool = any(impl.peer and impl.peer.sizes_pool_once for impl in case.runnable())
+    return case.threads if case.functions() or has_fixed_pool or sys.platform == "darwin" else 1
 
 
 def _stage(case: Case) -> tuple[int, bool, bool]:

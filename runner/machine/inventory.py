@@ -67,9 +67,9 @@ def installed_peers() -> list[str]:
 
 
 def versions(distributions: Iterable[str] = ()) -> dict[str, str]:
-    """Of Python, qrun, its libraries, the peers and these distributions, where installed."""
+    """Of Python, qrun, its libraries, the usual peers and these distributions, where installed."""
     found = {"python": platform.python_version()}
-    peers = [peer.distribution or peer.module for peer in PEERS.values()]
+    peers = [peer.distribution or peer.module for peer in PEERS.values() if peer.is_default]
     for name in ("qrun-bench", "numpy", "numba", "llvmlite", "scipy", *peers, *distributions):
         with suppress(importlib.metadata.PackageNotFoundError):
             found[name] = importlib.metadata.version(name)

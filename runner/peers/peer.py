@@ -36,4 +36,6 @@ class Peer:
     refusal: Callable[[str, Params], str] = lambda op, params: ""
     distribution: str = ""  # the package whose version is reported, if its name is not `module`
     is_default: bool = True  # whether it is timed where a suite lists no `impls`
+    compiles: bool = False  # with a compiler that `backends/` watches, whose time is reported
+    sizes_pool_once: bool = False  # so each thread count needs workers of its own
     rank: float = math.inf  # peers are listed by rank, and then by file name

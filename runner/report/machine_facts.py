@@ -27,8 +27,8 @@ def describe(machine: Machine, versions: Mapping[str, str]) -> dict[str, str]:
         memory, l2 = format_bytes(gpu.memory_bytes), format_cache(gpu.l2_bytes)
         peaks = (f"{format_rate(rate, 'FLOP')} in {name}" for name, rate in gpu.flops_per_s.items())
         lines["GPU"] = f"{gpu.name}, {memory}, L2 {l2}, driver for {gpu.driver}"
-        rates = (format_rate(rate, "B") for rate in (gpu.bytes_per_s, gpu.l2_bytes_per_s))
-        lines["GPU bandwidth"] = "{} in memory, {} in L2".format(*rates)
+        speeds = (format_rate(rate, "B") for rate in (gpu.bytes_per_s, gpu.l2_bytes_per_s))
+        lines["GPU bandwidth"] = "{} in memory, {} in L2".format(*speeds)
         lines["GPU's cheapest call"] = format_time(gpu.launch_ns, 2)
         lines["GPU arithmetic, without matrix units"] = ", ".join(peaks)
     if not limits.rates:

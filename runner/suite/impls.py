@@ -60,7 +60,7 @@ class ListedImpl:
 
 
 def _read_target(node: Node) -> str | Function:
-    if names_a_function(node):
+    if names_a_function(node) and node not in LIBRARIES:  # as `torch.compile` is
         return read_function(node)
     try:
         return _read_library(node)

@@ -144,7 +144,12 @@ class Fixture:
             repeat = kernel_repeater(op, inputs, out, params) if is_native else None
             return BoundCall(kernel_call(op, inputs, out, params), op.takes_out, repeat)
         if peer := impl.peer:
+            if peer.compiles:
+                libraries.require_library(peer.module)
+                libraries.configure([*inputs, *outputs], on_gpu=False)
             call = peer.bind(op.name, inputs, out, params)
+            if peer.compiles:
+                self.watch.start_up(on_gpu=False)
             repeat = peer.repeater(call) if is_native and peer.repeater else None
             return BoundCall(call, op.takes_out and not call.result, repeat)
         return BoundCall(Call(op.reference, inputs, params), False)

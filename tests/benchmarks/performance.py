@@ -1,9 +1,11 @@
 """Measure the kernels and the commands, and write docs/performance.md. It takes 45 minutes.
 
-Usage: python tests/benchmarks/performance.py [FOLDER]
+Usage: python tests/benchmarks/performance.py [--compiled-peers] [FOLDER]
 FOLDER keeps what was measured, with each suite's report. Only what it lacks is measured again.
+--compiled-peers measures and rewrites that section alone, in about five minutes.
 """
 
+import argparse
 import json
 import os
 import re
@@ -13,7 +15,7 @@ import tempfile
 from collections import defaultdict
 from importlib.metadata import version
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import NamedTuple
 
 import jinja2
@@ -136,6 +138,41 @@ def by_cause(group):
     return grouped(sorted(ratio for ratio in group if ratio.value < FLOOR), cause)
 
 
+def render(template, **values):
+    pages = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
+    pages.filters |= {f.__name__: f for f in (times, mean, cell, matching, by_cause, format_time)}
+    pages.filters["by"] = lambda group, key: grouped(group, lambda own: getattr(own, key)).items()
+    return pages.from_string((HERE / template).read_text(encoding="utf-8")).render(values)
+
+
+def compiled_peers_section(folder):
+    results = measured(folder, "compiled_peers")
+    cases, peers = Analysis(results).timed, ("torch.compile", "jax")
+    leads, compile_s = defaultdict(list), defaultdict(list)
+    for case in cases:
+        for peer in peers:
+            leads[case.keys.op].append(case.timed["numba"].speedup_over(case.timed[peer]).value)
+            compile_s[peer].append(case.timed[peer].impl.compile_s)
+    every = [lead for own in leads.values() for lead in own]
+    return render(
+        "compiled_peers.md.j2",
+        host=results.hosts[0],
+        sizes=dict.fromkeys(case.values["shapes"].partition("/")[0] for case in cases),
+        leads=leads,
+        means=list(map(geometric_mean, zip(*leads.values(), strict=True))),
+        compile_s={peer: median(own) for peer, own in compile_s.items()},
+        count=len(every),
+        losses=sum(lead < FLOOR for lead in every),
+        floor=FLOOR,
+    )
+
+
+def rewrite_compiled_peers(folder):
+    section = compiled_peers_section(folder).rstrip() + "\n\n"
+    old = re.compile(r"^## Compiled peers\n.*?(?=^## )", re.MULTILINE | re.DOTALL)
+    PAGE.write_text(old.sub(lambda _: section, PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+
+
 def write_page(folder):
     catalogue = measured(folder, "catalogue")
     quantization = measured(folder, "quantization")
@@ -145,10 +182,9 @@ def write_page(folder):
         "quantization": quantization,
         **{suite: measured(folder, suite) for suite in ("families", "blocks", "calibration")},
     }
-    pages = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
-    pages.filters |= {f.__name__: f for f in (times, mean, cell, matching, by_cause, format_time)}
-    pages.filters["by"] = lambda group, key: grouped(group, lambda own: getattr(own, key)).items()
-    page = pages.from_string((HERE / "performance.md.j2").read_text(encoding="utf-8")).render(
+    page = render(
+        "performance.md.j2",
+        compiled_peers=compiled_peers_section(folder),
         machine=catalogue.hosts[0].machine,
         version=version,
         quantization_kinds=dict.fromkeys(case.benchmark for case in quantization.cases),
@@ -160,5 +196,10 @@ def write_page(folder):
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--compiled-peers", action="store_true")
+    parser.add_argument("folder", nargs="?")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        write_page(Path(sys.argv[1] if sys.argv[1:] else scratch))
+        write = rewrite_compiled_peers if options.compiled_peers else write_page
+        write(Path(options.folder or scratch))

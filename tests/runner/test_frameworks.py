@@ -116,7 +116,7 @@ def test_arrays_are_inferred_where_that_is_sure():
     )
     of_torch, of_jax = ["tensors", "module", "compiled", "relu"], ["arrays", "jitted", "bound"]
     listed = ", ".join(f"k.py:{name}" for name in ["plain", "both", *of_torch, *of_jax])
-    (case,) = plan(one(f"ops: relu, shapes: 9, impls: [{listed}], inplace: true"))
+    (case,) = plan(one(f"ops: relu, shapes: 9, impls: [numpy, {listed}], inplace: true"))
     assert [impl.label for impl in case.impls if "jax arrays" in impl.skip] == of_jax
     (case,) = plan(one(f"ops: relu, shapes: 9, impls: [{listed}], gradients: true"))
     assert [impl.label for impl in case.runnable()] == of_torch + of_jax

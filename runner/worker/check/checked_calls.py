@@ -43,12 +43,16 @@ def _glimpse(arrays: Iterable[Array]) -> list[bytes]:
 class CheckedCalls:
     """One implementation's calls. A `draw` is a fixture of the same case, with another seed."""
 
-    def __init__(self, fixture: Fixture, impl_index: int, operands: Operands) -> None:
+    def __init__(
+        self, fixture: Fixture, impl_index: int, operands: Operands, is_loaded: bool = True
+    ) -> None:
+        """`is_loaded` says that the operands hold the fixture's values, and no other draw's."""
         self.fixture, self.impl_index = fixture, impl_index
         self.is_users = fixture.case.function_of(fixture.case.impls[impl_index]) is not None
         self.is_made = fixture.case.impls[impl_index].options.is_made
         self.operands = self._usual_operands = operands
-        self._draw, self._returned = fixture, None
+        self._draw = fixture if is_loaded else None
+        self._returned: Any = None
         self.bound: BoundCall = fixture.bind(impl_index, operands)
         threads.limit(fixture.case.threads, self.is_users)  # another may have changed a count
         self._watched: list[Array] = []

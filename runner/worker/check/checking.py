@@ -289,10 +289,11 @@ class _Check:
 
     def _record_compiling(self, seconds: float) -> None:
         is_users, call = self.calls.is_users, self.calls.bound.call
+        is_compiling_peer = bool(self.impl.peer and self.impl.peer.compiles)
         least = LOADED_FROM_CACHE_S if is_users else SLOW_TO_LOAD_S
         if is_users and (own := compile_seconds(call.function, call.args, call.kwargs)):
             self.result.compile_s = own
-        elif seconds > least and self.case.is_ours(self.impl):
+        elif (seconds > least and self.case.is_ours(self.impl)) or (seconds and is_compiling_peer):
             self.result.compile_s = seconds
 
     def _record_memory(self, call_s: float, changes_inputs: bool, libraries: set[str]) -> None:

@@ -31,7 +31,7 @@ class Rechecker:
         if not profile.digests:
             return []
         fixture, errors = self.fixture, []
-        calls = CheckedCalls(fixture, impl_index, self.operands)
+        calls = CheckedCalls(fixture, impl_index, self.operands, is_loaded=False)
         sizes = [math.prod(shape) * item_size(dtype) for shape, dtype in fixture.outputs]
         for number, passed in enumerate(profile.digests):
             if (draw := self._second_draw(calls.is_made) if number else fixture) is None:
