@@ -43,6 +43,13 @@ class ThreadPool(NamedTuple):
     resize: Callable[[int], object]
 
 
+class Switch(NamedTuple):
+    """A setting of the whole process that changes what a library computes, or how fast."""
+
+    read: Callable[[], object]
+    write: Callable[[Any], object]
+
+
 class GpuCopy(NamedTuple):
     """An operand on the GPU, with the shape, dtype, strides and values of `host`."""
 
@@ -133,6 +140,7 @@ class Backend:
     wait: Callable[[Any], Any] | None = None
     to_numpy: Callable[[Any], Any] = np.asarray  # off the clock
     pool: ThreadPool | None = None
+    switches: Sequence[Switch] = ()  # written in this order
     arrays: Arrays | None = None
     compiler: Compiler | None = None
     # The most bytes that a call holds in the library's own allocator; None if that cannot be seen.

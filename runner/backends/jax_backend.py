@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import methodcaller
 from typing import Any
 
@@ -19,6 +19,7 @@ from qrun.runner.backends.backend import (
     Function,
     Library,
     MemoryProbe,
+    Switch,
     on_first_gpu,
 )
 
@@ -99,8 +100,13 @@ def with_gradients(call: Differentiable) -> Function:
         raise Declined(
             f"it has no gradient for input {call.wanted[-1] + 1}, which it does not take"
         )
+    original = call.original
+    while isinstance(original, partial):
+        original = original.func
+    if isinstance(original, jax.stages.Compiled):
+        raise Declined("JAX cannot differentiate what is compiled ahead of time; use jax.jit")
     numbers = tuple(i for i, value in enumerate(call.inputs) if isinstance(value, int | float))
-    static = numbers if _is_jitted(call.original) else None
+    static = numbers if _is_jitted(original) else None
     return _both_passes(call.function, len(call.inputs), call.wanted, static)
 
 
@@ -152,6 +158,12 @@ BACKEND = Backend(
     owns=lambda kind: issubclass(kind, jax.Array),
     wait=methodcaller("block_until_ready"),
     to_numpy=to_numpy,
+    switches=[
+        Switch(
+            lambda: jax.config.jax_default_matmul_precision,
+            lambda value: jax.config.update("jax_default_matmul_precision", value),
+        )
+    ],
     arrays=Arrays(
         annotation=r"\bjax\.(\w+\.)*Array|\bjnp\.ndarray\b|\bjaxtyping\.\w+\[Array\b",
         on_cpu=on_cpu,

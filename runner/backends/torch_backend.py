@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
+from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
 
@@ -22,6 +23,7 @@ from qrun.runner.backends.backend import (
     GpuCopy,
     Library,
     MemoryProbe,
+    Switch,
     ThreadPool,
     on_first_gpu,
 )
@@ -85,8 +87,7 @@ def unwrap(target: Any) -> Function | None:
     target = getattr(target, "_orig_mod", target)  # of a compiled module
     if isinstance(target, torch.nn.Module):
         return target.forward  # type: ignore[no-any-return]
-    is_compiled = hasattr(target, "_torchdynamo_orig_callable")
-    return target if is_compiled or isinstance(target, torch.jit.ScriptFunction) else None
+    return target if hasattr(target, "_torchdynamo_orig_callable") else None
 
 
 def _tensors(result: Any) -> list[Any]:
@@ -118,17 +119,27 @@ def _stand_in(index: int, given: Any, kept: Any, leaves: list[Any]) -> Any:
 
 
 def with_gradients(call: Differentiable) -> Function:
-    function, count, grad = call.function, len(call.inputs), torch.autograd.grad
+    count, grad, set_grad_mode = len(call.inputs), torch.autograd.grad, torch._C._set_grad_enabled
+
+    def forward(*inputs: Any) -> Any:
+        set_grad_mode(True)  # which a file that is meant for inference may have turned off
+        try:
+            return call.function(*inputs)
+        except RuntimeError as error:
+            if "leaf Variable that requires grad" in str(error):
+                raise Declined("it overwrites an input, which then has no gradient") from None
+            raise
+
     by = {index: call.inputs[index].requires_grad_() for index in call.wanted}
     if call.kept:
-        leaves = _leaves_behind(function(*call.inputs))
+        leaves = _leaves_behind(forward(*call.inputs))
         by |= {i: _stand_in(i, by[i], kept, leaves) for i, kept in call.kept.items() if i in by}
     sources = list(by.values())
 
     def forward_and_backward(*args: Any) -> Any:
-        result = function(*args[:count])
+        result = forward(*args[:count])
         pairs = zip(_tensors(result), args[count:], strict=False)
-        if not (tracked := [pair for pair in pairs if pair[0].requires_grad]):
+        if not (tracked := [pair for pair in pairs if getattr(pair[0], "requires_grad", False)]):
             return result, [torch.zeros_like(source) for source in sources]
         outputs, cotangents = zip(*tracked, strict=True)
         return result, grad(outputs, sources, cotangents, materialize_grads=True)
@@ -179,11 +190,35 @@ def start_up(on_gpu: bool) -> bool:
     return True
 
 
+def _flag(path: str) -> Switch:
+    holder, _, name = f"backends.{path}".rpartition(".")
+    return Switch(
+        lambda: getattr(attrgetter(holder)(torch), name),
+        lambda value: setattr(attrgetter(holder)(torch), name, value),
+    )
+
+
+def _pair(read: str, write: str) -> Switch:
+    return Switch(lambda: getattr(torch, read)(), lambda value: getattr(torch, write)(value))
+
+
+SWITCHES = [
+    _pair("is_grad_enabled", "set_grad_enabled"),
+    _pair("get_default_dtype", "set_default_dtype"),
+    _pair("are_deterministic_algorithms_enabled", "use_deterministic_algorithms"),
+    # These two are the older way to set the precisions that follow.
+    _pair("get_float32_matmul_precision", "set_float32_matmul_precision"),
+    _flag("cudnn.allow_tf32"),
+    *(_flag(f"{op}.fp32_precision") for op in ("cuda.matmul", "cudnn.conv", "mkldnn.matmul")),
+    *map(_flag, ["cudnn.benchmark", "cudnn.enabled", "mkldnn.enabled"]),
+]
+
 BACKEND = Backend(
     "torch",
     owns=lambda kind: issubclass(kind, torch.Tensor),
     to_numpy=to_numpy,
     pool=ThreadPool(lambda: torch.get_num_threads(), lambda count: torch.set_num_threads(count)),
+    switches=SWITCHES,
     arrays=Arrays(
         annotation=r"\bTensor\b",
         on_cpu=as_tensor,

@@ -27,6 +27,7 @@ from qrun.runner.worker.binding import BoundCall, Callee, bind_callee, in_librar
 from qrun.runner.worker.check.precision import scaled
 from qrun.runner.worker.load import libraries
 from qrun.runner.worker.load.compilers import Compilers
+from qrun.runner.worker.load.switches import Switches
 from qrun.runner.worker.load.user_code import UserCode, signature_facts
 from qrun.runner.worker.messages import BUILDING_INPUTS, CaseFacts
 from qrun.runner.worker.operands.buffers import Operands
@@ -47,11 +48,13 @@ class Fixture:
         code: UserCode,
         heartbeat: Heartbeat,
         watch: Compilers,
+        switches: Switches,
         made: dict[object, Callee],
         case_facts: CaseFacts | None = None,
     ) -> None:
         """`made` keeps what `make` returned, for as long as the worker stays with this case."""
-        self._made = made
+        self._made, self._switches = made, switches
+        self._has_functions = bool(case.functions())
         self.gpu = cuda.open_gpu() if case.config.is_on_gpu else None
         self.case, self.code, self.heartbeat, self.watch = case, code, heartbeat, watch
         self.rng = random.Random()
@@ -125,6 +128,8 @@ class Fixture:
         """Tell the parent whose call comes next, and how long it may take beyond the timeout."""
         target = self.case.impls[culprit].target if culprit >= 0 else None
         self.code.revisions.use(target.revision if isinstance(target, Function) else None)
+        if self._has_functions:
+            self._switches.hand_to(culprit)
         self.heartbeat.set(culprit, self.case.settings.timeout + seconds)
 
     def bind(self, impl_index: int, operands: Operands) -> BoundCall:
@@ -157,6 +162,7 @@ class Fixture:
     def _bind_users(self, impl_index: int, function: Function, operands: Operands) -> BoundCall:
         case, options = self.case, self.case.impls[impl_index].options
         callee = self.callee(function, options)
+        self._switches.hand_to(impl_index)
         if options.is_made:
             callee = self._made_by(callee, impl_index)
         self.set_up_libraries(self.values, case.config.is_on_gpu)
@@ -171,6 +177,7 @@ class Fixture:
 
     def callee(self, function: Function, options: ImplOptions = NO_OPTIONS) -> Callee:
         """With only the parameters that it takes."""
+        self._switches.hand_to(None)
         target = self.code.load(function)
         facts = signature_facts(target, function.module)
         library = options.arrays or facts.arrays or NUMPY
@@ -210,7 +217,9 @@ class Fixture:
             raise Declined(reason)
         given = self.case.arguments | dict(options.params)
         kwargs = {name: value for name, value in given.items() if name in facts.named}
-        made_from = inputs if library == make.library else ()
+        made_from = inputs
+        if library != make.library:  # only gradients need them
+            made_from = in_library(library, own.inputs, own) if config.gradients else []
         return Callee(
             target, facts, library, kwargs, made_from, self.watch.seconds - compiled_before
         )

@@ -23,6 +23,7 @@ from qrun.runner.worker.load import libraries
 from qrun.runner.worker.load.compilers import Compilers
 from qrun.runner.worker.load.large_files import fetch_large_file, is_lfs_pointer
 from qrun.runner.worker.load.opened_files import OpenedFiles
+from qrun.runner.worker.load.switches import Switches
 from qrun.runner.worker.load.user_code import UserCode
 from qrun.runner.worker.messages import (
     CallProfile,
@@ -57,6 +58,7 @@ class Service:
         self.code = UserCode(folder)
         self.watch = Compilers(self.heartbeat)
         self.made: dict[object, Callee] = {}  # by `make`, for the last case
+        self.switches = Switches()
         self._last_case = ""
         self.checked: Fixture | None = None  # kept from a check for the visit that follows it
         self.provenance: Provenance | None = None
@@ -79,6 +81,7 @@ class Service:
         except BaseException as error:  # the user's code may even call sys.exit
             answer = Failure(self.heartbeat.read()[0], "error", *describe_exception(error))
         self.heartbeat.set()
+        self.switches.hand_to(None)
         return self.forks.failure(may_wait=request != "visit") or answer
 
     def _fetch_if_missing(self, path: Path) -> None:
@@ -115,8 +118,11 @@ class Service:
         if case.id != self._last_case:  # a case reads the same alone as in a suite
             self._last_case = case.id
             self.made.clear()
+            self.switches.forget()
             self.watch.forget()
-        return Fixture(case, self.code, self.heartbeat, self.watch, self.made, case_facts)
+        return Fixture(
+            case, self.code, self.heartbeat, self.watch, self.switches, self.made, case_facts
+        )
 
     def check(self, case: Case, impl_indices: Sequence[int]) -> CheckResult:
         self.checked, self.opened.case = None, case.id

@@ -20,6 +20,7 @@ from qrun.runner.core.records import PATTERNS, Limits, Rates
 from qrun.runner.peers import ggml_peer, numpy_peer
 from qrun.runner.worker.check.checking import check_case
 from qrun.runner.worker.fixture import Fixture
+from qrun.runner.worker.load.switches import Switches
 from qrun.runner.worker.load.user_code import UserCode
 from qrun.runner.worker.timing import timed_call as subjects
 
@@ -197,7 +198,7 @@ def test_torchs_memory_and_threads_are_seen():
 def subject_for(benchmark):
     (case,) = plan(one(benchmark))
     idle = SimpleNamespace(set=lambda *_, **__: None, install=lambda **_: None, seconds=0.0)
-    fixture = Fixture(case, UserCode(Path.cwd()), idle, idle)
+    fixture = Fixture(case, UserCode(Path.cwd()), idle, idle, Switches(), {})
     with np.errstate(all="ignore"):
         subject = subjects.TimedCall(fixture, 0, check_case(fixture, [0]).profiles[0])
     subject.move_to(operands := fixture.allocate())

@@ -250,6 +250,39 @@ def test_each_shape_is_compiled_as_if_it_were_the_only_one():
     assert cases[0]["make_compiled"].compile_s
 
 
+@needs_both
+def test_a_global_setting_holds_only_for_the_implementation_that_set_it():
+    first, second = run_all(
+        """
+        import torch
+        setattr(torch.backends.cudnn, "benchmark", True)
+        def _double(x): return x * 2
+        def _expecting(precision, has_grad):
+            def double(x: torch.Tensor):
+                found = torch.get_float32_matmul_precision(), torch.is_grad_enabled(), torch.backends.cudnn.benchmark
+                assert found == (precision, has_grad, True)
+                return x * 2
+            return double
+        def make_rough(x):
+            torch.set_float32_matmul_precision("high")
+            return _expecting("high", True)
+        def inference(x: torch.Tensor):
+            torch.set_grad_enabled(False)
+            return _expecting("highest", False)(x)
+        def new_way(x: torch.Tensor):
+            torch.backends.cuda.matmul.fp32_precision = "tf32"
+            return x * 2
+        usual = _expecting("highest", True)
+        """,
+        "ops: k.py:_double, shapes: [8, 9]",
+    )
+    assert (
+        having("ok", first)
+        == having("ok", second)
+        == {"make_rough", "inference", "new_way", "usual"}
+    )
+
+
 GRADIENTS = """
     import jax, torch
     def _numpy(x, w): return np.maximum(x, 0) * w
@@ -272,11 +305,15 @@ GRADIENTS = """
         layer = _Layer()
         layer.weight = torch.nn.Parameter(w.clone())
         return layer
+    def make_from_numpy(x, w): return make_module(x, torch.tensor(w.astype("d")).to(getattr(torch, w.dtype.name)))
     def scaled(x: torch.Tensor, w): return _Product.apply(x.relu(), w, "scale")
     def ignores_cotangent(x: torch.Tensor, w): return _Product.apply(x.relu(), w, "ones")
     def detached(x: torch.Tensor, w): return _torch(x, w).detach()
     def stopped(x: jax.Array, w): return _jax(x, jax.lax.stop_gradient(w))
     def make_frozen(x: torch.Tensor, w): return lambda x: _torch(x, w)
+    def overwrites(x: torch.Tensor, w): return x.relu_() * w
+    def make_ahead(x: jax.Array, w): return jitted.lower(x, w).compile()
+    torch.set_grad_enabled(False)
     def in_numpy(x, w): return _numpy(x, w)
 """
 
@@ -288,9 +325,15 @@ def test_a_right_forward_with_a_wrong_backward_is_wrong(reference):
         f"ops: k.py:{reference}, shapes: 40x50/50, gradients: true, dtypes: [f32, bf16, f64]"
     )
     for impls in run_all(GRADIENTS, benchmark, FEW if reference == "_numpy" else CHECK):
-        assert having("ok", impls) == {"custom", "jitted", "eager", "make_module"}
+        assert having("ok", impls) == {
+            "custom",
+            "jitted",
+            "eager",
+            "make_module",
+            "make_from_numpy",
+        }
         assert having("wrong", impls) == {"scaled", "ignores_cotangent", "detached", "stopped"}
-        assert having("skipped", impls) == {"make_frozen", "in_numpy"}
+        assert having("skipped", impls) == {"make_frozen", "overwrites", "make_ahead", "in_numpy"}
         assert "the gradient of input 2" in impls["scaled"].reason
 
 
