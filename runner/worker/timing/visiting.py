@@ -19,7 +19,10 @@ def visit_case(fixture: Fixture, visit: Visit) -> dict[int, VisitResult]:
     case = fixture.case
     threads.move_to_core(visit.number)
     threads.limit(case.threads, bool(case.functions()))  # binding may plan for the count
-    sampler = Sampler(case.settings, case.threads > 1, fixture.rng)
+    settles_slowly = any(
+        case.function_of(impl) or (impl.peer and impl.peer.compiles) for impl in case.runnable()
+    )
+    sampler = Sampler(case.settings, case.threads > 1, fixture.rng, settles_slowly=settles_slowly)
     subjects = [
         TimedCall(fixture, impl_index, profile) for impl_index, profile in visit.profiles.items()
     ]
