@@ -42,7 +42,7 @@ class CallProfile(NamedTuple):
     sets_threads: bool = False  # it changes a pool's size, which the others must not inherit
     digests: tuple[int | None, ...] = ()  # of the user's results that passed, on each draw
     consumes_inputs: bool = False  # as a JAX function does that is donated them
-    is_numpy: bool = True  # it takes and returns no other library's arrays
+    is_numpy: bool = True  # false of the user's code on another library's arrays
 
 
 class CheckResult(NamedTuple):

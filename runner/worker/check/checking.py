@@ -209,7 +209,7 @@ class _Check:
         digests = tuple(self.digests) if is_right else ()
         is_unfinished = self.impl_index in fixture.unfinished
         consumes = self.impl_index in fixture.consuming
-        is_numpy = libraries | {calls.bound.library} == {NUMPY}
+        is_numpy = not calls.is_users or libraries | {calls.bound.library} == {NUMPY}
         return CallProfile(call_s, run, is_unfinished, sets_threads, digests, consumes, is_numpy)
 
     def _is_right(self, oracle: Oracle, outcome: CallOutcome, when: str) -> bool:

@@ -17,9 +17,7 @@ MOST_REPLICATES = 48  # a longer budget goes into longer replicates, not more
 SLICE_S, THREADED_SLICE_S = 200e-6, 1e-3
 ROUNDS, MOST_ROUNDS = 7, 1000
 LEAD_IN_UP_TO_S = 5e-3  # a longer call does not notice what ran before it
-# After any other code, a function that allocates or runs much Python takes a few calls to settle.
-# So its slices and their lead-ins have this many, while each stays within so many usual slices.
-SETTLING_CALLS, SETTLING_SLICES = 5, 3
+MOST_SLICES_TO_SETTLE = 5
 SETTLE_S = 1e-3  # by then the thread pools of a worker have stopped spinning
 STEADY = 0.05
 WARM_UP_SHARE = 0.03  # of the budget, in each process
@@ -46,7 +44,8 @@ class Sampler:
     is_threaded: bool
     rng: random.Random
     clock: Callable[[], float] = perf_counter
-    settles_slowly: bool = False
+    # The fewest calls in a slice, if they fit in a few usual ones. Half as many lead in.
+    settling_calls: int = 1
 
     @property
     def slice_s(self) -> float:
@@ -71,11 +70,12 @@ class Sampler:
 
     def pace(self, call_s: float, is_late: bool) -> Pace:
         """`is_late` is for replicates after the planned ones, which may be longer."""
-        affordable = int(SETTLING_SLICES * self.slice_s / call_s) if self.settles_slowly else 0
-        fewest = max(1, min(SETTLING_CALLS, affordable))
+        affordable = int(MOST_SLICES_TO_SETTLE * self.slice_s / call_s)
+        fewest = max(1, min(self.settling_calls, affordable))
         calls = max(fewest, round(self.slice_s / call_s))
         wants_lead_in = call_s < LEAD_IN_UP_TO_S and self.settings.warmup is None
-        lead_in = max(fewest, calls // (3 if self.is_threaded else 8)) if wants_lead_in else 0
+        usual_lead_in = calls // (3 if self.is_threaded else 8)
+        lead_in = max(1, fewest // 2, usual_lead_in) if wants_lead_in else 0
         round_s, budget = (calls + lead_in) * call_s, self.settings.time
         replicate_s = max(ROUNDS * round_s, budget / MOST_REPLICATES if is_late else 0)
         rounds = int(min(replicate_s, budget / PLANNED_REPLICATES * 0.8) / round_s + 1e-6)

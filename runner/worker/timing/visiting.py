@@ -4,6 +4,7 @@ from time import perf_counter
 
 from qrun.runner.core.kernels import usable_cpus
 from qrun.runner.core.records import Faults, Replicate
+from qrun.runner.plan.case import Case
 from qrun.runner.worker.check.rechecking import Rechecker
 from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.messages import Visit, VisitResult
@@ -13,16 +14,24 @@ from qrun.runner.worker.timing.timed_call import TimedCall
 
 # Small buffers are kept while the next are made, so that those land on other pages.
 KEEP_UP_TO_BYTES = 2**26
+# After any other code, a function that allocates or runs much Python takes some calls to get back
+# to its speed in a loop. In slices of one or two, NumPy read 11% slow, and torch and JAX over 25%.
+SETTLING_CALLS_OF_NUMPY, SETTLING_CALLS_OF_OTHERS = 4, 12
+
+
+def _settling_calls(case: Case, visit: Visit) -> int:
+    has_compiled_peer = any(impl.peer and impl.peer.compiles for impl in case.runnable())
+    if has_compiled_peer or not all(profile.is_numpy for profile in visit.profiles.values()):
+        return SETTLING_CALLS_OF_OTHERS
+    return SETTLING_CALLS_OF_NUMPY if case.has_users_impl else 1
 
 
 def visit_case(fixture: Fixture, visit: Visit) -> dict[int, VisitResult]:
     case = fixture.case
     threads.move_to_core(visit.number)
     threads.limit(case.threads, bool(case.functions()))  # binding may plan for the count
-    settles_slowly = any(
-        case.function_of(impl) or (impl.peer and impl.peer.compiles) for impl in case.runnable()
-    )
-    sampler = Sampler(case.settings, case.threads > 1, fixture.rng, settles_slowly=settles_slowly)
+    settling_calls = _settling_calls(case, visit)
+    sampler = Sampler(case.settings, case.threads > 1, fixture.rng, settling_calls=settling_calls)
     subjects = [
         TimedCall(fixture, impl_index, profile) for impl_index, profile in visit.profiles.items()
     ]
