@@ -123,7 +123,8 @@ class CaseBuilder:
     def _unused_by(self, impl: Impl) -> tuple[str, ...]:
         function = impl.function(self.op)
         takes = self.context.functions[function].takes if function else self._op_takes
-        return tuple(name for name in self.param_names if not takes(name))
+        own, is_made = dict(impl.options.params), impl.options.is_made  # what it makes may take any
+        return tuple(n for n in self.param_names if n in own or not (is_made or takes(n)))
 
     def _usual_input_count(self, params: Params) -> int:
         if isinstance(self.op, Function):

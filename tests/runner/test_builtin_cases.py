@@ -198,8 +198,9 @@ def test_torchs_memory_and_threads_are_seen():
 def subject_for(benchmark):
     (case,) = plan(one(benchmark))
     idle = SimpleNamespace(set=lambda *_, **__: None, install=lambda **_: None, seconds=0.0)
-    vars(idle).update(compilations=0, refuse_fallback=lambda: None, take_fallback=str, start_up=bool)
-    vars(idle).update(compilations=0, refuse_fallback=lambda: None, take_fallback=str, start_up=bool)
+    vars(idle).update(
+        compilations=0, refuse_fallback=lambda: None, take_fallback=str, start_up=bool
+    )
     fixture = Fixture(case, UserCode(Path.cwd()), idle, idle, Switches(), {})
     with np.errstate(all="ignore"):
         subject = subjects.TimedCall(fixture, 0, check_case(fixture, [0]).profiles[0])

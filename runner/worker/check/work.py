@@ -9,8 +9,8 @@ import numpy as np
 from qrun.runner.core.kernels import arithmetic_type
 from qrun.runner.core.records import Work
 from qrun.runner.plan.case import Case, Layout
-from qrun.runner.worker.check.comparison import is_numeric
 from qrun.runner.worker.binding import differentiable_inputs
+from qrun.runner.worker.check.comparison import is_numeric
 from qrun.runner.worker.check.oracle import Expectation
 from qrun.runner.worker.check.precision import epsilon, is_inexact, real_type
 from qrun.runner.worker.check.round_trip import ExpectedEncoding
