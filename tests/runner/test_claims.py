@@ -7,7 +7,7 @@ from made_up_results import LIMITS, MACHINE, case, impl, quantized, results
 from suite_tools import measure, one, qrun, write
 
 from qrun.runner.analyse.comparing import compare_runs
-from qrun.runner.core.records import ImplResult
+from qrun.runner.core.records import Gpu, ImplResult
 from qrun.runner.report.exports import EXPORTS, renderer_of
 from qrun.runner.report.render import Report
 from qrun.runner.report.templating import Templates
@@ -106,6 +106,80 @@ def test_filling_a_cold_cache_is_held_to_the_rate_of_reading():
     cold = case(impl("numba", 2**19 / 20), size=2**16, cache="cold")
     (row,) = results(cold, machine=machine).rows()
     assert (row["bound"], row["share_of_limit"]) == ("RAM", pytest.approx(1, rel=0.01))
+
+
+CARD = Gpu(
+    "Test card", "CUDA 13.0", 2**34, 2**22, 1e12, 4e12, {"float32": 1e13, "float64": 5e12}, 1e4
+)
+WITH_CARD = replace(MACHINE, gpu=CARD)
+
+
+@pytest.mark.parametrize(
+    ("size", "nanoseconds", "keys", "bound", "share"),
+    [
+        (LARGE, 2**28 / 500, {}, "GPU memory", 0.5),
+        (2**19, 2**22 / 2000, {"calls": "native"}, "GPU L2", 0.5),
+        (2**19, 2**21 / 500, {"calls": "native", "cache": "cold"}, "GPU memory", 0.5),
+        (2**19, 2e4, {}, "overhead", 0.5),
+        (LARGE, LARGE / 5, {"flops": 1000}, "arithmetic", 0.5),
+        # The matrix units are not measured.
+        (LARGE, LARGE / 50, {"flops": 1000}, None, None),
+        (LARGE, LARGE / 5, {"flops": 1000, "dtypes": "bfloat16"}, None, None),
+        (LARGE, 2**28 / 500, {"flops": None}, None, None),
+        (LARGE, 2**28 / 500, {"gradients": "true"}, None, None),
+    ],
+)
+def test_a_row_on_a_gpu_is_held_to_the_cards_limits(size, nanoseconds, keys, bound, share):
+    made = case(
+        impl("mine", nanoseconds), size=size, op="k.py:f", device="cuda", **{"flops": 1} | keys
+    )
+    (row,) = results(made, machine=WITH_CARD).rows()
+    assert (row["bound"], row["share_of_limit"]) == (
+        bound,
+        share and pytest.approx(share, rel=0.01),
+    )
+    assert row["flops_per_s"] or not made.work.flops
+    assert row["cycles"] is None and not said_by("above_the_limit", made, machine=WITH_CARD)
+
+
+def test_the_pictures_of_a_gpu_show_nothing_of_the_cpu():
+    cases = [
+        case(
+            impl("mine", size / 20),
+            size=size,
+            op="k.py:f",
+            flops=flops,
+            device="cuda",
+            calls="native",
+        )
+        for flops, size in enumerate([10**5, 10**6, 10**7, 10**8], 1)
+    ]
+    charts = Report(results(*cases, machine=WITH_CARD)).charts.values()
+    assert [chart.title for chart in charts] == ["Time against size", "Throughput against size"]
+    assert [guide[1] for chart in charts for guide in chart.guides] == ["GPU L2"]
+
+
+@pytest.mark.parametrize(
+    ("key", "values"), [("gradients", ["false", "true"]), ("device", ["cpu", "cuda"])]
+)
+def test_gradients_and_devices_are_not_chosen_between(key, values):
+    cases = [
+        case(
+            impl("eager", 9e6 * cost),
+            impl("compiled", 3e6 * cost, compile_s=6.0),
+            op="k.py:f",
+            **{key: value},
+        )
+        for cost, value in zip([1, 5], values, strict=True)
+    ]
+    report = Report(results(*cases, machine=WITH_CARD))
+    (decision,) = (line.text for line in report.decisions.lines)
+    assert (
+        "Use `compiled`" in decision
+        and "6.0 s to compile" in decision
+        and "after 200 to 1," in decision
+    )
+    assert key not in decision and not report.advice
 
 
 def test_a_call_that_is_cheaper_than_numpys_breaks_no_limit():

@@ -99,6 +99,23 @@ def test_make_may_keep_any_input_but_the_first():
     assert "make must return a callable" in impls["make_nothing"].reason
 
 
+def test_what_make_returns_is_diagnosed_and_gets_nan_only_in_its_first_input():
+    (impls,) = run_all(
+        """
+        from numba import njit
+        def _scaled(x, w): return np.where(np.isnan(x), 0, x) * w
+        @njit(fastmath=True)
+        def _fast(x, w): return np.where(np.isnan(x), 0, x) * w
+        def make_guarded(x, w): return lambda x: _fast(np.nan_to_num(x), w)
+        def make_careless(x, w): return lambda x: _fast(x, w)
+        def make_looping(x, w): return lambda x: np.array([_scaled(*pair) for pair in zip(x, w)])
+        """,
+        "ops: k.py:_scaled, shapes: 99/99, dtypes: f64",
+    )
+    assert [impl.differs_on_nan for impl in impls.values()] == [False, True, False]
+    assert impls["make_looping"].evidence.python_loop.turns >= 98
+
+
 @needs_both
 def test_arrays_are_inferred_where_that_is_sure():
     write(
@@ -172,6 +189,7 @@ def test_torch_and_jax_cannot_fool_the_check():
     )
     assert having("ok", impls) == {"tracked", "overwrites", "scratch", "donates", "jitted"}
     assert len(having("wrong", impls)) == 5
+    assert not any(impl.evidence for impl in impls.values())  # its remedies are NumPy's
     assert {label for label, impl in impls.items() if impl.overwrites_input} == {
         "overwrites",
         "donates",

@@ -144,6 +144,14 @@ def test_a_slow_implementation_does_not_starve_the_fast_ones():
     assert speedup_of(faster.replicates, fast.replicates).value == pytest.approx(2, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("call_s", "calls", "lead_in"), [(1e-6, 200, 25), (70e-6, 12, 6), (3e-4, 3, 1), (2e-3, 1, 1)]
+)
+def test_a_slice_has_calls_to_settle_in_where_they_are_short(call_s, calls, lead_in):
+    pace = Sampler(Settings(), False, FakeMachine(0).rng, settling_calls=12).pace(call_s, False)
+    assert (pace.slices[0], pace.lead_in) == (calls, lead_in)
+
+
 def test_warming_up_goes_on_while_the_calls_get_faster():
     class Warming(FakeSubject):
         def run(self, calls):
