@@ -56,6 +56,8 @@ class Fixture:
         self._made, self._switches = made, switches
         self._has_functions = bool(case.functions())
         self.gpu = cuda.open_gpu() if case.config.is_on_gpu else None
+        if self.gpu and case.config.times_gpu_activity:
+            self.gpu.trace(self.gpu.wait)  # so that tracing is on before `make` records a graph
         self.case, self.code, self.heartbeat, self.watch = case, code, heartbeat, watch
         self.rng = random.Random()
         self.outputs = case_facts.outputs if case_facts else ()
