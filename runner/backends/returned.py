@@ -27,6 +27,7 @@ SCALARS = (
 )
 BUFFERS = (array.array, bytearray, memoryview, range)
 CONTAINERS = (tuple, list, deque, dict)
+FEW_RESULTS = 8  # a longer list is first searched for anything but numbers
 _VALUE_TYPES: set[type] = set()  # other types that have proved to be compared by value
 
 
@@ -113,6 +114,8 @@ def finished(value: Any) -> Any:
     if wait := _waiter(kind):
         done = wait(value)
         return done if type(done) is kind else finished(done)
+    if (kind is tuple or kind is list) and len(value) <= FEW_RESULTS:
+        return kind(map(finished, value))
     members = _members(value)
     return value if members is None or _holds_only_scalars(members) else _mapped(finished, value)
 
