@@ -140,6 +140,8 @@ class Backend:
     wait: Callable[[Any], Any] | None = None
     to_numpy: Callable[[Any], Any] = np.asarray  # off the clock
     pool: ThreadPool | None = None
+    # The CPU time in a call, beyond its wall time, that goes into handing work to the pool.
+    hand_off_s: float = 0.0
     switches: Sequence[Switch] = ()  # written in this order
     arrays: Arrays | None = None
     compiler: Compiler | None = None

@@ -158,6 +158,7 @@ BACKEND = Backend(
     owns=lambda kind: issubclass(kind, jax.Array),
     wait=methodcaller("block_until_ready"),
     to_numpy=to_numpy,
+    hand_off_s=150e-6,  # its one thread and its caller each spin while the other works
     switches=[
         Switch(
             lambda: jax.config.jax_default_matmul_precision,

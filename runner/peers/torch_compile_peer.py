@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 lazy import torch
-lazy from torch.nn import functional
 
 from qrun.runner.core.kernels import Array, Call, Params, Unsupported
 from qrun.runner.peers.compiled import working_dtype
@@ -25,7 +24,7 @@ def _prod(x: Tensor, axis: Any = None) -> Tensor:
 
 
 def _layer_norm(x: Tensor, weight: Any, bias: Any, eps: float, axis: int = -1) -> Tensor:
-    plain = functional.layer_norm(x.movedim(axis, -1), [x.shape[axis]], eps=eps)
+    plain = torch.nn.functional.layer_norm(x.movedim(axis, -1), [x.shape[axis]], eps=eps)
     return plain.movedim(-1, axis) * weight + bias
 
 
@@ -38,7 +37,7 @@ FORMULAS: dict[str, Callable[..., Tensor]] = {
     "neg": lambda x: -x,
     "abs": lambda x: x.abs(),
     "relu": lambda x: x.relu(),
-    "leaky_relu": lambda x, slope: functional.leaky_relu(x, slope),
+    "leaky_relu": lambda x, slope: torch.nn.functional.leaky_relu(x, slope),
     "sqrt": lambda x: x.sqrt(),
     "exp": lambda x: x.exp(),
     "log": lambda x: x.log(),
@@ -46,9 +45,9 @@ FORMULAS: dict[str, Callable[..., Tensor]] = {
     "fast_tanh": lambda x: x * (27 + x * x) / (27 + 9 * x * x),
     "sigmoid": lambda x: x.sigmoid(),
     "erf": lambda x: x.erf(),
-    "gelu": lambda x: functional.gelu(x),
-    "silu": lambda x: functional.silu(x),
-    "h_swish": lambda x: functional.hardswish(x),
+    "gelu": lambda x: torch.nn.functional.gelu(x),
+    "silu": lambda x: torch.nn.functional.silu(x),
+    "h_swish": lambda x: torch.nn.functional.hardswish(x),
     "add": lambda x, y: x + y,
     "sub": lambda x, y: x - y,
     "mul": lambda x, y: x * y,

@@ -43,6 +43,7 @@ class CallProfile(NamedTuple):
     digests: tuple[int | None, ...] = ()  # of the user's results that passed, on each draw
     consumes_inputs: bool = False  # as a JAX function does that is donated them
     is_numpy: bool = True  # false of the user's code on another library's arrays
+    hand_off_s: float = 0.0  # see `Backend`
 
 
 class CheckResult(NamedTuple):

@@ -96,10 +96,9 @@ def test_compiled_peers_are_timed_and_report_their_compile_time():
     pytest.importorskip("jax")
     if not shutil.which("g++"):
         pytest.skip("torch.compile needs a C++ compiler")
-    benchmark = (
-        "ops: fuse_mul_add3, shapes: 999, impls: [torch.compile, jax], inplace: [false, true]"
-    )
+    benchmark = "ops: gelu, shapes: 999, impls: [torch.compile, jax], inplace: [false, true]"
     rows = measure(one(benchmark, "settings: {iterations: 3}\n")).rows()
     assert [row["status"] for row in rows] == ["ok", "ok", "ok", "skipped"]
     assert all(row["compile_s"] > 1e-9 * row["min_ns"] for row in rows[:3])
+    assert not any(row["excess_cores"] for row in rows)
     assert rows[0]["peak_memory_bytes"] < 3996  # the store into `out` is fused

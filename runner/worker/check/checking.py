@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from qrun.runner.backends import ARRAY_LIBRARIES, NUMPY
+from qrun.runner.backends import ARRAY_LIBRARIES, BACKENDS, NUMPY
 from qrun.runner.backends.backend import Declined
 from qrun.runner.backends.device import DeviceFault
 from qrun.runner.backends.returned import Unreadable, digest, library_arrays
@@ -210,7 +210,11 @@ class _Check:
         is_unfinished = self.impl_index in fixture.unfinished
         consumes = self.impl_index in fixture.consuming
         is_numpy = not calls.is_users or libraries | {calls.bound.library} == {NUMPY}
-        return CallProfile(call_s, run, is_unfinished, sets_threads, digests, consumes, is_numpy)
+        used = libraries | {self.impl.peer.module if self.impl.peer else calls.bound.library}
+        hand_off_s = max((BACKENDS[name].hand_off_s for name in used & BACKENDS.keys()), default=0)
+        return CallProfile(
+            call_s, run, is_unfinished, sets_threads, digests, consumes, is_numpy, hand_off_s
+        )
 
     def _is_right(self, oracle: Oracle, outcome: CallOutcome, when: str) -> bool:
         if self.calls.is_users:

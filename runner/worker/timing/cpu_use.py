@@ -60,7 +60,7 @@ def require_rest(culprit: int) -> None:
     raise Failure(culprit, "wrong", LEFT_RUNNING)
 
 
-def excess_cores(run: Callable[[], object], threads: int) -> float | None:
+def excess_cores(run: Callable[[], object], threads: float) -> float | None:
     """CPU time over wall time in a burst of calls, if that is more than `threads` can give."""
     burst_s = BURST_WITH_CHILDREN_S if _has_children() else BURST_S
     sleep(TICK_S)
