@@ -38,6 +38,7 @@ FALLBACKS = {
     "WON'T CONVERT": "torch.compile failed, and ran it uncompiled; to see why, turn off "
     "torch._dynamo.config.suppress_errors",
 }
+_BACKENDS_CHOSEN: set[str] = set()  # by the calls of torch.compile so far
 
 
 def _require_layout(array: Array) -> None:
@@ -178,13 +179,20 @@ def watch(events: CompileEvents) -> None:
                 events.fell_back(reason)
         return True
 
-    handler.install_callbacks = reported
+    inductor = torch._TorchCompileInductorWrapper
+    choose_inductor = inductor.__init__
+
+    def note_inductor(*args: Any, **kwargs: Any) -> None:
+        _BACKENDS_CHOSEN.add("inductor")
+        choose_inductor(*args, **kwargs)
+
+    handler.install_callbacks, inductor.__init__ = reported, note_inductor
     logging.getLogger("torch._dynamo.convert_frame").addFilter(note_fallback)
 
 
 def start_up(on_gpu: bool) -> bool:
     """Inductor first tries out the C++ compiler or Triton, which takes many seconds."""
-    if "torch._inductor.compile_fx" not in sys.modules:
+    if "inductor" not in _BACKENDS_CHOSEN:
         return False
     torch.compile(lambda x: x + 1)(torch.ones(64, device="cuda" if on_gpu else "cpu"))
     return True

@@ -2,7 +2,7 @@
 
 Usage: python tests/benchmarks/performance.py [--compiled-peers] [FOLDER]
 FOLDER keeps what was measured, with each suite's report. Only what it lacks is measured again.
---compiled-peers measures and rewrites that section alone, in about five minutes.
+--compiled-peers measures and rewrites that section alone, in about three minutes.
 """
 
 import argparse
