@@ -60,14 +60,19 @@ def require_rest(culprit: int) -> None:
     raise Failure(culprit, "wrong", LEFT_RUNNING)
 
 
-def excess_cores(run: Callable[[], object], threads: float) -> float | None:
-    """CPU time over wall time in a burst of calls, if that is more than `threads` can give."""
+def excess_cores(run: Callable[[], object], threads: int, hand_off_s: float = 0) -> float | None:
+    """CPU time over wall time in a burst of calls, if that is more than `threads` can give.
+
+    Each `run` may take `hand_off_s` on one more core.
+    """
     burst_s = BURST_WITH_CHILDREN_S if _has_children() else BURST_S
     sleep(TICK_S)
     in_children = _seconds_in_children()
-    start, before = perf_counter(), process_time()
+    start, before, runs = perf_counter(), process_time(), 0
     while perf_counter() - start < burst_s:
         run()
+        runs += 1
     wall_s, here = perf_counter() - start, process_time() - before
     cores = (here + _seconds_in_children() - in_children) / wall_s
-    return round(cores, 2) if cores > threads + SPARE_CORES else None
+    allowed = threads + SPARE_CORES + min(1, runs * hand_off_s / wall_s)
+    return round(cores, 2) if cores > allowed else None

@@ -83,9 +83,8 @@ def visit_case(fixture: Fixture, visit: Visit) -> dict[int, VisitResult]:
 def _excess_cores(subject: TimedCall) -> float | None:
     """In calls of its own: in a round, CPU time is booked too late to tell whose it is."""
     calls = max(1, round(THREADED_SLICE_S / subject.profile.call_s))
-    handing_off = min(1, subject.profile.hand_off_s / subject.profile.call_s)
-    allowed = subject.fixture.case.threads + handing_off
-    cores = cpu_use.excess_cores(lambda: subject.run(calls), allowed)
+    count, hand_off_s = subject.fixture.case.threads, calls * subject.profile.hand_off_s
+    cores = cpu_use.excess_cores(lambda: subject.run(calls), count, hand_off_s)
     cpu_use.require_rest(subject.impl_index)
     return cores
 
