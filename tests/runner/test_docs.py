@@ -143,7 +143,8 @@ def test_every_file_is_used(page):
     names = [FILE_NAME.match(code) for _, code in FENCED.findall(PAGES[page])]
     for name in (named[1] for named in names if named):
         in_suites = f"{name}:" in "".join(blocks(page, "yaml"))
-        assert in_suites or name in [line[0] for line in command_lines(page)]
+        is_bundled = f"`qrun examples/{Path(name).stem}`" in PAGES[page]
+        assert in_suites or is_bundled or name in [line[0] for line in command_lines(page)]
 
 
 def options_of(command):

@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import shutil
 import sys
 import textwrap
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 from suite_tools import complaint, measure, one, plan, write
 
-from qrun.runner import backends
+from qrun.runner import backends, run
 
 FEW = "settings: {iterations: 3, warmup: 0}\n"
 CHECK = "settings: {time: 0}\n"
@@ -377,6 +378,15 @@ def test_a_built_in_op_has_gradients_and_versions_are_recorded():
     results = measure(one(f"ops: silu, shapes: 99, impls: {impls}, gradients: true", FEW))
     assert [row["status"] for row in results.rows()] == ["skipped", "ok", "ok"]
     assert results.hosts[0].versions.keys() >= {"torch", "jax"}
+
+
+@needs_both
+@pytest.mark.skipif(not shutil.which("g++"), reason="torch.compile needs a C++ compiler")
+def test_the_example_is_right_in_every_library():
+    only = {"time": 0, "memory": False, "dims.M": 16, "gradients": True}
+    rows = run("examples/frameworks", out=None, quiet=True, overrides=only).rows()
+    assert [row["status"] for row in rows] == ["skipped", "ok", "ok", "ok", "ok"]
+    assert [row["impl"] for row in rows if row["compile_s"]] == ["compiled", "jitted"]
 
 
 def test_the_backends_need_neither_the_rest_of_qrun_nor_the_latest_python():
