@@ -232,9 +232,9 @@ def test_in_place_calls_run_only_as_long_as_the_values_stay_valid(benchmark, run
 @pytest.mark.usefixtures("own_threads")
 @pytest.mark.parametrize(("cache", "evictions"), [("warm", 0), ("cold", 5)])
 def test_a_cold_cache_is_emptied_of_every_operand_before_every_call(monkeypatch, cache, evictions):
-    evict, evicted = subjects._evictor(), []
+    evict, evicted = subjects._evictor(True), []
     monkeypatch.setattr(
-        subjects, "_evictor", lambda: lambda arrays: evicted.append(len(arrays)) or evict(arrays)
+        subjects, "_evictor", lambda _: lambda arrays: evicted.append(len(arrays)) or evict(arrays)
     )
     subject_for(f"ops: add, shapes: 100, impls: numpy, cache: {cache}")[0].run(5)
     assert evicted == [3] * evictions

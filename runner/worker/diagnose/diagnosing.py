@@ -120,7 +120,7 @@ class _Examination:
         elif not self.evidence.python_loop:
             with suppress(Exception):  # it may refuse a subclass of ndarray
                 self.evidence.promotion = python_code.first_promotion(
-                    self._fresh_call(), Call.__call__
+                    self._fresh_call(), self._make
                 )
 
     def _count_blocks(self, function: Any, call_number: int) -> bool | None:
