@@ -99,6 +99,15 @@ def test_work_in_every_stream_is_timed(gpu, calls):
     assert "cupy" in host.versions
 
 
+def test_poisoning_is_done_before_a_call_in_another_stream_begins(gpu):
+    code = """
+        def other(x):
+            out = cupy.empty_like(x)
+            with cupy.cuda.Stream(non_blocking=True): return cupy.multiply(x, 2, out)
+    """
+    assert statuses(run_all(code)) == {"other": "ok"}
+
+
 def test_busy_time_leaves_out_the_host_but_is_refused_where_the_host_does_the_work(gpu):
     code = """
         import time

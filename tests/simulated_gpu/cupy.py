@@ -86,6 +86,7 @@ def asarray(values):
 
 
 def full(size, value, dtype):
+    spin(0.002)  # so that it shows if no one waits for this
     return asarray(np.full(size, value, dtype))
 
 

@@ -3,6 +3,7 @@
 import ctypes
 import sys
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+from functools import partial
 from typing import Any
 
 from qrun.runner.backends.backend import Declined
@@ -12,20 +13,24 @@ OUT_OF_MEMORY = 2
 
 
 class Driver:
-    """With the first GPU's primary context current in this thread."""
+    """Each call first makes the first GPU's primary context current in this thread.
+
+    XLA leaves whichever context it used last, which may be another GPU's, or none.
+    """
 
     def __init__(self) -> None:
         try:
             self.library = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
         except OSError:
             raise Declined("there is no GPU: NVIDIA's driver is not installed") from None
+        self.device, context = c_int(), c_void_p()
         try:
-            self.call("cuInit", 0)
-            self.device = self.get(c_int, "cuDeviceGet", 0)
-            context = self.get(c_void_p, "cuDevicePrimaryCtxRetain", self.device)
-            self.call("cuCtxSetCurrent", context)
+            self.check(self.library.cuInit(0))
+            self.check(self.library.cuDeviceGet(byref(self.device), 0))
+            self.check(self.library.cuDevicePrimaryCtxRetain(byref(context), self.device))
         except DeviceFault as fault:
             raise Declined(f"there is no GPU that can be used: {fault}") from None
+        self.enter_context = partial(self.library.cuCtxSetCurrent, context)
 
     def check(self, status: int) -> None:
         if status == OUT_OF_MEMORY:
@@ -36,7 +41,12 @@ class Driver:
             raise DeviceFault((name.value or b"an unknown error").decode())
 
     def call(self, name: str, *arguments: Any) -> None:
-        self.check(getattr(self.library, name)(*arguments))
+        self.check(self.enter_context() or getattr(self.library, name)(*arguments))
+
+    def wait(self) -> None:
+        """As `call` would, but sooner, since this is timed."""
+        if status := self.enter_context() or self.library.cuCtxSynchronize():
+            self.check(status)
 
     def get(self, kind: Any, name: str, *arguments: Any) -> Any:
         """For a function that writes its answer through its first argument."""
@@ -51,8 +61,9 @@ class Driver:
 class Memory:
     def __init__(self, driver: Driver, size: int) -> None:
         self.address: int = 0
-        self._free = driver.library.cuMemFree_v2
+        self._driver = driver
         self.address = driver.get(c_uint64, "cuMemAlloc_v2", c_size_t(size)).value
 
     def __del__(self) -> None:
-        self._free(c_uint64(self.address))
+        self._driver.enter_context()
+        self._driver.library.cuMemFree_v2(c_uint64(self.address))  # after a fault, this fails too

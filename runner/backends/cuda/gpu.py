@@ -14,18 +14,15 @@ from qrun.runner.backends.device import Activity, Card
 L2_BYTES = 38  # the number of a device attribute
 TIMES_L2_TO_EVICT, TIMES_L2_TO_MEASURE = 4, 32
 CLOCKS_AGREE_WITHIN, CLOCK_TRIES = 0.05, 10
+CLOCK_TURNS = 8 * probes.TURNS  # over 10 ms, beside which the launch that events add is little
 
 
 class CudaDevice:
     def __init__(self) -> None:
         self._driver = driver = Driver()
-        self._synchronize = driver.library.cuCtxSynchronize
+        self.wait = driver.wait
         self._l2_bytes = driver.attribute(L2_BYTES)
         self._cuda = divmod(driver.get(c_int, "cuDriverGetVersion").value // 10, 100)
-
-    def wait(self) -> None:
-        if status := self._synchronize():
-            self._driver.check(status)
 
     def allocate(self, size: int) -> Memory:
         return Memory(self._driver, size)
@@ -50,9 +47,14 @@ class CudaDevice:
 
     @cached_property
     def _tracer(self) -> Tracer:
+        """Kept even if it is not believed, since CUPTI goes on calling it."""
+        return Tracer(self._cuda[0])
+
+    @cached_property
+    def _checked_tracer(self) -> Tracer:
         """CUPTI is believed only once it has timed a long kernel as CUDA's events do."""
-        tracer = Tracer(self._cuda[0])
-        kernel = probes.multiply_adds(self._driver, "float32")
+        tracer = self._tracer
+        kernel = probes.multiply_adds(self._driver, "float32", CLOCK_TURNS)
         by_events = partial(probes.seconds_between_events, self._driver, kernel.queue)
         seconds: list[float] = []
         for _ in range(CLOCK_TRIES):
@@ -62,7 +64,7 @@ class CudaDevice:
         raise Declined("the GPU's clocks disagree: CUPTI and CUDA's events time one kernel apart")
 
     def trace(self, run: Callable[[], object]) -> Activity:
-        return self._tracer.trace(run)
+        return self._checked_tracer.trace(run)
 
     def measure(self) -> Card:
         driver, name = self._driver, ctypes.create_string_buffer(256)

@@ -54,12 +54,15 @@ def _loads(size: int) -> list[str]:
     ]
 
 
+def ptx_of(body: list[str]) -> str:
+    return "\n".join([PROLOGUE, *body, "ret; }"])
+
+
 class Kernel:
     """`queue` runs it on every multiprocessor, for so many turns of its loop."""
 
     def __init__(self, driver: Driver, body: list[str], turns: int, memory_bytes: int = 8) -> None:
-        ptx = "\n".join([PROLOGUE, *body, "ret; }"]).encode()
-        module = driver.get(c_void_p, "cuModuleLoadData", ptx)
+        module = driver.get(c_void_p, "cuModuleLoadData", ptx_of(body).encode())
         kernel = driver.get(c_void_p, "cuModuleGetFunction", module, b"probe")
         blocks = BLOCKS_EACH * driver.attribute(MULTIPROCESSORS)
         self._memory = Memory(driver, memory_bytes)
@@ -70,8 +73,8 @@ class Kernel:
         self.turns_in_all = blocks * THREADS * turns
 
 
-def multiply_adds(driver: Driver, dtype: str) -> Kernel:
-    return Kernel(driver, _multiply_adds(PTX_TYPES[dtype]), TURNS)
+def multiply_adds(driver: Driver, dtype: str, turns: int = TURNS) -> Kernel:
+    return Kernel(driver, _multiply_adds(PTX_TYPES[dtype]), turns)
 
 
 def seconds_between_events(driver: Driver, queue: Callable[[], object]) -> float:
@@ -79,7 +82,7 @@ def seconds_between_events(driver: Driver, queue: Callable[[], object]) -> float
     driver.call("cuEventRecord", start, None)
     queue()
     driver.call("cuEventRecord", end, None)
-    driver.call("cuCtxSynchronize")
+    driver.wait()
     milliseconds = driver.get(c_float, "cuEventElapsedTime", start, end).value
     for event in (start, end):
         driver.call("cuEventDestroy_v2", event)
@@ -106,7 +109,8 @@ def launch_ns(driver: Driver) -> float:
     """To queue the least work that there is, and wait for it."""
     memory, library = Memory(driver, 4), driver.library
     fill = partial(library.cuMemsetD32_v2, c_uint64(memory.address), 0, c_size_t(1))
-    times = timeit.repeat(lambda: (fill(), library.cuCtxSynchronize()), repeat=LAUNCHES, number=1)
+    names = {"fill": fill, "wait": driver.wait}
+    times = timeit.repeat("fill(); wait()", repeat=LAUNCHES, number=1, globals=names)
     return float(f"{1e9 * statistics.median(times):.3g}")
 
 

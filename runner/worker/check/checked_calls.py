@@ -87,6 +87,7 @@ class CheckedCalls:
         self._returned = None
         if result_sizes is not None and bound.gpu:
             poison_gpu_memory(bound.arrays, result_sizes)
+            bound.wait_for_gpu()
         with nullcontext() if result_sizes is None else poisoned_heap(result_sizes):
             fixture.start(self.impl_index)
             compiled_before, start = fixture.watch.seconds, perf_counter()
