@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qrun.runner.backends.backend import Declined
-from qrun.runner.core.kernels import FLOAT64, Array
+from qrun.runner.core.kernels import FLOAT64, Array, DType
 from qrun.runner.worker.binding import differentiable_inputs
 from qrun.runner.worker.check.comparison import (
     FEW_ROUNDINGS,
@@ -32,7 +32,7 @@ class Slopes(NamedTuple):
 
     directions: list[Array]
     values: Array
-    doubts: Array  # how far kinks and rounding may have moved each
+    doubts: Array  # how far kinks may have moved each
     size: float  # the input's typical one, which is also that of a direction's values
 
 
@@ -80,6 +80,10 @@ class FiniteDifferences:
             doubts.append(np.sum(np.abs(ahead + behind)) / (2 * STEP))
         return Slopes(directions, np.array(slopes), np.array(doubts), size)
 
+    def _rounding(self, dtype: DType) -> float:
+        """How far rounding the result to this type may move its weighted sum."""
+        return FEW_ROUNDINGS * epsilon(dtype) * float(np.linalg.norm(self._centre))
+
     def judge(self, gradients: Sequence[Array]) -> Judgement:
         found = map(self._judge_one, self._wanted, gradients, self._slopes, strict=True)
         return worst_of(found)
@@ -91,18 +95,24 @@ class FiniteDifferences:
         rtol = self.fixture.case.tolerance.rtol
         # Along a random direction, an error counts with its length, and so does the gradient.
         length = float(np.linalg.norm(scaled))
-        rounding = FEW_ROUNDINGS * epsilon(dtype) * float(np.linalg.norm(self._centre))
+        slope, doubt, rounding = _rms(slopes.values), _rms(slopes.doubts), self._rounding(dtype)
         allowed = (default_rtol(dtype) if rtol is None else rtol) * length
-        allowed += min(rounding, allowed) if _rms(slopes.values) > rounding else rounding
-        is_flat = not slopes.values.any() and length > rounding
-        is_rough = not _rms(slopes.doubts) <= MOST_DOUBT * max(
-            _rms(slopes.values), length, rounding
-        )
-        if np.isfinite(length) and (is_flat or is_rough):
+        is_flat = not slope and rounding < length < np.inf
+        noise = self._rounding(FLOAT64) / STEP  # in the slopes, and large beside those of a mean
+        is_rough = doubt > MOST_DOUBT * max(slope, length, rounding, noise)
+        if is_flat or is_rough or not np.isfinite(doubt):
             raise Declined(f"the reference is not smooth enough to check {name}; {USE_AUTOGRAD}")
-        error = _rms(np.maximum(np.abs(claimed - slopes.values) - slopes.doubts, 0))
-        if np.isfinite(length) and error <= allowed:
+        error = _rms(np.maximum(np.abs(claimed - slopes.values) - slopes.doubts - noise, 0))
+        if np.isfinite(length) and error <= allowed + min(rounding, allowed):
             return Judgement()
+        # Where terms cancel, a right gradient is mostly their rounding errors.
+        if np.isfinite(length) and slope <= rounding and error <= allowed + rounding:
+            if slope <= doubt + noise:
+                return Judgement()
+            raise Declined(
+                f"{name} differs from the reference's finite differences, but is so small that "
+                f"rounding to {dtype.name} may be why; try a wider dtype, or {USE_AUTOGRAD}"
+            )
         return Judgement(
             f"{name} gives a slope of {claimed[0]:.6g} along a random direction, where the "
             f"reference's finite differences give {slopes.values[0]:.6g}"
