@@ -116,6 +116,8 @@ class Compiler:
     # not. It returns False if nothing uses the compiler so far.
     start_up: Callable[[bool], bool] = lambda on_gpu: True
     forget: Callable[[], object] = lambda: None  # whatever one case's shapes would do to the next's
+    # What one implementation's arguments would do to the code of the next that shares a function.
+    forget_arguments: Callable[[], object] = lambda: None
     cache_variable: str = ""  # names the folder where it keeps compiled code
 
 

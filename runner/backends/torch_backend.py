@@ -173,11 +173,15 @@ def watch(events: CompileEvents) -> None:
         with events.compiling(), around_compiling(*args, **kwargs):
             yield
 
-    def note_fallback(record: logging.LogRecord) -> bool:
+    log: Any = logging.getLogger("torch._dynamo.convert_frame")
+    warn = log.warning
+
+    def note_fallback(message: object, *args: Any, **kwargs: Any) -> None:
+        """A filter of the log would see nothing where the user has turned warnings off."""
         for sign, reason in FALLBACKS.items():
-            if sign in str(record.msg):
+            if sign in str(message):
                 events.fell_back(reason)
-        return True
+        warn(message, *args, **kwargs)
 
     inductor = torch._TorchCompileInductorWrapper
     choose_inductor = inductor.__init__
@@ -187,7 +191,7 @@ def watch(events: CompileEvents) -> None:
         choose_inductor(*args, **kwargs)
 
     handler.install_callbacks, inductor.__init__ = reported, note_inductor
-    logging.getLogger("torch._dynamo.convert_frame").addFilter(note_fallback)
+    log.warning = note_fallback
 
 
 def start_up(on_gpu: bool) -> bool:
@@ -207,7 +211,7 @@ def _flag(path: str) -> Switch:
 
 
 def _pair(read: str, write: str) -> Switch:
-    return Switch(lambda: getattr(torch, read)(), lambda value: getattr(torch, write)(value))
+    return Switch(lambda: attrgetter(read)(torch)(), lambda value: attrgetter(write)(torch)(value))
 
 
 SWITCHES = [
@@ -219,6 +223,12 @@ SWITCHES = [
     _flag("cudnn.allow_tf32"),
     *(_flag(f"{op}.fp32_precision") for op in ("cuda.matmul", "cudnn.conv", "mkldnn.matmul")),
     *map(_flag, ["cudnn.benchmark", "cudnn.enabled", "mkldnn.enabled"]),
+    *(_flag(f"cuda.matmul.allow_{kind}_reduced_precision_reduction") for kind in ("fp16", "bf16")),
+    _flag("cuda.matmul.allow_fp16_accumulation"),
+    *(
+        _pair(f"backends.cuda.{kernel}_sdp_enabled", f"backends.cuda.enable_{kernel}_sdp")
+        for kernel in ("flash", "mem_efficient", "math", "cudnn")  # of attention
+    ),
 ]
 
 BACKEND = Backend(
@@ -240,12 +250,13 @@ BACKEND = Backend(
         gpu_bytes=lambda size, byte: torch.full([size], byte, dtype=torch.uint8, device="cuda"),
         free_gpu_memory=lambda: torch.cuda.empty_cache(),
     ),
-    # Having seen two shapes, Dynamo would compile for any shape, which makes slower code.
+    # Having seen two shapes or two integers, Dynamo would compile for any, which makes slower code.
     compiler=Compiler(
         module="torch._dynamo",
         watch=watch,
         start_up=start_up,
         forget=lambda: torch.compiler.reset(),
+        forget_arguments=lambda: torch._dynamo.pgo.reset_code_state(),
         cache_variable="TORCHINDUCTOR_CACHE_DIR",
     ),
     peak_bytes=peak_bytes,

@@ -34,7 +34,8 @@ def fingerprints(plan: Plan, where: str) -> dict[str, str]:
     for case in plan.cases:
         code = [plan.context.functions[function].fingerprint for function in case.functions()]
         data = [stamps[source.path] for source in case.config.data if isinstance(source, Tensor)]
-        code += _stamps_of_named_files(case.params.values())
+        own = [value for impl in case.impls for _, value in impl.options.params]
+        code += _stamps_of_named_files([*case.params.values(), *own])
         measured = replace(case, metadata=Metadata(), dims={}), case.compares_every_value
         parts = setting, measured, code, data
         prints[case.id] = hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -17,6 +17,7 @@ class FunctionInfo:
     positional: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
     named: frozenset[str] = frozenset()
+    preset: frozenset[str] = frozenset()  # those whose default is an object, such as an array
     takes_any_name: bool = False
     ufunc_inputs: int | None = None
     is_njit: bool = False

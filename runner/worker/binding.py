@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from qrun.runner.backends import ARRAY_LIBRARIES, NUMPY
@@ -70,11 +71,12 @@ class Callee(NamedTuple):
     compile_s: float = 0.0  # within `make`
 
     def input_count(self, available: int) -> int:
-        """What `make` returns may leave out the last inputs, as a module does its weights."""
+        """What `make` returns may leave out the last inputs, or have them as its defaults."""
         if self.made_from is None or self.facts.takes_any_number:
             return available
-        names = [name for name in self.facts.positional if name not in ("out", *self.kwargs)]
-        return min(available, len(names) or available)
+        unset = takewhile(lambda name: name not in self.facts.preset, self.facts.positional)
+        names = [name for name in unset if name not in ("out", *self.kwargs)]
+        return min(available, len(names) or (1 if self.facts.preset else available))
 
 
 def in_library(library: str, values: Sequence[Any], operands: Operands) -> list[Any]:
@@ -104,6 +106,7 @@ class _OfInputs:
     function: Callable[..., Any]
     count: int
     kwargs: tuple[tuple[str, Any], ...]
+    spelling: str  # of the keywords, since 2 equals 2.0 but may compile to other code
 
     def __call__(self, *inputs: Any) -> Any:
         return self.function(*inputs[: self.count], **dict(self.kwargs))
@@ -129,7 +132,7 @@ def bind_callee(
         assert arrays.with_gradients
         function = arrays.with_gradients(
             Differentiable(
-                _OfInputs(callee.function, count, tuple(kwargs.items())),
+                _OfInputs(callee.function, count, tuple(kwargs.items()), repr(kwargs)),
                 args,
                 count,
                 tuple(differentiable_inputs(inputs)),

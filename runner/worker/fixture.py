@@ -131,8 +131,12 @@ class Fixture:
         target = self.case.impls[culprit].target if culprit >= 0 else None
         self.code.revisions.use(target.revision if isinstance(target, Function) else None)
         if self._has_functions:
-            self._switches.hand_to(culprit)
+            self._hand_to(culprit)
         self.heartbeat.set(culprit, self.case.settings.timeout + seconds)
+
+    def _hand_to(self, owner: int) -> None:
+        self._switches.hand_to(owner)
+        self.watch.hand_to(owner)
 
     def bind(self, impl_index: int, operands: Operands) -> BoundCall:
         self.heartbeat.set(impl_index, SETUP_LIMIT_S)
@@ -164,7 +168,7 @@ class Fixture:
     def _bind_users(self, impl_index: int, function: Function, operands: Operands) -> BoundCall:
         case, options = self.case, self.case.impls[impl_index].options
         callee = self.callee(function, options)
-        self._switches.hand_to(impl_index)
+        self._hand_to(impl_index)
         if options.is_made:
             callee = self._made_by(callee, impl_index)
         self.set_up_libraries(self.values, case.config.is_on_gpu)
@@ -172,6 +176,7 @@ class Fixture:
         inputs, cotangents = views[: len(self.values)], views[len(self.values) :]
         compiled_before, consumes = self.watch.seconds, impl_index in self.consuming
         bound = bind_callee(callee, operands, self.assembled(inputs), outputs, cotangents, consumes)
+        bound.wait_for_gpu()  # or work that binding queued would fall in another's slice
         bound = bound._replace(compile_s=bound.compile_s + self.watch.seconds - compiled_before)
         if case.config.calls == "native" and not self.gpu:
             return bound._replace(repeat=repeater(bound.call))
@@ -191,6 +196,8 @@ class Fixture:
         libraries.configure(values, on_gpu)
         self.watch.install(for_user=True)
         self.watch.start_up(on_gpu)
+        if self.gpu:  # which also undoes a change of the current GPU, as when JAX starts
+            self.gpu.wait()
 
     def _made_by(self, make: Callee, impl_index: int) -> Callee:
         """Once for each draw of the inputs after the first."""

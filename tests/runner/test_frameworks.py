@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from suite_tools import complaint, measure, one, plan, write
 
-from qrun.runner import backends, run
+from qrun.runner import QrunError, backends, run
 
 FEW = "settings: {iterations: 3, warmup: 0}\n"
 CHECK = "settings: {time: 0}\n"
@@ -67,6 +67,17 @@ def test_an_implementations_own_params_override_the_cases():
     ]
 
 
+def test_resuming_notices_a_change_in_a_file_that_own_params_name():
+    write("k.py", "def same(x, table): return x")
+
+    def fingerprint(table):
+        impl = f"{{mine: {{call: k.py:same, params: {{table: {table}}}}}}}"
+        return measure(one(f"ops: copy, shapes: 9, impls: [{impl}]", CHECK)).cases[0].fingerprint
+
+    before = fingerprint(write("a.bin", "1"))
+    assert fingerprint("a.bin") == before != fingerprint(write("a.bin", "22"))
+
+
 def test_make_may_keep_any_input_but_the_first():
     (impls,) = run_all(
         """
@@ -100,6 +111,19 @@ def test_make_may_keep_any_input_but_the_first():
     assert "make must return a callable" in impls["make_nothing"].reason
 
 
+def test_an_input_does_not_replace_what_make_bound_as_a_default():
+    (impls,) = run_all(
+        """
+        def _product(x, w): return x @ w
+        def make_packed(x, w): return lambda x, packed=w.T.copy(), bias=None: x @ packed.T
+        def make_optional(x, w): return lambda x, w=None: x @ w
+        """,
+        "ops: k.py:_product, shapes: 4x8/8x8",
+        CHECK,
+    )
+    assert having("ok", impls) == {"make_packed", "make_optional"}
+
+
 def test_what_make_returns_is_diagnosed_and_gets_nan_only_in_its_first_input():
     (impls,) = run_all(
         """
@@ -128,12 +152,13 @@ def test_arrays_are_inferred_where_that_is_sure():
         def tensors(x: torch.Tensor, unknown: NotImported = 0): ...
         def arrays(x: "jax.Array"): ...
         def both(x: torch.Tensor, y: jax.Array = None): ...
+        def either(x: np.ndarray | torch.Tensor): ...
         module, jitted, compiled = torch.nn.ReLU(), jax.jit(plain), torch.compile(plain, backend="eager")
         bound = functools.partial(jax.nn.relu)
         """,
     )
     of_torch, of_jax = ["tensors", "module", "compiled", "relu"], ["arrays", "jitted", "bound"]
-    listed = ", ".join(f"k.py:{name}" for name in ["plain", "both", *of_torch, *of_jax])
+    listed = ", ".join(f"k.py:{name}" for name in ["plain", "both", "either", *of_torch, *of_jax])
     (case,) = plan(one(f"ops: relu, shapes: 9, impls: [numpy, {listed}], inplace: true"))
     assert [impl.label for impl in case.impls if "jax arrays" in impl.skip] == of_jax
     (case,) = plan(one(f"ops: relu, shapes: 9, impls: [{listed}], gradients: true"))
@@ -219,8 +244,9 @@ def test_a_lookup_table_of_tensors_is_no_memo_and_jax_takes_no_other_layout():
 def test_compiling_is_outside_the_timeout_and_never_timed():
     (impls,) = run_all(
         """
-        import time
+        import logging, time
         import jax, torch
+        logging.disable()  # torch's warnings are the only sign that it gave up
         def _double(x): return x * 2
         def _slowly(graph, inputs):
             time.sleep(4.1)
@@ -270,6 +296,25 @@ def test_each_shape_is_compiled_as_if_it_were_the_only_one():
 
 
 @needs_both
+def test_one_implementations_numbers_do_not_make_anothers_code_dynamic():
+    write(
+        "k.py",
+        """
+        import torch
+        def _static(graph, inputs):
+            assert len(inputs) == 1  # a dynamic tile would be another
+            return graph.forward
+        def negated(x): return -x
+        @torch.compile(backend=_static)
+        def tiled(x, tile): return x.view(-1, tile).neg().view(-1)
+        """,
+    )
+    impls = ", ".join(f"{{by{n}: {{call: k.py:tiled, params: {{tile: {n}}}}}}}" for n in (2, 4))
+    rows = measure(one(f"ops: k.py:negated, shapes: 16, impls: [{impls}]", CHECK)).rows()
+    assert [row["status"] for row in rows] == ["ok", "ok"]
+
+
+@needs_both
 def test_a_global_setting_holds_only_for_the_implementation_that_set_it():
     first, second = run_all(
         """
@@ -280,10 +325,12 @@ def test_a_global_setting_holds_only_for_the_implementation_that_set_it():
             def double(x: torch.Tensor):
                 found = torch.get_float32_matmul_precision(), torch.is_grad_enabled(), torch.backends.cudnn.benchmark
                 assert found == (precision, has_grad, True)
+                assert torch.backends.cuda.flash_sdp_enabled() == (precision == "highest")
                 return x * 2
             return double
         def make_rough(x):
             torch.set_float32_matmul_precision("high")
+            torch.backends.cuda.enable_flash_sdp(False)
             return _expecting("high", True)
         def inference(x: torch.Tensor):
             torch.set_grad_enabled(False)
@@ -370,6 +417,41 @@ def test_finite_differences_allow_for_kinks_and_blame_no_one_for_a_rough_referen
     )
     with_ties, rough = run_all(code, benchmark, CHECK)
     assert having("ok", with_ties) == having("skipped", rough) == {"shared", "first"}
+
+
+@needs_both
+@pytest.mark.parametrize("reference", ["_numpy", "_torch"])
+def test_the_small_gradients_of_a_mean_loss_are_checked(reference):
+    code = """
+        import torch
+        def _numpy(x, y): return np.mean((x - y) ** 2)
+        def _torch(x: torch.Tensor, y): return (x - y).square().mean()
+        def right(x: torch.Tensor, y): return _torch(x, y)
+        def halved(x: torch.Tensor, y): return (right(x, y) + right(x, y).detach()) / 2
+    """
+    benchmark = f"ops: k.py:{reference}, shapes: 3e5/3e5, dtypes: [bf16, f32, f64], gradients: true"
+    cases = run_all(code, benchmark, "settings: {time: 0, memory: false}\n")
+    assert [having("ok", impls) for impls in cases] == [{"right"}] * 3
+    assert [having("wrong", impls) for impls in cases[1:]] == [{"halved"}] * 2
+
+
+@needs_both
+def test_finite_differences_blame_no_one_for_a_gradient_that_is_nan_or_zero():
+    code = """
+        import torch
+        def _root(x): return np.sqrt(np.maximum(x, 0) * np.where(x > 1, np.nan, 1))
+        def root(x: torch.Tensor): return (x.relu() * torch.where(x > 1, torch.nan, 1)).sqrt()
+    """
+    with pytest.raises(QrunError, match="not smooth enough"):
+        run_all(code, "ops: k.py:_root, shapes: 99, data: normal, gradients: true", CHECK)
+    code = """
+        import torch
+        def _centred(x, shift): return (x + shift) - (x + shift).mean(-1, keepdims=True)
+        def centred(x: torch.Tensor, shift): return (y := x + shift) - y.mean(-1, keepdim=True)
+    """
+    benchmark = "ops: k.py:_centred, shapes: 9x99/9x1, dtypes: [bf16, f32, f64], gradients: true"
+    statuses = [impls["centred"].status for impls in run_all(code, benchmark, CHECK)]
+    assert statuses[:2] == ["ok", "ok"] and statuses[2] in ("ok", "skipped")
 
 
 @needs_both

@@ -26,6 +26,7 @@ class Compilers(CompileWatch):
         super().__init__(heartbeat)
         self.compilations = 0  # so far, by these compilers
         self._depth, self._fallback = 0, ""
+        self._owner: int | None = None
         self._started: set[tuple[str, bool]] = set()
         for compiler in COMPILERS:
             after_import(compiler.module, partial(compiler.watch, self))
@@ -58,14 +59,21 @@ class Compilers(CompileWatch):
                     if not compiler.start_up(on_gpu):
                         self._started.remove(key)
 
+    def hand_to(self, owner: int) -> None:
+        """To an implementation or the oracle, whose code is compiled as if it were alone."""
+        if owner != self._owner:
+            self._owner = owner
+            for compiler in _imported():
+                compiler.forget_arguments()
+
     def forget(self) -> None:
+        self._fallback = ""
         for compiler in _imported():
             compiler.forget()
 
     def take_fallback(self) -> str:
         """Why the last calls ran uncompiled, if they did. The next function gets a fresh start."""
-        reason, self._fallback = self._fallback, ""
-        if reason:
+        if reason := self._fallback:
             self.forget()
         return reason
 

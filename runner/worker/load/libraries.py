@@ -42,8 +42,9 @@ def arrays_taken_by(target: Callable[..., Any], module: str = "") -> str | None:
     with suppress(TypeError):  # it is a callable that cannot have any
         hints = annotationlib.get_annotations(target, format=annotationlib.Format.FORWARDREF)
     text = " ".join(str(hint) for name, hint in hints.items() if name != "return")
-    named = [name for name in _in_use() if re.search(ARRAY_LIBRARIES[name].annotation, text)]
-    return named[0] if len(named) == 1 else None
+    candidates = (NUMPY, *_in_use())
+    named = [name for name in candidates if re.search(ARRAY_LIBRARIES[name].annotation, text)]
+    return named[0] if len(named) == 1 and named != [NUMPY] else None
 
 
 def require_library(name: str) -> None:

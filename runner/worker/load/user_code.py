@@ -10,6 +10,7 @@ from annotationlib import Format
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from numbers import Number
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -177,6 +178,11 @@ def _parameters_of(target: Callable[..., Any]) -> FunctionInfo:
                 p.name
                 for p in parameters
                 if p.kind in (kind.POSITIONAL_OR_KEYWORD, kind.KEYWORD_ONLY)
+            ),
+            preset=frozenset(
+                p.name
+                for p in parameters
+                if p.default is not p.empty and not isinstance(p.default, Number | str | None)
             ),
             takes_any_name=any(p.kind == kind.VAR_KEYWORD for p in parameters),
             takes_any_number=any(p.kind == kind.VAR_POSITIONAL for p in parameters),
