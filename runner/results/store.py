@@ -36,9 +36,10 @@ def encode(results: Results) -> bytes:
     unknown = {"is_finished", "suite_locations"} if results.is_finished is None else set()
     fields = _RESULTS.dump_python(replace(results, cases=[]), exclude={"cases", *unknown})
     head = {"format": FORMAT, **fields}
-    for limits in (host["machine"]["limits"] for host in head["hosts"]):
-        if not limits["numba_settings"]:  # so that an older file is written as it was read
-            del limits["numba_settings"]
+    for machine in (host["machine"] for host in head["hosts"]):
+        for record, key in ((machine, "gpu"), (machine["limits"], "numba_settings")):
+            if not record[key]:  # so that an older file is written as it was read
+                del record[key]
     lines = [f"{json.dumps(key)}: {json.dumps(value)},".encode() for key, value in head.items()]
     cases = b",\n".join(
         CASE.dump_json(case, exclude_defaults=True, by_alias=True) for case in results.cases

@@ -96,7 +96,12 @@ def test_a_files_tensors_are_ranked_by_their_weighted_error():
     decoded = k.dequantize(k.quantize(whole, "q4_0"), "q4_0")
     assert scores["q4_0"].mse == pytest.approx(k.accuracy(whole, decoded).mse)
     page = Report(results).files(Templates())["s.md"].decode()
-    for text in ("for at least 30 dB, choose q8_0", "14% (2 of 3)", "the tensors that suffer most"):
+    for text in (
+        "Use `q8_0`",
+        "an SNR of at least 30 dB",
+        "14% (2 of 3)",
+        "the tensors that suffer most",
+    ):
         assert text in page
 
 
