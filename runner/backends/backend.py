@@ -118,6 +118,9 @@ class Compiler:
     forget: Callable[[], object] = lambda: None  # whatever one case's shapes would do to the next's
     # What one implementation's arguments would do to the code of the next that shares a function.
     forget_arguments: Callable[[], object] = lambda: None
+    # What it holds in memory, which would spare a second implementation its compiling.
+    forget_code: Callable[[], object] = lambda: None
+    cache_hits: Callable[[], int] = lambda: 0  # how often so far it has found code in its folder
     cache_variable: str = ""  # names the folder where it keeps compiled code
 
 

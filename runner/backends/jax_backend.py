@@ -177,7 +177,9 @@ BACKEND = Backend(
         consumable=lambda array: array.copy().block_until_ready(),
         is_on_gpu=is_on_gpu,
     ),
-    compiler=Compiler(module="jax", watch=watch, start_up=start_up),
+    compiler=Compiler(
+        module="jax", watch=watch, start_up=start_up, forget_code=lambda: jax.clear_caches()
+    ),
     peak_bytes=peak_bytes,
     configured=configured,
     variables={

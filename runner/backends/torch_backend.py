@@ -257,6 +257,8 @@ BACKEND = Backend(
         start_up=start_up,
         forget=lambda: torch.compiler.reset(),
         forget_arguments=lambda: torch._dynamo.pgo.reset_code_state(),
+        forget_code=lambda: torch.compiler.reset(),
+        cache_hits=lambda: torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"],
         cache_variable="TORCHINDUCTOR_CACHE_DIR",
     ),
     peak_bytes=peak_bytes,

@@ -37,7 +37,7 @@ class ImplOptions:
 
     is_made: bool = False  # the function is `make`: it returns the callable that is timed
     arrays: str | None = field(
-        default=None, metadata={"read": choice("array library", list(ARRAY_LIBRARIES), ALIASES)}
+        default=None, metadata={"read": choice("library of arrays", list(ARRAY_LIBRARIES), ALIASES)}
     )
     params: tuple[tuple[str, Parameter], ...] = field(default=(), metadata={"read": _read_params})
 

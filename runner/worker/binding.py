@@ -28,6 +28,7 @@ class BoundCall(NamedTuple):
     library: str = NUMPY  # whose arrays it is given
     given: Sequence[Any] = ()  # those of its inputs that were converted to such arrays
     compile_s: float = 0.0  # that went into making it
+    guess: str = ""  # about its arguments, which may be the reason if it fails
 
     @property
     def arrays(self) -> Arrays:
@@ -77,6 +78,18 @@ class Callee(NamedTuple):
         unset = takewhile(lambda name: name not in self.facts.preset, self.facts.positional)
         names = [name for name in unset if name not in ("out", *self.kwargs)]
         return min(available, len(names) or (1 if self.facts.preset else available))
+
+    def guess(self, count: int) -> str:
+        """An optional parameter may be meant for an input, or not: a recurrent layer's state."""
+        given = [name for name in self.facts.positional if name not in ("out", *self.kwargs)]
+        optional = [name for name in given[1:count] if name not in self.facts.required]
+        if self.made_from is None or not optional:
+            return ""
+        return (
+            f"what make returns was given input {given.index(optional[0]) + 1} as its optional "
+            f"{optional[0]}; if that is not meant, return a function of just the inputs that it "
+            "needs, such as lambda x: layer(x)"
+        )
 
 
 def in_library(library: str, values: Sequence[Any], operands: Operands) -> list[Any]:
@@ -158,4 +171,5 @@ def bind_callee(
         library=library,
         given=given,
         compile_s=callee.compile_s,
+        guess=callee.guess(count),
     )

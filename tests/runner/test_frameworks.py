@@ -478,3 +478,50 @@ def test_the_backends_need_neither_the_rest_of_qrun_nor_the_latest_python():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 name = getattr(node, "module", None) or node.names[0].name
                 assert name.startswith(backends.__name__) or name.partition(".")[0] in allowed, file
+
+
+@needs_both
+def test_implementations_that_share_a_function_each_pay_for_compiling_it():
+    code = """
+        import jax
+        def _f(x): return x * x + 1
+        def make_one(x: jax.Array): return jax.jit(_f)
+        def make_two(x: jax.Array): return jax.jit(_f)
+    """
+    (impls,) = run_all(code, "ops: k.py:_f, shapes: 64", CHECK)
+    assert having("ok", impls) == {"make_one", "make_two"}
+    assert all(impl.compile_s for impl in impls.values())
+
+
+@needs_both
+def test_an_input_that_may_not_be_meant_for_an_optional_parameter_is_no_wrong_result():
+    code = """
+        def _f(x, w): return x * w
+        def make_layer(x, w): return lambda x, state=None: x * w + (0 if state is None else state)
+        def make_meant(x, w): return lambda x, w=None: x * w
+        def make_bad(x, w): return lambda x: x * w + 1
+    """
+    (impls,) = run_all(code, "ops: k.py:_f, shapes: 8/8", CHECK)
+    assert [impl.status for impl in impls.values()] == ["error", "ok", "wrong"]
+    assert "input 2 as its optional state" in impls["make_layer"].reason
+
+
+@needs_both
+def test_rounding_in_narrow_types_is_not_wrong():
+    code = """
+        import torch
+        def _f(a, b): return a @ b
+        def rounded(a: torch.Tensor, b): return (a.float() @ b.float()).to(a.dtype)
+        def off(a: torch.Tensor, b): return (1.5 * a.float() @ b.float()).to(a.dtype)
+    """
+    (impls,) = run_all(code, "ops: k.py:_f, shapes: 32x64/64x32, dtypes: float8_e4m3fn", CHECK)
+    assert having("ok", impls) == {"rounded"}
+    code = """
+        import torch
+        def _f(q: torch.Tensor, k, v): return torch.nn.functional.scaled_dot_product_attention(q, k, v)
+        def plain(q: torch.Tensor, k, v): return (q @ k.mT / 8).softmax(-1) @ v
+        def off(q: torch.Tensor, k, v): return plain(q, k + (k - k.detach()) / 16, v)
+    """
+    suite = "ops: k.py:_f, shapes: 1x2x128x64, dtypes: bfloat16, gradients: true"
+    (impls,) = run_all(code, suite, CHECK)
+    assert (having("ok", impls), having("wrong", impls)) == ({"plain"}, {"off"})

@@ -34,11 +34,13 @@ def above_limit(finding: AboveLimit, analysis: Analysis) -> Words:
 @sentence_for(FurthestFromLimit)
 def furthest_from_limit(finding: FurthestFromLimit, analysis: Analysis) -> Words:
     name, (figure, interval) = name_of(finding.cases[0].timed[finding.label]), times([finding.room])
-    keys = finding.cases[0].keys
+    keys, evidence = finding.cases[0].keys, finding.cases[0].timed[finding.label].impl.evidence
     if keys.is_on_gpu and not keys.has_native_calls:
         remedy: Prose = t"time it with {Name('calls: native')}, to tell its kernels from launching"
     elif keys.is_on_gpu:
         remedy = "do its work in one kernel, with enough blocks to fill the card"
+    elif not (evidence and evidence.compiled):  # its loops are a library's
+        remedy = "try a compiled version that does all of its steps in one loop"
     elif finding.bound.name == ARITHMETIC:
         remedy = "make its inner loop use vector instructions, on several independent values"
     else:

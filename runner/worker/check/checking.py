@@ -112,6 +112,8 @@ def _check_all(oracle: Oracle, impl_indices: Sequence[int]) -> tuple[CheckResult
             result.status = "error"
             result.reason, result.detail = describe_exception(error)
             result.not_loaded = bool(check.impl.compared_with) and isinstance(error, LACKING)
+        if result.status in ("wrong", "error") and check.guess:
+            result.status, result.reason = "error", f"{check.guess}. So far, {result.reason}"
         if case_facts.work.overflow:
             _forget_errors(result)
         is_in_doubt |= any(judgement.is_beyond_rounding for judgement in check.judgements)
@@ -158,14 +160,18 @@ class _Check:
         self.result: ImplResult = self.case.blank_result(self.impl)
         self.judgements: list[Judgement] = []
         self.digests: list[int | None] = []
+        self.guess = ""  # see `BoundCall`
 
     def run(self) -> CallProfile | None:
         fixture, case, result = self.fixture, self.case, self.result
+        fixture.watch.start_afresh()
         calls = self.calls = CheckedCalls(fixture, self.impl_index, fixture.allocate())
-        compiled_before = fixture.watch.seconds
+        self.guess, compiled_before = calls.bound.guess, fixture.watch.seconds
         elsewhere = cpu_use.seconds_elsewhere() if calls.is_users else 0.0
         first = calls.call()
         compile_s = fixture.watch.seconds - compiled_before + calls.bound.compile_s
+        subject = case.config.ops, case.inputs, case.config.gradients, calls.bound.library
+        compile_s = fixture.watch.whole_cost(compile_s, subject)
         changed = calls.changed_inputs()
         libraries = {backend.module for backend, _ in library_arrays(first.returned)}
         if first.is_unfinished:

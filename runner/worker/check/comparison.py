@@ -1,8 +1,8 @@
 """Whether an array is right, and how far off it is."""
 
 import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -107,6 +107,7 @@ class Expected:
     input_size: float = 0.0  # the typical size of the values that it was given
     inputs_per_value: float = 1.0
     nudged: Array | None = None  # what it gives for inputs that differ in their last bits
+    input_dtypes: Collection[DType] = ()
     _roundings: dict[DType, Array] = field(default_factory=dict)
 
     @property
@@ -140,6 +141,11 @@ class Expected:
 
     def judge(self, result: Array, tolerance: Tolerance) -> Judgement:
         actual, wanted = np.asarray(result[self.exact.pick]).reshape(-1), self.rounded()
+        dtype = actual.dtype
+        if dtype.name in FLOAT8S and dtype != self.dtype and dtype in self.input_dtypes:
+            # NumPy widens some results of float8 inputs, where other libraries keep their type.
+            narrow = replace(self, dtype=dtype, rounding=dtype, native=None, _roundings={})
+            return narrow.judge(result, tolerance)
         if not (is_numeric(actual) and is_numeric(wanted)):
             wrong = differs(actual, wanted)
             return (

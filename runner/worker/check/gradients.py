@@ -3,15 +3,35 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from qrun.runner.backends import ARRAY_LIBRARIES
+from qrun.runner.core.kernels import Array, is_float
 from qrun.runner.suite.functions import Function
+from qrun.runner.suite.settings import Tolerance
 from qrun.runner.worker.binding import differentiable_inputs
-from qrun.runner.worker.check.comparison import Judgement
+from qrun.runner.worker.check.comparison import Judgement, default_rtol
+from qrun.runner.worker.check.expected_arrays import ExpectedDense
 from qrun.runner.worker.check.finite_differences import FiniteDifferences
-from qrun.runner.worker.check.oracle import FunctionOracle, Oracle
+from qrun.runner.worker.check.oracle import Expectation, FunctionOracle, Oracle
 from qrun.runner.worker.check.reference import Evaluation, evaluate
 from qrun.runner.worker.fixture import Fixture
 from qrun.runner.worker.messages import ORACLE
+
+
+def _is_only_rounding(gradient: Array, expected: Expectation) -> bool:
+    """In 16 bits, a backward pass rounds large terms that then cancel, as softmax's does.
+
+    So a small value may be off by a share of the largest, if the whole is well within tolerance.
+    """
+    if not isinstance(expected, ExpectedDense) or gradient.shape != expected.shape:
+        return False
+    if not is_float(expected.dtype) or expected.dtype.itemsize != 2:
+        return False
+    exact = expected.values.exact.values.astype(np.float64)
+    errors, rtol = gradient.astype(np.float64) - exact, default_rtol(expected.dtype)
+    is_near = np.linalg.norm(errors) <= rtol / 2 * np.linalg.norm(exact)
+    return bool(is_near and np.abs(errors).max() <= rtol * np.abs(exact).max())
 
 
 class ReferenceGradients(FunctionOracle):
@@ -33,7 +53,12 @@ class ReferenceGradients(FunctionOracle):
         return None
 
     def judge(self, result: Any) -> Judgement:
-        return super().judge(self._by_input(result))
+        judgement = super().judge(self._by_input(result))
+        if judgement.complaint and self.fixture.case.tolerance == Tolerance():
+            pairs = zip(result, self.parts, strict=True)
+            if all(_is_only_rounding(np.asarray(found), part) for found, part in pairs):
+                return judgement._replace(complaint="")
+        return judgement
 
 
 def _gradient_oracle(fixture: Fixture) -> ReferenceGradients | FiniteDifferences:

@@ -263,6 +263,7 @@ class FunctionOracle(Oracle):
             native=native.reshape(-1),
             input_size=input_size,
             inputs_per_value=inputs / max(native.size, 1),
+            input_dtypes=[x.dtype for x in self.fixture.values if isinstance(x, np.ndarray)],
         )
 
 

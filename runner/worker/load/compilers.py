@@ -1,7 +1,7 @@
 """The compilers of the array libraries, such as torch.compile and jax.jit, beside numba's."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from time import perf_counter
@@ -19,6 +19,10 @@ def _imported() -> list[Compiler]:
     return [compiler for compiler in COMPILERS if compiler.module in sys.modules]
 
 
+def _cache_hits() -> int:
+    return sum(compiler.cache_hits() for compiler in _imported())
+
+
 class Compilers(CompileWatch):
     """Their `CompileEvents`."""
 
@@ -26,6 +30,7 @@ class Compilers(CompileWatch):
         super().__init__(heartbeat)
         self.compilations = 0  # so far, by these compilers
         self._depth, self._fallback = 0, ""
+        self._hits, self._compile_s = 0, dict[Hashable, float]()
         self._owner: int | None = None
         self._started: set[tuple[str, bool]] = set()
         for compiler in COMPILERS:
@@ -70,6 +75,20 @@ class Compilers(CompileWatch):
         self._fallback = ""
         for compiler in _imported():
             compiler.forget()
+
+    def start_afresh(self) -> None:
+        """Before an implementation is first called, so that it pays for all of its compiling."""
+        for compiler in _imported():
+            compiler.forget_code()
+        self._hits = _cache_hits()
+
+    def whole_cost(self, seconds: float, subject: Hashable) -> float:
+        """Code that came from the run's cache costs what the same subject last took to compile."""
+        if _cache_hits() > self._hits:
+            return max(seconds, self._compile_s.get(subject, 0))
+        if seconds:
+            self._compile_s[subject] = seconds
+        return seconds
 
     def take_fallback(self) -> str:
         """Why the last calls ran uncompiled, if they did. The next function gets a fresh start."""
