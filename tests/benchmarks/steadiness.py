@@ -30,7 +30,7 @@ def steadiness(first, second):
     same = sum(one[name][0] == other[name][0] for name in decided)
     opposed = sorted(name for name in decided if not one[name][1] & other[name][1])
     for name in opposed:
-        print(f"  {name}: {one[name][0]}, then {other[name][0]}")
+        print(f"  {name}: {one[name][0].label}, then {other[name][0].label}")
     alarms = [
         len(compare_runs(*pair, ("", ""), 0.05).regressions)
         for pair in ((first, second), (second, first))
