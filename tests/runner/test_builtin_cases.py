@@ -199,7 +199,12 @@ def subject_for(benchmark):
     (case,) = plan(one(benchmark))
     idle = SimpleNamespace(set=lambda *_, **__: None, install=lambda **_: None, seconds=0.0)
     vars(idle).update(
-        compilations=0, refuse_fallback=lambda: None, take_fallback=str, start_up=bool
+        compilations=0,
+        refuse_fallback=lambda: None,
+        take_fallback=str,
+        start_up=bool,
+        start_afresh=lambda: None,
+        whole_cost=lambda seconds, _: seconds,
     )
     fixture = Fixture(case, UserCode(Path.cwd()), idle, idle, Switches(), {})
     with np.errstate(all="ignore"):
