@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any, NamedTuple
@@ -152,8 +152,7 @@ class Analysis:
         """The groups of two or more timed cases that differ in this key alone."""
         if key not in self.varied_keys:
             return []
-        groups = grouped(self.timed, lambda case: case.identity_without(key))
-        return [group for group in groups.values() if len(group) > 1]
+        return [group for group in alike_but_for([key], self.timed) if len(group) > 1]
 
     @cached_property
     def size_series(self) -> list[list[MeasuredCase]]:
@@ -180,6 +179,11 @@ def cached_on_analysis[Item](derive: Callable[[Analysis], Item]) -> Callable[[An
         return analysis.cache[derive]
 
     return cached
+
+
+def alike_but_for(keys: Sequence[str], cases: Iterable[MeasuredCase]) -> list[list[MeasuredCase]]:
+    """The cases in groups, within which they differ in nothing but these keys."""
+    return list(grouped(cases, lambda case: case.identity_without(*keys)).values())
 
 
 def varying_keys(cases: Iterable[MeasuredCase]) -> list[str]:

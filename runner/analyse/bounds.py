@@ -69,7 +69,7 @@ def peak_flops(machine: Machine, item_size: int, threads: int = 1) -> float:
     return scale * _at_threads(machine, threads, lambda rates: rates.flops_per_s[dtype])
 
 
-def _tightest(least_times: Mapping[str, float], nanoseconds: float) -> Bound:
+def tightest(least_times: Mapping[str, float], nanoseconds: float) -> Bound:
     name = max(least_times, key=least_times.__getitem__)
     return Bound(name, least_times[name] / nanoseconds)
 
@@ -84,10 +84,13 @@ class Workload:
     machine: Machine
 
     @property
-    def has_known_limit(self) -> bool:
+    def is_counted(self) -> bool:
         """The work of a user's op is known only if the suite states its `flops`."""
-        is_counted = self.work.flops is not None or not self.keys.is_users_op
-        return is_counted and are_limits_known(self.machine)
+        return self.work.flops is not None or not self.keys.is_users_op
+
+    @property
+    def has_known_limit(self) -> bool:
+        return self.is_counted and are_limits_known(self.machine)
 
     @property
     def pattern(self) -> str:
@@ -116,7 +119,7 @@ class Workload:
         """The fewest nanoseconds that bandwidth allows, and that arithmetic does, by limit."""
         work, machine, threads = self.work, self.machine, self.threads
         # The gaps between strided elements are moved too, as part of their cache lines.
-        moved, pattern = max(work.bytes_read + work.bytes_written, work.working_set), self.pattern
+        moved, pattern = max(work.bytes_moved, work.working_set), self.pattern
         if self.keys.has_cold_cache and level_of(work.working_set, machine, threads) != RAM:
             # A cold cache is only filled during the call. What it writes goes back to RAM later.
             moved, pattern = work.working_set, "read"
@@ -133,7 +136,7 @@ class Workload:
         """The limit that allows the least speed, if it can explain this time."""
         if not self.has_known_limit:
             return None
-        bound = _tightest({OVERHEAD: self.call_ns} | self.least_times, time.value)
+        bound = tightest({OVERHEAD: self.call_ns} | self.least_times, time.value)
         # A result short of the limit may well be bound by the arithmetic that was not counted.
         is_unexplained = self.work.flops is None and bound.share < AT_LIMIT
         is_above_limit = bound.share * time.value / time.high > ABOVE_LIMIT
@@ -149,8 +152,8 @@ class Workload:
         if self.has_known_limit:
             least_times = self.least_times
         else:
-            moved = self.work.bytes_read + self.work.bytes_written
+            moved = self.work.bytes_moved
             least_times = {self.level: 1e9 * moved / max(map(self.bandwidth, PATTERNS))}
         most = ABOVE_LIMIT if are_limits_known(self.machine) else ABOVE_DOUBTFUL_LIMIT
-        is_exceeded = _tightest(least_times, time.high).share > most
-        return _tightest(least_times, time.value) if is_exceeded else None
+        is_exceeded = tightest(least_times, time.high).share > most
+        return tightest(least_times, time.value) if is_exceeded else None

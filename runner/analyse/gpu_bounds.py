@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from qrun.runner.analyse.bounds import ABOVE_LIMIT, ARITHMETIC, Bound, Workload
+from qrun.runner.analyse.bounds import ABOVE_LIMIT, ARITHMETIC, Bound, Workload, tightest
 from qrun.runner.core.records import Gpu
 from qrun.runner.core.statistics import Estimate
 
@@ -20,8 +20,7 @@ class GpuWorkload(Workload):
         """Narrow types may be multiplied on the matrix units, whose far higher peak is unknown."""
         has_peak = all(dtype in self.gpu.flops_per_s for dtype in self.keys.dtypes)
         needs_peak = self.least_times[ARITHMETIC] == max(self.least_times.values())
-        is_counted = self.work.flops is not None or not self.keys.is_users_op
-        return is_counted and (has_peak or not needs_peak)
+        return self.is_counted and (has_peak or not needs_peak)
 
     @property
     def call_ns(self) -> float:
@@ -31,7 +30,7 @@ class GpuWorkload(Workload):
     def _moving_times(self) -> dict[str, float]:
         """Everything passes through L2. What fits there need not reach memory during the call."""
         work, gpu = self.work, self.gpu
-        moved = max(work.bytes_read + work.bytes_written, work.working_set)
+        moved = max(work.bytes_moved, work.working_set)
         if work.working_set > gpu.l2_bytes:
             from_memory = moved
         else:
@@ -48,11 +47,10 @@ class GpuWorkload(Workload):
 
     def exceeded_limit(self, time: Estimate) -> Bound | None:
         """Only of bandwidth, and allowing for all that L2 can hold back."""
-        moved = self.work.bytes_read + self.work.bytes_written
+        moved = self.work.bytes_moved
         least_times = {
             GPU_L2: 1e9 * moved / self.gpu.l2_bytes_per_s,
             GPU_MEMORY: 1e9 * (moved - self.gpu.l2_bytes) / self.gpu.bytes_per_s,
         }
-        name = max(least_times, key=least_times.__getitem__)
-        is_exceeded = least_times[name] > ABOVE_LIMIT * time.high
-        return Bound(name, least_times[name] / time.value) if is_exceeded else None
+        is_exceeded = tightest(least_times, time.high).share > ABOVE_LIMIT
+        return tightest(least_times, time.value) if is_exceeded else None

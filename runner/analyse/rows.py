@@ -119,7 +119,7 @@ class Row:
 
     @property
     def bytes_moved(self) -> int:
-        return self.case.work.bytes_read + self.case.work.bytes_written if self.case.work else 0
+        return self.case.work.bytes_moved if self.case.work else 0
 
     @cached_property
     def slices(self) -> Slices:

@@ -169,6 +169,10 @@ class Work:
     has_wider_reference: bool = False  # whether they were worked out in more digits than they have
     overflow: str = ""  # the block format, or result type, for which the values are too large
 
+    @property
+    def bytes_moved(self) -> int:
+        return self.bytes_read + self.bytes_written
+
 
 @dataclass
 class CaseResult:

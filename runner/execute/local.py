@@ -48,7 +48,8 @@ class ThisHost:
         modules = {f.module.partition(".")[0] for f in context.functions if not f.is_file}
         machine = this_machine(workers, say)
         machine.gpu = _this_gpu(workers) if context.uses_gpu else None
-        new = {k: v for k, v in context.libraries.items() if k not in inventory.versions()}
+        usual = inventory.versions()
+        new = {name: version for name, version in context.libraries.items() if name not in usual}
         self._host = Host(machine, inventory.versions(sorted(modules)) | new)
         self._schedule = Schedule(workers, context)
         self.key = repr((machine_key(), self._host.versions, machine.gpu and machine.gpu.name))

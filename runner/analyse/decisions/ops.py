@@ -3,7 +3,13 @@
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from qrun.runner.analyse.analysis import Analysis, MeasuredCase, grouped, varying_keys
+from qrun.runner.analyse.analysis import (
+    Analysis,
+    MeasuredCase,
+    alike_but_for,
+    grouped,
+    varying_keys,
+)
 from qrun.runner.analyse.decisions.contests import Candidate, Contest
 from qrun.runner.analyse.decisions.settings import swept_params
 from qrun.runner.analyse.decisions.speed import MeasureAgain, Order, orders_for
@@ -33,7 +39,9 @@ class ImplDecision(Decision):
 class SettingDecision(Decision):
     """The fastest value of a setting that the user may not be free to choose, in one function."""
 
-    changes_result: bool
+    @property
+    def changes_result(self) -> bool:
+        return THREADS not in self.keys
 
 
 def candidate_of(row: Row, case: MeasuredCase, keys: Sequence[str]) -> Candidate:
@@ -73,19 +81,16 @@ class _Op:
                         rows.setdefault(candidate_of(row, case, keys), row)
         return Contest(sweep, rows, self.analysis)
 
-    def _sweeps(self, keys: Sequence[str]) -> list[list[MeasuredCase]]:
-        return list(grouped(self.cases, lambda case: case.identity_without(*keys)).values())
-
     def _compared(self, contests: Sequence[Contest], keys: Sequence[str]) -> Region:
         """One case stands for each sweep."""
-        firsts = (sweep[0] for sweep in self._sweeps(keys))
+        firsts = (sweep[0] for sweep in alike_but_for(keys, self.cases))
         needed = [contest.case for contest in contests]
         by_sweep = {case.identity_without(*keys): case for case in (*firsts, *needed)}
         return Space(by_sweep.values(), keys).region(needed)
 
     def impl_decision(self) -> ImplDecision:
         keys, contests = self.params.tuning, []
-        for sweep in self._sweeps(keys):
+        for sweep in alike_but_for(keys, self.cases):
             tried = dict.fromkeys(
                 candidate_of(row, case, keys)
                 for case in sweep
@@ -108,7 +113,7 @@ class _Op:
             for case in contest.cases
         }
         is_of_threads, keys, contests = THREADS in keys, [*keys, *self.params.tuning], []
-        for sweep in self._sweeps(keys):
+        for sweep in alike_but_for(keys, self.cases):
             rows = [
                 (row, case)
                 for case in sweep
@@ -126,7 +131,7 @@ class _Op:
             has_change = any(isinstance(order, Order) and not order.is_first for order in orders)
             if has_change or not (is_of_threads and impls.orders):
                 compared = self._compared(alike, keys)
-                yield SettingDecision(self.cases, keys, compared, orders, not is_of_threads)
+                yield SettingDecision(self.cases, keys, compared, orders)
 
 
 def op_decisions(analysis: Analysis) -> Iterator[Decision]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from qrun.runner.analyse.analysis import MeasuredCase, grouped, varying_keys
+from qrun.runner.analyse.analysis import MeasuredCase, alike_but_for, varying_keys
 from qrun.runner.analyse.decisions.accuracy import epsilon_of
 
 SAME_RESULT = 1e-4  # results may differ by this share, or by half of their dtype's digits
@@ -28,8 +28,7 @@ def _have_same_result(cases: Sequence[MeasuredCase]) -> bool:
 
 
 def _sweeps_of(key: str, cases: Sequence[MeasuredCase]) -> list[list[MeasuredCase]]:
-    groups = grouped(cases, lambda case: case.identity_without(key))
-    return [group for group in groups.values() if len(group) > 1]
+    return [group for group in alike_but_for([key], cases) if len(group) > 1]
 
 
 def swept_params(cases: Sequence[MeasuredCase]) -> SweptParams:

@@ -4,7 +4,13 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qrun.runner.analyse.analysis import Analysis, MeasuredCase, cached_on_analysis, grouped
+from qrun.runner.analyse.analysis import (
+    Analysis,
+    MeasuredCase,
+    alike_but_for,
+    cached_on_analysis,
+    grouped,
+)
 from qrun.runner.analyse.findings import Finding, Slower, rule, weight_of
 from qrun.runner.analyse.noise import firm_lead, is_steady
 from qrun.runner.analyse.rows import Row
@@ -19,9 +25,9 @@ from qrun.runner.analyse.suspects import (
     faster_growth,
 )
 from qrun.runner.core.statistics import Estimate
+from qrun.runner.suite.sweep_keys import LAYOUT_KEYS
 
 CAUSE_WEIGHT = 6.0  # puts a finding that has a cause before those that only compare cases
-LAYOUT_KEYS = ("orders", "strides", "offsets")
 
 
 @dataclass(frozen=True)
@@ -51,8 +57,7 @@ def _other_settings(analysis: Analysis) -> dict[MeasuredCase, list[MeasuredCase]
         for key in analysis.varied_keys
         if key in LAYOUT_KEYS or key not in (*analysis.cases[0].record.keys, "machine")
     ]
-    groups = grouped(analysis.timed, lambda case: case.identity_without(*keys))
-    return {case: group for group in groups.values() for case in group}
+    return {case: group for group in alike_but_for(keys, analysis.timed) for case in group}
 
 
 def _is_fast_with_other_settings(row: Row, rival: Row | None, analysis: Analysis) -> bool:

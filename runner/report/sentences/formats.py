@@ -2,9 +2,7 @@
 
 from qrun.runner.analyse.analysis import Analysis, MeasuredCase
 from qrun.runner.analyse.findings.formats import NothingToChooseFrom, Overflow
-from qrun.runner.report.phrases import (
-    listing,
-)
+from qrun.runner.report.phrases import listing
 from qrun.runner.report.prose import Name
 from qrun.runner.report.scope import scope
 from qrun.runner.report.sentences import Words, sentence_for
