@@ -62,6 +62,8 @@ def test_state_that_goes_wrong_shows_whenever_it_does():
         def varies(x, rng=np.random.default_rng(0)): return x * np.float32(2 + 1e-5 * rng.random())
         """,
         "shapes: 1000",
+        # On a busy machine, a briefer time can end before the 30th call, where they go wrong.
+        top="settings: {time: 100ms}\n",
     )
     assert {label for label, impl in impls.items() if impl.status == "ok"} == {"varies"}
     assert impls["late"].reason.startswith("after being timed, ")
